@@ -1,0 +1,1 @@
+"""Fingerprints, and the stores that they are keys to."""

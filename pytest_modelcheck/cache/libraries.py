@@ -1,0 +1,160 @@
+"""Which code counts as library code, and whether anything has patched it."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from types import FunctionType, MethodType
+from typing import Any
+
+LIBRARIES = frozenset({"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "numpy", "scipy"})
+FOUNDATION = frozenset({"sklearn", "numpy", "scipy"})
+"""Every library step runs on these, whatever its own class."""
+
+# What the libraries import into their own namespaces.
+_TRUSTED = (
+    LIBRARIES
+    | sys.stdlib_module_names
+    | {"_catboost", "_loss", "_cython", "_cyutility", "cffi", "cloudpickle", "dask", "distributed"}
+    | {"joblib", "matplotlib", "narwhals", "packaging", "pandas", "polars", "pyarrow", "rich"}
+    | {"sklearn_compat", "threadpoolctl", "typing_extensions", "graphviz", "plotly", "six"}
+    | {"toolz", "uarray"}
+)
+_INERT = frozenset(
+    {str, int, float, bool, tuple, list, dict, set, frozenset, type(None), type(sys)}
+)
+_NOT_USED_IN_FITS = re.compile(r"\.(_?testing|tests|conftest|externals|estimator_checks)\b")
+
+
+def package(code: Any) -> str:
+    """The top-level package in which a class or function was really written."""
+    # `functools.wraps` copies `__module__`; a function's globals cannot be borrowed that way.
+    if isinstance(code, FunctionType):
+        module = code.__globals__.get("__name__")
+    else:
+        module = getattr(code, "__module__", None) or type(code).__module__
+    return "mock" if module == "unittest.mock" else str(module).partition(".")[0]
+
+
+def _layers(value: Any) -> Iterator[Any]:
+    """A class or module attribute, and the functions that it wraps."""
+    if isinstance(value, FunctionType):
+        yield value
+        inner = value.__dict__.get("__wrapped__")
+    elif isinstance(value, classmethod | staticmethod | MethodType):
+        inner = value.__func__
+    elif isinstance(value, property):
+        inner = value.fget
+    elif isinstance(value, functools.partial | functools.partialmethod):
+        inner = value.func
+    else:
+        yield value if isinstance(value, type) else type(value)
+        inner = None
+    if inner is not None:
+        yield from _layers(inner)
+
+
+def _foreign(value: Any) -> bool:
+    if type(value) is FunctionType and not value.__dict__:  # by far the commonest case
+        origins = [package(value)]
+    elif type(value) in _INERT:
+        return False
+    else:
+        origins = [package(layer) for layer in _layers(value)]
+    return any(
+        origin not in _TRUSTED
+        # Functions that namedtuple, Cython and pybind11 generate name no real package.
+        and not origin.startswith(("namedtuple_", "_cython", "pybind11"))
+        for origin in origins
+    )
+
+
+class _Watch:
+    """Finds foreign code in one library's loaded modules and classes.
+
+    The first look reads every attribute. Later ones only compare identities, which is quick.
+    """
+
+    def __init__(self, library: str) -> None:
+        self._library = library
+        self._loaded = 0
+        self._spaces: dict[str, Mapping[str, Any]] = {}
+        self._seen: dict[str, list[Any]] = {}
+        self._patches: dict[str, str] = {}
+        self._views: list[Iterable[Any]] = []
+        self._all: list[Any] = []
+
+    def patch(self) -> str | None:
+        if self._loaded != len(sys.modules):
+            self._discover()
+        values = list(chain.from_iterable(self._views))
+        if not _same(values, self._all):
+            self._all = values
+            signature.cache_clear()
+            for name, space in self._spaces.items():
+                if not _same(now := list(space.values()), self._seen.get(name)):
+                    self._seen[name] = now
+                    self._inspect(name, space)
+        return min(self._patches.values(), default=None)
+
+    def _discover(self) -> None:
+        self._loaded = len(sys.modules)
+        # NumPy and SciPy are large and hold no estimators: their public functions are enough.
+        public_only = self._library in ("numpy", "scipy")
+        prefix = f"{self._library}."
+        for name, module in list(sys.modules.items()):
+            if not (name.startswith(prefix) or name == self._library) or name in self._spaces:
+                continue
+            if module is None or _NOT_USED_IN_FITS.search(name) or (public_only and "._" in name):
+                continue
+            self._spaces[name] = space = vars(module)
+            for value in () if public_only else list(space.values()):
+                if isinstance(value, type) and value.__module__ == name:
+                    self._spaces[f"{name}.{value.__name__}"] = vars(value)
+        self._views = [space.values() for space in self._spaces.values()]
+
+    def _inspect(self, name: str, space: Mapping[str, Any]) -> None:
+        self._patches.pop(name, None)
+        for attribute, value in list(space.items()):
+            if _foreign(value) and (not attribute.startswith("__") or callable(value)):
+                self._patches[name] = f"{name}.{attribute}"
+
+
+def _same(values: list[Any], before: list[Any] | None) -> bool:
+    try:
+        return values == before  # identical items are not compared further
+    except Exception:  # a replaced array has no truth value
+        return False
+
+
+_watch = functools.cache(_Watch)
+
+
+def patched(libraries: Iterable[str]) -> str | None:
+    """The name of something in these libraries that foreign code has replaced, if any."""
+    return next(filter(None, (_watch(library).patch() for library in sorted(libraries))), None)
+
+
+@functools.cache
+def signature(cls: type) -> str:
+    """A class's methods and constants by name, which shows one library method put for another.
+
+    Call `patched` first: that is what notices a change.
+    """
+    parts = [
+        f"{base.__name__}.{name}="
+        + (value.__code__.co_qualname if isinstance(value, FunctionType) else repr(value))
+        for base in cls.__mro__[:-1]
+        for name, value in vars(base).items()
+        if isinstance(value, FunctionType | str | int | float) and not name.startswith("__")
+    ]
+    return ",".join(sorted(parts))
+
+
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    """The versions of Python and of these packages, which must be imported already."""
+    found = {name: str(sys.modules[name].__version__) for name in sorted(libraries)}
+    return {"python": "{}.{}".format(*sys.version_info), **found}

@@ -1,0 +1,1 @@
+"""Result records, settings and errors. Standard library only."""

@@ -1,0 +1,132 @@
+"""The record of one gate. It is decided once, inside the test, and every report renders it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.text import apart, printable
+
+Outcome = Literal["passed", "failed", "error"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One number against one limit: the only comparison that decides a gate."""
+
+    label: str
+    value: float
+    op: Literal[">=", "<=", ">"]
+    limit: float
+
+    @property
+    def margin(self) -> float:
+        """Room to spare; negative for a miss."""
+        return self.limit - self.value if self.op == "<=" else self.value - self.limit
+
+    @property
+    def holds(self) -> bool:
+        return math.isfinite(self.margin) and (
+            self.margin > 0 if self.op == ">" else self.margin >= 0
+        )
+
+    @property
+    def sentence(self) -> str:
+        value, limit = apart(self.value, self.limit)
+        if not math.isfinite(self.value):
+            return f"{self.label} is {value}, not a finite number"
+        good, bad = {
+            ">=": ("at or above the required", "below the required"),
+            "<=": ("within the allowed", "above the allowed"),
+            ">": ("above the required", "not above the required"),
+        }[self.op]
+        return f"{self.label} is {value}, {good if self.holds else bad} {limit}"
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """What a gate found. `passed`, `value`, `scores` and `details` are the usual fields to read."""
+
+    outcome: Outcome
+    headline: str
+    value: float | None = None
+    metric: str = ""
+    scores: tuple[float, ...] = ()
+    """One value per fold, where the gate has them."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+    lines: tuple[str, ...] = ()
+    """The explanation under the headline."""
+    sketch: tuple[str, ...] = ()
+    """Aligned text, such as a curve or a matrix, that is worth showing on a pass too."""
+    notes: tuple[str, ...] = ()
+    """Things to know, whatever the outcome."""
+    charts: tuple[Chart, ...] = ()
+    gate: str = ""
+    name: str = ""
+    """The gate's `name=`, or else its metric."""
+    test: str = ""
+    expected: bool = False
+    """It did not pass, but the test meant that: `xfail`, or `pytest.raises`."""
+    seconds: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation of `scores`."""
+        return statistics.stdev(self.scores) if len(self.scores) > 1 else None
+
+    @property
+    def deciding(self) -> Check | None:
+        """The first check that missed, or else the first."""
+        return min(self.checks, key=lambda check: check.holds, default=None)
+
+    @property
+    def message(self) -> str:
+        title = self.headline if self.name in ("", self.metric) else f"{self.name}: {self.headline}"
+        body = (*self.lines, *self.sketch, *(f"Note: {note}" for note in self.notes))
+        return "\n  ".join(map(printable, (title, *body)))
+
+    def __repr__(self) -> str:
+        return f"<GateResult {self.gate} {self.outcome}: {printable(self.headline)}>"
+
+    def to_json(self) -> dict[str, Any]:
+        """The record as values that strict JSON can hold."""
+        data: dict[str, Any] = jsonable(self)
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> GateResult:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+        fields["charts"] = tuple(map(Chart.from_json, data["charts"]))
+        fields["checks"] = tuple(
+            Check(c["label"], math.nan if c["value"] is None else c["value"], c["op"], c["limit"])
+            for c in data["checks"]
+        )
+        return cls(**fields)
+
+
+def jsonable(value: Any) -> Any:
+    """Plain JSON values: arrays become lists, NaN becomes None and other objects their repr."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if not isinstance(value, type):
+        if dataclasses.is_dataclass(value):
+            return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        if hasattr(value, "tolist"):
+            return jsonable(value.tolist())
+    return repr(value)

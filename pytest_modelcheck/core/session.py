@@ -1,0 +1,86 @@
+"""The settings and running totals of one pytest run, or of a script that uses gates."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from pytest_modelcheck.core.result import GateResult
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    folds: int = 10
+    jobs: int | None = None
+    """None is `auto`."""
+    dask: str | None = None
+    memory: int = 2 * 10**9
+    cache_size: int = 10**9
+    siblings: int = 1
+    """How many xdist workers share this machine."""
+    update: bool = False
+    charts: bool = False
+    """Whether a report will draw charts that cost time to compute."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where gates are being called from: a test, a fixture wider than one test, or an import."""
+
+    file: Path
+    name: str
+    """The node id without its file, or `fixture:NAME`."""
+    selector: str
+    """What to put after `pytest` to run it again."""
+    shared: str | None = None
+    """Outside a test: an id that is the same on every xdist worker that runs this code."""
+    keys: set[str] = field(default_factory=set)
+    """The baseline entries that gates here have used."""
+
+
+@dataclass
+class Session:
+    """What gates need around them. The plugin fills it in; the defaults suit scripts."""
+
+    settings: Settings = field(default_factory=Settings)
+    place: Place | None = None
+    record: Callable[[GateResult, BaseException | None], None] = lambda result, error: None
+    baselines: list[dict[str, Any]] = field(default_factory=list)
+    """The baseline entries used since the last test report, each with any update to it."""
+    cache_dir: Callable[[], Path | None] = lambda: None
+    metrics: Callable[[], Mapping[str, Any]] = dict
+    vouch: Callable[[Any], object] = lambda estimator: None
+    terminal: TextIO | None = None
+    """Where progress is drawn."""
+    fits: Counter[str] = field(default_factory=Counter)
+    """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`."""
+    remarks: set[str] = field(default_factory=set)
+    """Why fits were not reused, or did not run where they were meant to."""
+    runtime: Any = None
+    """The engine's stores and workers, made when first needed."""
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+
+# A stack, since pytester runs pytest inside pytest. Not a context variable, since a gate that a
+# test calls from another thread belongs to the same run.
+_sessions = [Session()]
+
+
+def current() -> Session:
+    return _sessions[-1]
+
+
+@contextmanager
+def activate(session: Session) -> Iterator[Session]:
+    _sessions.append(session)
+    try:
+        with session.cleanup:
+            yield session
+    finally:
+        _sessions.pop()

@@ -1,0 +1,108 @@
+"""Keeps a fit apart from the process around it: its random numbers, warnings and threads."""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+# Generators and warning filters belong to the whole process, so one fit runs at a time.
+_turn = threading.RLock()
+
+
+class Caught(NamedTuple):
+    """A warning in plain values, to be raised again wherever its fit is used."""
+
+    message: str
+    categories: str
+    """The class and its bases, as `module:name` separated by spaces."""
+    module: str
+    line: int
+
+
+@contextmanager
+def isolated(seed: int, caught: list[Caught]) -> Iterator[None]:
+    """Seed the global generators and restore them afterwards; collect warnings in `caught`."""
+    torch = sys.modules.get("torch")
+    with _turn, warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
+        before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch:
+            torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])
+            if torch:
+                torch.set_rng_state(before[2])
+    caught.extend(dict.fromkeys(map(_plain, raised)))
+
+
+def _plain(warning: warnings.WarningMessage) -> Caught:
+    bases = (base for base in warning.category.__mro__ if issubclass(base, Warning))
+    categories = " ".join(f"{base.__module__}:{base.__name__}" for base in bases)
+    return Caught(str(warning.message), categories, _module_at(warning.filename), warning.lineno)
+
+
+@lru_cache(maxsize=256)
+def _module_at(filename: str) -> str:
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__dict__", {}).get("__file__") == filename:
+            return name
+    return os.path.basename(filename)
+
+
+def replay(caught: Iterable[Caught]) -> None:
+    """Raise the warnings under the filters now in force, as the fit itself would have."""
+    for warning in dict.fromkeys(caught):
+        filename = getattr(sys.modules.get(warning.module), "__file__", None) or warning.module
+        instance = _rebuild(warning)
+        warnings.warn_explicit(instance, type(instance), filename, warning.line, warning.module)
+
+
+def _rebuild(warning: Caught) -> Warning:
+    for path in warning.categories.split():
+        module, _, name = path.partition(":")
+        category = getattr(sys.modules.get(module), name, None)
+        if isinstance(category, type) and issubclass(category, Warning):
+            with suppress(TypeError):
+                return category(warning.message)
+    return Warning(warning.message)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Cap OpenMP, BLAS and `n_jobs=-1`. A lower cap that is already in force stays."""
+    if threads is None:
+        yield
+        return
+    pools = _thread_pools(len(sys.modules))
+    limits = {pool["prefix"]: threads for pool in pools.info() if pool["num_threads"] > threads}
+    # LightGBM and joblib size their own pools from joblib's count of the cores.
+    variable = "LOKY_MAX_CPU_COUNT"
+    before = os.environ.get(variable)
+    os.environ[variable] = str(min(threads, int(before or threads)))
+    try:
+        with pools.limit(limits=limits):
+            yield
+    finally:
+        os.environ.pop(variable, None)
+        if before is not None:
+            os.environ[variable] = before

@@ -1,0 +1,247 @@
+"""One unit of work, the same in every process: fit some steps on a fold, and respond."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from sklearn import config_context
+
+from pytest_modelcheck.cache.fingerprint import Fingerprint, fingerprint
+from pytest_modelcheck.cache.memory import MemoryStore, weigh
+from pytest_modelcheck.engine import estimators, tables
+from pytest_modelcheck.engine.dataset import Dataset
+from pytest_modelcheck.engine.folds import Fold, folds_within
+from pytest_modelcheck.engine.isolation import Caught, isolated
+from pytest_modelcheck.engine.recipe import Step
+from pytest_modelcheck.engine.responses import Part, Response, Responses, Want, respond, settle
+from pytest_modelcheck.stats.sample import Array
+
+_METHODS = ("predict", "predict_proba", "decision_function")
+_NEGLIGIBLE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Consecutive fitted steps."""
+
+    steps: tuple[Any, ...] = ()
+    caught: tuple[Caught, ...] = ()
+    size: int = 0
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Names this very fit, so that features made by another are never mixed with it."""
+    output: Fingerprint | None = None
+    """Of what the last step made of the training rows, where that step is user code."""
+
+
+class Stores:
+    """Fitted steps, and the features that they produced."""
+
+    def __init__(self, budget: int) -> None:
+        self.chains: MemoryStore[Chain] = MemoryStore(budget * 2 // 3)
+        self.features: MemoryStore[tuple[Any, tuple[Caught, ...]]] = MemoryStore(budget // 3)
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Dataset
+    fold: Fold
+    steps: tuple[Step, ...]
+    keys: tuple[str, ...]
+    """The key of the chain that ends with each step."""
+    seed: int
+    config: Mapping[str, Any]
+    pairwise: bool
+    part_keys: Mapping[Part, str]
+    inputs: Mapping[str, Any] | None = None
+    """Features for `fit` and for each part, where user code has made them already."""
+    wants: tuple[Want, ...] = ()
+    outputs: tuple[str, ...] | None = None
+    """For steps that only transform: the parts to return, and `fit` if it must be among them."""
+    shared: bool = False
+    """Other models in the batch start with the same steps."""
+    folds: int = 1
+    room: int = 0
+    """The bytes that the fitted models of all folds may take."""
+    spare: Literal["never", "unless held", "always"] = "never"
+    """When to make responses that nobody asked for, since asking later would mean a refit."""
+    keep: bool = False
+    """The caller needs the fitted steps."""
+
+    @property
+    def library(self) -> bool:
+        return all(step.library for step in self.steps)
+
+
+@dataclass
+class Outcome:
+    chain: Chain | None
+    fitted: bool
+    held: bool
+    responses: Responses = field(default_factory=dict)
+    features: dict[str, Any] = field(default_factory=dict)
+    prints: dict[str, Fingerprint] = field(default_factory=dict)
+    caught: tuple[Caught, ...] = ()
+
+
+def execute(job: Job, stores: Stores, *, remote: bool = False) -> Outcome:
+    with config_context(**job.config):
+        run = _Run(job, stores)
+        return run.transform() if job.outputs is not None else run.predict(remote)
+
+
+def features(data: Dataset, fold: Fold, rows: Array, pairwise: bool) -> Any:
+    X = tables.take(data.X, rows)
+    if not pairwise:
+        return X
+    return X.iloc[:, fold.train] if hasattr(X, "iloc") else X[:, fold.train]
+
+
+class _Run:
+    def __init__(self, job: Job, stores: Stores) -> None:
+        self.job, self.stores = job, stores
+        self.rows: dict[str, Array] = {"test": job.fold.test}
+        self.fitted = False
+        self.seconds: dict[str, float] = {}
+
+    def _rows(self, part: str) -> Array:
+        if part != "test" and "train" not in self.rows:
+            self.rows["fit"] = self.rows["train"] = self.job.fold.train
+        return self.rows[part]
+
+    def _source(self, part: str) -> Any:
+        job = self.job
+        if job.inputs is not None:
+            return tables.duplicate(job.inputs[part])
+        return features(job.data, job.fold, self._rows(part), job.pairwise)
+
+    def _hold(self, key: tuple[str, str], X: Any, caught: tuple[Caught, ...]) -> Any:
+        """Keep features that are small or shared. Returns ones that a step may write into."""
+        store, size = self.stores.features, tables.size(X)
+        worthwhile = self.job.shared or size <= store.budget // 32
+        return tables.duplicate(X) if worthwhile and store.put(key, (X, caught), size) else X
+
+    def _fit(self) -> tuple[Chain, Any]:
+        """Fit the steps after the longest prefix that is at hand. Also returns their output."""
+        job, last = self.job, len(self.job.steps) - 1
+        chain, X, start = Chain(), None, 0
+        for index in range(last, -1, -1):
+            held = self.stores.chains.get(job.keys[index])
+            output = self.stores.features.get((held.token, "fit")) if held else None
+            if held and (output or (index == last and "fit" not in (job.outputs or ()))):
+                chain, X, start = held, output and tables.duplicate(output[0]), index + 1
+                break
+        else:
+            X = self._source("fit")
+        began = time.perf_counter()
+        for index in range(start, last + 1):
+            step, caught = job.steps[index], list(chain.caught)
+            estimator = self._prepared(step)
+            final = index == last and job.outputs is None
+            y, params = job.data.y(self._rows("fit"), as_given=not step.library), self._params(step)
+            with isolated(job.seed, caught):
+                if final:
+                    estimator.fit(X, y, **params)
+                    X, self.fitted = None, True
+                elif hasattr(estimator, "fit_transform"):
+                    X = estimator.fit_transform(X, y, **params)
+                else:
+                    X = estimator.fit(X, y, **params).transform(X)
+            chain = Chain((*chain.steps, estimator), tuple(caught), chain.size + weigh(estimator))
+            if not final:
+                chain = replace(chain, output=fingerprint(X) if step.user_code else None)
+                self.stores.chains.put(job.keys[index], chain, chain.size)
+                X = self._hold((chain.token, "fit"), _detached(X, step), ())
+        self.seconds["fit"] = time.perf_counter() - began
+        return chain, X
+
+    def _prepared(self, step: Step) -> Any:
+        estimator = estimators.seeded_copy(step.estimator, self.job.seed)
+        if step.grouped_search:
+            search = estimators.final_step(estimator)
+            inner = folds_within(search.cv, self.job.data, self._rows("fit"), self.job.seed)
+            search.cv = [(fold.train, fold.test) for fold in inner.folds]
+        return estimator
+
+    def _params(self, step: Step) -> dict[str, Any]:
+        data, rows = self.job.data, self._rows("fit")
+        params = {keyword: data.param(name, rows) for keyword, name in step.params.items()}
+        if step.weights_as and data.weights is not None:
+            params[step.weights_as] = data.weights[rows]
+        return params
+
+    def _transformed(self, chain: Chain, count: int, part: Part, caught: list[Caught]) -> Any:
+        """The part after the chain's first `count` steps."""
+        if not count:
+            return self._source(part)
+        prefix = self.stores.chains.get(self.job.keys[count - 1])
+        same = prefix and prefix.steps[-1] is chain.steps[count - 1]
+        key = (prefix.token if prefix and same else chain.token, self.job.part_keys[part])
+        if held := self.stores.features.get(key):
+            caught.extend(held[1])
+            return tables.duplicate(held[0])
+        raised: list[Caught] = []
+        X = self._transformed(chain, count - 1, part, raised)
+        with isolated(self.job.seed, raised):
+            X = chain.steps[count - 1].transform(X)
+        caught.extend(raised)
+        X = _detached(X, self.job.steps[count - 1])
+        return self._hold(key, X, tuple(raised)) if same or count >= len(chain.steps) - 1 else X
+
+    def transform(self) -> Outcome:
+        chain, output = self._fit()
+        assert chain.output is not None
+        outcome = Outcome(chain, fitted=False, held=False, prints={"fit": chain.output})
+        caught = list(chain.caught)
+        if output is not None:
+            outcome.features["fit"] = output
+        for part in self.job.part_keys:
+            if part in (self.job.outputs or ()):
+                outcome.features[part] = self._transformed(chain, len(chain.steps), part, caught)
+                outcome.prints[part] = fingerprint(outcome.features[part])
+        outcome.caught = tuple(caught)
+        return outcome
+
+    def predict(self, remote: bool) -> Outcome:
+        job = self.job
+        chain, _ = self._fit()
+        # A user's class that came back from a worker would overwrite the original's methods.
+        held = chain.size * job.folds <= job.room and (job.library or not remote)
+        outcome = Outcome(chain if held or job.keep else None, self.fitted, held)
+
+        def find(part: Part, method: str) -> Response:
+            model, caught = chain.steps[-1], list(chain.caught)
+            if not hasattr(model, method):
+                return Response(None, chain.caught)
+            X = self._transformed(chain, len(chain.steps) - 1, part, caught)
+            target, began = job.data.target, time.perf_counter()
+            shape = (len(self._rows(part)), *target.truth.shape[1:])
+            with isolated(job.seed, caught):
+                values = respond(model, X, method, target.task, shape)
+            self.seconds[part] = time.perf_counter() - began
+            return Response(values, tuple(caught))
+
+        for want in job.wants:
+            settle(want, outcome.responses, find)
+        if self.fitted and (job.spare == "always" or (job.spare == "unless held" and not held)):
+            for part in job.part_keys:
+                if part == "test" or self._training_responses_are_cheap():
+                    for method in _METHODS:
+                        with suppress(Exception):  # raised again if anyone does ask
+                            settle((part, (method,)), outcome.responses, find)
+        return outcome
+
+    def _training_responses_are_cheap(self) -> bool:
+        """Cheaper than the refit that they would save."""
+        fold = self.job.fold
+        rate = self.seconds.get("test", 0) / max(len(fold.test), 1)
+        return rate * fold.train_size <= max(self.seconds["fit"], _NEGLIGIBLE_SECONDS)
+
+
+def _detached(X: Any, step: Step) -> Any:
+    """User code may return a buffer that it writes into again."""
+    return X if step.library else tables.duplicate(X)

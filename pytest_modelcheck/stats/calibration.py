@@ -1,0 +1,53 @@
+"""How far probabilities lie from the frequencies that they claim."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_modelcheck.stats.sample import Array
+
+BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Reliability:
+    """One entry for each tenth of the probability scale that has rows."""
+
+    claimed: Array
+    observed: Array
+    shares: Array
+    errors: Array
+    """The standard error of `observed`, were the probabilities right."""
+
+    @classmethod
+    def of(cls, probability: Array, happened: Array, weights: Array) -> Reliability:
+        bins = np.minimum((probability * BINS).astype(np.intp), BINS - 1)
+        mass = np.bincount(bins, weights, BINS)
+        used = mass > 0
+
+        def total(values: Array) -> Array:
+            sums: Array = np.bincount(bins, weights * values, BINS)[used]
+            return sums
+
+        variance = total(weights * probability * (1 - probability))
+        mass = mass[used]
+        return cls(
+            total(probability) / mass,
+            total(happened) / mass,
+            mass / mass.sum(),
+            np.sqrt(variance) / mass,
+        )
+
+    @property
+    def error(self) -> float:
+        """The expected calibration error."""
+        return float(self.shares @ np.abs(self.observed - self.claimed))
+
+    def chance_errors(self, rng: np.random.Generator, draws: int = 2000) -> Array:
+        """Errors that perfectly right probabilities would show on this many rows."""
+        errors: Array = np.abs(rng.standard_normal((draws, len(self.shares)))) @ (
+            self.shares * self.errors
+        )
+        return errors

@@ -1,0 +1,62 @@
+"""Seeded ways to deal rows into folds that give the same answer on every library version."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pytest_modelcheck.stats.sample import Array
+
+
+def scramble(values: Array) -> Array:
+    """A well-mixed 64-bit hash of each integer: the SplitMix64 finaliser."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def _lottery(seed: int, *coordinates: Array) -> Array:
+    ticket = scramble(np.array([seed]))
+    for coordinate in coordinates:
+        ticket = scramble(ticket ^ coordinate.astype(np.uint64))
+    return ticket
+
+
+def _places(strata: Array, order: Array) -> Array:
+    """Each unit's place among those of its stratum, given an order that sorts by stratum."""
+    sizes = np.bincount(strata)
+    places = np.empty(len(strata), np.intp)
+    places[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return places
+
+
+def deal(strata: Array, folds: int, seed: int) -> Array:
+    """A fold for each unit. Each stratum's units go out in shuffled blocks, one to a fold.
+
+    A unit's fold depends only on the units before it. Strata are numbered as they first appear.
+    """
+    block, slot = np.divmod(_places(strata, np.argsort(strata, kind="stable")), folds)
+    blocks = -(-np.bincount(strata) // folds)
+    first = np.cumsum(blocks) - blocks
+    owner = np.repeat(np.arange(len(blocks)), blocks)
+    number = np.arange(len(owner)) - first[owner]
+    tickets = _lottery(seed, owner[:, None], number[:, None], np.arange(folds))
+    shuffles = np.argsort(tickets, axis=1, kind="stable")
+    # The first units go to different folds, so that none stays empty however small the strata.
+    taken = np.zeros(folds, bool)
+    for unit in range(min(folds, len(strata))):
+        rest = shuffles[first[strata[unit]], slot[unit] :]
+        free = int(np.argmin(taken[rest]))
+        rest[[0, free]] = rest[[free, 0]]
+        taken[rest[0]] = True
+    dealt: Array = shuffles[first[strata] + block, slot]
+    return dealt
+
+
+def interleave(strata: Array, seed: int) -> Array:
+    """A shuffle of the units in which every leading part holds each stratum's fair share."""
+    tickets = _lottery(seed, np.arange(len(strata)))
+    places = _places(strata, np.lexsort((tickets, strata)))
+    return np.lexsort((tickets, (places + 0.5) / np.bincount(strata)[strata]))

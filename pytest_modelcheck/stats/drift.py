@@ -1,0 +1,41 @@
+"""Distances between two samples of one column, each from 0 to 1, and what chance alone gives."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pytest_modelcheck.stats.sample import Array
+
+
+def chance(n: int, m: int, alpha: float) -> float:
+    """A gap between two shares, or two distribution functions, that chance rarely exceeds."""
+    return math.sqrt(math.log(2 / alpha) * (1 / n + 1 / m) / 2)
+
+
+def kolmogorov_smirnov(a: Array, b: Array) -> float:
+    """The largest gap between the two distribution functions."""
+    a, b = np.sort(a), np.sort(b)
+
+    def ahead(first: Array, second: Array) -> float:
+        reached = np.arange(1, len(first) + 1) / len(first)
+        return float((reached - np.searchsorted(second, first, "right") / len(second)).max())
+
+    return max(ahead(a, b), ahead(b, a), 0.0)
+
+
+def total_variation(a: Array, b: Array, alpha: float) -> tuple[float, float]:
+    """The share of rows that would have to change category, given counts, and its chance level.
+
+    Rare categories are pooled, since their shares are mostly noise. Those that the reference
+    lacks are pooled apart, less the share of new ones that its own one-off values foretell.
+    """
+    n, m = int(a.sum()), int(b.sum())
+    common = a + b >= max(10, (n + m) // 500)
+    p = np.append(a[common], a[~common].sum()) / n
+    q = np.append(b[common], b[~common].sum()) / m
+    both = (p * n + q * m) / (n + m)
+    bias = np.sqrt(both * (1 - both) * (1 / n + 1 / m) / (2 * math.pi)).sum()
+    novelty = b[a == 0].sum() / m - (a == 1).sum() / n
+    return float(max(np.abs(p - q).sum() / 2, novelty)), float(bias + chance(n, m, 2 * alpha))

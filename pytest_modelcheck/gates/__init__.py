@@ -1,0 +1,1 @@
+"""The assertions: each asks the engine, compares, and returns a verdict."""

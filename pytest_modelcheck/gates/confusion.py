@@ -1,0 +1,171 @@
+"""The gate on the held-out confusion matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import number, table
+from pytest_modelcheck.engine.evaluate import Options, prepare
+from pytest_modelcheck.engine.evaluation import Evaluation
+from pytest_modelcheck.gates.gate import gate, verdict
+from pytest_modelcheck.gates.limits import allowance, share
+from pytest_modelcheck.stats import confusion
+from pytest_modelcheck.stats.sample import PREDICT, Task
+
+__tracebackhide__ = True
+
+MOST_CLASSES = 2000
+_MOST_SHOWN = 10
+
+
+class HeldOutMatrix:
+    """Rows are the truth and columns the prediction, with each held-out row counted once."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.task = evaluation.task
+        self.cells = np.zeros((0, 0))
+        if len(self.task.classes) > MOST_CLASSES:
+            return
+        sample = evaluation.pooled(PREDICT, "A confusion matrix")
+        if evaluation.tested < len(evaluation.rows):  # repeated folds: the mean over repeats
+            times = np.bincount(evaluation.rows)[evaluation.rows]
+            weights = 1 if sample.weights is None else sample.weights
+            sample = replace(sample, weights=weights / times)
+        self.cells = confusion.matrix(sample).round(9)
+
+    def _shown(self) -> tuple[list[int], list[str]]:
+        """All classes, or those most often confused."""
+        errors = self.cells.sum(axis=0) + self.cells.sum(axis=1) - 2 * self.cells.diagonal()
+        shown = sorted(np.argsort(-errors, kind="stable")[:_MOST_SHOWN].tolist())
+        return shown, [str(label)[:20] for label in self.task.classes[shown].tolist()]
+
+    def lines(self) -> list[str]:
+        shown, names = self._shown()
+        if not shown:
+            return []
+        cells = self.cells[np.ix_(shown, shown)].tolist()
+        rows = [[name, *map(number, row)] for name, row in zip(names, cells, strict=True)]
+        more = len(self.cells) - len(shown)
+        lines = table([["true \\ predicted", *names], *rows])
+        return lines + ([f"({more:,} classes with fewer errors are left out)"] if more else [])
+
+    def chart(self) -> Chart:
+        shown, names = self._shown()
+        cells = self.cells[np.ix_(shown, shown)].tolist()
+        series = [Series(name, row) for name, row in zip(names, cells, strict=True)]
+        cut = ", most confused classes" if len(shown) < len(self.cells) else ""
+        return Chart("matrix", f"Confusion matrix{cut}", series, "predicted", "true", names)
+
+
+@gate
+def assert_confusion(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_false_positives: float | Mapping[Any, float] | None = None,
+    max_false_negatives: float | Mapping[Any, float] | None = None,
+    min_class_recall: float | Mapping[Any, float] | None = None,
+    min_class_precision: float | Mapping[Any, float] | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert on the confusion matrix of all held-out predictions, `details["matrix"]`.
+
+    Each limit is one number, or a dict by class. One count applies to the positive class, or
+    with several classes and no `pos_label`, to each. One rate applies to every class.
+
+    Example:
+        assert_confusion(model, X, y, max_false_negatives=5, min_class_precision=0.9)
+    """
+    evaluation = prepare(model, X, y, options)
+    task = evaluation.task
+    if not task.single_label or len(task.classes) > MOST_CLASSES:
+        raise GateUsageError(
+            f"A confusion matrix needs one label a row and at most {MOST_CLASSES:,} classes, "
+            f"but this is a {task.kind} task. Use assert_metrics."
+        )
+    counted = {"false positives": max_false_positives, "false negatives": max_false_negatives}
+    rated = {"recall": min_class_recall, "precision": min_class_precision}
+    limits = {what: _by_class(what, limit, task, True) for what, limit in counted.items()}
+    limits |= {what: _by_class(what, limit, task, False) for what, limit in rated.items()}
+    if not any(limits.values()):
+        raise GateUsageError(
+            "No limit is given. Pass max_false_positives, max_false_negatives, "
+            "min_class_recall or min_class_precision."
+        )
+    matrix = HeldOutMatrix(evaluation)
+    counts = confusion.Counts.of_matrix(matrix.cells)
+    found = {
+        "false positives": counts.predicted - counts.hits,
+        "false negatives": counts.actual - counts.hits,
+        "recall": confusion.recall(counts),
+        "precision": confusion.precision(counts),
+    }
+    possible = {
+        "false positives": counts.actual.sum() - counts.actual,
+        "false negatives": counts.actual,
+    }
+    checks = []
+    for what, by_class in limits.items():
+        if (
+            what in possible
+            and by_class
+            and all(v >= possible[what][i] for i, v in by_class.items())
+        ):
+            most = number(possible[what][list(by_class)].max().item())
+            raise GateUsageError(
+                f"Nothing could break the limit on {what}: {most} is the most possible."
+            )
+        for index, limit in by_class.items():
+            value, label = found[what][index].item(), task.label(index)
+            if what in possible:
+                checks.append(Check(f"count of {what} for {label}", value, "<=", limit))
+            elif what == "recall" and not counts.actual[index]:
+                raise GateUsageError(f"Class {label} has no held-out rows, so it has no recall.")
+            else:
+                checks.append(Check(f"{what} of class {label}", value, ">=", limit))
+    failed = not all(check.holds for check in checks)
+    return verdict(
+        sorted(checks, key=lambda check: check.margin),
+        metric="confusion",
+        details={"matrix": matrix.cells.tolist(), "classes": task.classes.tolist()},
+        lines=[evaluation.describe()],
+        sketch=matrix.lines() if failed else (),
+        advice=lambda: [
+            "To trade one kind of error for another, move the threshold or weight classes."
+        ],
+        notes=evaluation.notes,
+        charts=lambda: [matrix.chart()],
+    )
+
+
+def _by_class(what: str, limit: Any, task: Task, is_count: bool) -> dict[int, float]:
+    name = f"{'max' if is_count else 'min_class'}_{what.replace(' ', '_')}"
+    labels = task.classes.tolist()
+    if limit is None:
+        return {}
+    if isinstance(limit, Mapping):
+        if strays := [label for label in limit if label not in labels]:
+            raise GateUsageError(f"{name} names {strays[0]!r}, but the labels are {task.census()}.")
+        by_class = {labels.index(label): value for label, value in limit.items()}
+    elif is_count and (task.kind == "binary" or task.positive is not None):
+        by_class = {task.require_positive(name): limit}
+    else:
+        by_class = dict.fromkeys(np.flatnonzero(task.counts).tolist(), limit)
+    for value in by_class.values():
+        if is_count and 0 < allowance(name, value) < 1:
+            raise GateUsageError(
+                f"{name} counts rows, but it is {value!r}. For a rate, use assert_metrics with "
+                f"at_most={{'{what[:-1].replace(' ', '_')}_rate': {value!r}}}."
+            )
+        if not is_count:
+            share(name, value)
+    return by_class

@@ -1,0 +1,162 @@
+"""The gate on data that gives the answer away."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.engine import tables
+from pytest_modelcheck.engine.copies import TOLERATED_SHARE
+from pytest_modelcheck.engine.dataset import Dataset
+from pytest_modelcheck.engine.evaluate import Options, prepare
+from pytest_modelcheck.gates.gate import gate, verdict
+from pytest_modelcheck.gates.limits import allowance
+from pytest_modelcheck.stats import giveaway
+from pytest_modelcheck.stats.dealing import scramble
+from pytest_modelcheck.stats.sample import Array
+
+__tracebackhide__ = True
+
+_DEFAULT_FEATURE_SCORE = 0.97
+_MOST_ROWS = 20_000
+_FEWEST_ROWS = 30
+_MOST_SHOWN = 10
+
+
+@gate
+def assert_no_leakage(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_duplicate_share: float | None = None,
+    max_feature_score: float | None = None,
+    ignore: Iterable[Any] = (),
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that no rows are copied across the split, and no one column gives the target away.
+
+    It fits nothing. For a train/test pair, pass `cv="prefit"` and `train=(X_train, y_train)`.
+
+    Args:
+        max_duplicate_share: Of held-out rows that have a copy in training; 0.01 by default.
+        max_feature_score: Of any one column, as balanced accuracy or R² on ranks; 0.97 by default.
+        ignore: Columns that may predict the target, such as ones that the model drops.
+
+    Example:
+        assert_no_leakage(model, X, y)
+    """
+    evaluation = prepare(model, X, y, options, allow_seen=True)
+    data, tested = evaluation.data, evaluation.tested
+    if data.X is None:
+        raise GateUsageError("assert_no_leakage needs X: pass X= to evaluate_predictions.")
+    data.check_unchanged()
+    most_copies = min(max(TOLERATED_SHARE, 2 / tested), 0.5)
+    if max_duplicate_share is not None:
+        most_copies = allowance("max_duplicate_share", max_duplicate_share, 1)
+    most_score = _DEFAULT_FEATURE_SCORE
+    if max_feature_score is not None:
+        most_score = allowance("max_feature_score", max_feature_score, 1)
+
+    checks, advice, notes = [], [], list(evaluation.folds.notes)
+    copies = evaluation.copies()
+    if copies is None:
+        notes.append("Copies were not looked for: pass train=(X_train, y_train).")
+        if max_duplicate_share is not None:
+            raise GateUsageError("max_duplicate_share needs train=(X_train, y_train).")
+    else:
+        checks.append(Check("share of copied rows", len(copies) / tested, "<=", most_copies))
+        if not checks[0].holds:
+            pairs = listing((f"{test} = {train}" for test, train in copies[:6].tolist()), 6)
+            advice += [
+                f"{len(copies):,} of {tested:,} held-out rows are copies of training rows. "
+                f"By position (held out = training): {pairs}",
+                "Drop the copies, pass groups=, or resample inside an imbalanced-learn pipeline.",
+            ]
+    sides = [data, *filter(None, [getattr(evaluation, "train", None)])]
+    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    scores = dict(_feature_scores(max(sides, key=len), ignored))
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_MOST_SHOWN]
+    unit = "r2 on ranks" if evaluation.task.kind == "regression" else "balanced accuracy"
+    found = [Check(f"{unit} of {title} alone", scores[title], "<=", most_score) for title in ranked]
+    checks += [check for check in found if not check.holds] or found[:1]
+    if any(not check.holds for check in found):
+        advice.append(
+            "Is that column known at prediction time? If not, drop it; if so, list it in ignore=."
+        )
+    if not checks:
+        raise GateUsageError("There is nothing to examine: X has no columns and no training side.")
+    return verdict(
+        checks,
+        metric="leakage",
+        details={
+            "duplicate_share": None if copies is None else len(copies) / tested,
+            "duplicates": [] if copies is None else copies[:100].tolist(),
+            "feature_scores": {title: scores[title] for title in ranked},
+        },
+        lines=[evaluation.describe()],
+        advice=lambda: advice,
+        notes=notes,
+        charts=lambda: [
+            Chart(
+                "bars",
+                "Each column alone",
+                [Series(unit, [scores[title] for title in ranked])],
+                y_label=unit,
+                ticks=ranked,
+                rules=[("at most", most_score)],
+                marked=[i for i, check in enumerate(found) if not check.holds],
+            )
+        ][: len(ranked)],
+    )
+
+
+def _sample(data: Dataset) -> Array:
+    """Enough rows to judge a column, with all of a rare class's."""
+    rows, task = np.arange(len(data)), data.target.task
+    chance = np.full(len(rows), _MOST_ROWS / len(rows))
+    if task.single_label and len(rows) > _MOST_ROWS:
+        chance = _MOST_ROWS / len(task.classes) / task.counts[data.target.truth]
+    return rows[scramble(rows) / 2.0**64 < chance]
+
+
+def _columns(X: Any, ignored: list[Any]) -> Iterator[tuple[str, pd.Series]]:
+    if sparse.issparse(X):
+        columns = X.tocsc()
+        # A column that is nearly always zero cannot single out more than a rare class.
+        filled = np.diff(columns.indptr)
+        for index in np.argsort(-filled, kind="stable")[:2000]:
+            if filled[index] > 1 and index not in ignored:
+                yield tables.title(index), pd.Series(columns[:, [index]].toarray().ravel())
+    elif (frame := tables.to_pandas(X)) is not None:
+        skipped = [tables.column(frame, label, "ignore").name for label in ignored]
+        for label, column in frame.items():
+            if label not in skipped:
+                yield (
+                    tables.title(label) if not isinstance(label, str) else f"column {label!r}",
+                    column,
+                )
+
+
+def _feature_scores(data: Dataset, ignored: list[Any]) -> Iterator[tuple[str, float]]:
+    rows = _sample(data)
+    if len(rows) < _FEWEST_ROWS:
+        raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
+    regression = data.target.task.kind == "regression"
+    targets = data.target.truth[rows].reshape(len(rows), -1).T
+    targets = stats.rankdata(targets, axis=1) if regression else targets
+    units = None if data.groups is None else data.groups[rows]
+    score = giveaway.rank_score if regression else giveaway.class_score
+    for title, column in _columns(tables.take(data.X, rows), ignored):
+        numbers = tables.numbers(column)
+        bins = tables.categories(column)[0] + 1 if numbers is None else giveaway.binned(numbers)
+        yield title, max(score(bins, target, units) for target in targets)

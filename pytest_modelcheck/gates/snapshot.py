@@ -1,0 +1,74 @@
+"""The baseline entry that describes an evaluation as it is now."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pytest_modelcheck.baselines.file import Entry
+from pytest_modelcheck.cache import libraries
+from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.engine import estimators, parameters
+from pytest_modelcheck.engine.cross_validated import CrossValidated
+from pytest_modelcheck.engine.evaluation import Evaluation
+from pytest_modelcheck.engine.paired import Paired
+from pytest_modelcheck.stats.metric import Metric
+from pytest_modelcheck.stats.sample import Array, mean
+
+__tracebackhide__ = True
+
+_OTHER_SEEDS = 4
+
+
+def rounded(value: float) -> float:
+    """Enough digits for any verdict, and few enough to be the same on most machines."""
+    return float(f"{value:.8g}")
+
+
+def stored_scores(score: float, scores: Array) -> dict[str, Any]:
+    return {"score": rounded(score), "scores": [rounded(value) for value in scores]}
+
+
+def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
+    data, folds, task = evaluation.data, evaluation.folds, evaluation.task
+    digests = {
+        "X": None if data.X is None or data.X_print.user_code else data.X_print.key,
+        "y": data.target.key,
+        "folds": combine([(fold.test_key, fold.train_key) for fold in folds.folds]),
+        "weights": None if data.weights is None else fingerprint(data.weights).key,
+    }
+    used = {libraries.package(type(member)) for member in estimators.members(evaluation.model)}
+    found: Entry = {
+        "metric": metric.name,
+        "higher_is_better": metric.higher_is_better,
+        **stored_scores(paired.score, paired.scores),
+        "folds": {"scheme": folds.scheme, "count": len(folds), "seed": folds.seed},
+        "rows": len(data),
+        "digests": {name: digest[:16] for name, digest in digests.items() if digest},
+        "parameters": parameters.describe(evaluation.model),
+        "versions": libraries.versions(
+            used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}
+        ),
+    }
+    if isinstance(evaluation, CrossValidated):
+        found["folds"]["model_seed"] = evaluation.seed
+    if metric.uses_positive and task.positive is not None:
+        found["positive_class"] = task.label(task.positive)
+    return found
+
+
+def seed_sd(evaluation: Evaluation, metric: Metric, now: Entry) -> float:
+    """How much the score moves with an explicit `random_state`.
+
+    All folds share that seed, so their spread cannot show its effect. It is measured once, when
+    the baseline is recorded, where a later, wilder model cannot inflate it.
+    """
+    if not isinstance(evaluation, CrossValidated) or not parameters.seeds(now["parameters"]):
+        return 0.0
+    means = [mean(evaluation.measure(metric))]
+    for number in range(1, _OTHER_SEEDS + 1):
+        means.append(mean(evaluation.reseeded(number).measure(metric)))
+        if len(means) == 3 and len(set(means)) == 1:
+            return 0.0
+    return float(f"{np.std(means, ddof=1):.3g}")

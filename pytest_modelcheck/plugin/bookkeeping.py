@@ -1,0 +1,91 @@
+"""Decides, once a run is over, which baselines to record and which are provably unused."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_modelcheck.plugin.recorder import Recorder
+
+if TYPE_CHECKING:
+    from pytest_modelcheck.plugin.collector import Attempt
+
+
+def settle(
+    session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
+) -> list[str]:
+    """Write what `--modelcheck-update` and `--modelcheck-prune` ask for, and describe it."""
+    folders = {os.path.join(os.path.dirname(file), "__modelcheck__") for file in recorder.collected}
+    present = [Path(folder) for folder in folders if os.path.isdir(folder)]
+    if not present and not any(attempt.baselines for attempt in attempts.values()):
+        return []
+    from pytest_modelcheck.baselines.upkeep import maintain
+    from pytest_modelcheck.core.errors import GateUsageError
+
+    evidence = _Evidence(session, attempts, recorder)
+    config, lines = session.config, []
+    paths = {*evidence.updates, *(path for folder in present for path in folder.glob("*.json"))}
+    for path in sorted(paths):
+        shown = path.relative_to(config.rootpath) if path.is_relative_to(config.rootpath) else path
+        updates, unused = evidence.updates.get(path, {}), partial(evidence.is_unused, path)
+        try:
+            lines += maintain(
+                path, str(shown), updates, unused, prune=config.option.modelcheck_prune
+            )
+        except (GateUsageError, OSError) as error:
+            if updates or config.option.modelcheck_prune:
+                lines.append(f"modelcheck left {shown} as it is. {error}")
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+    if evidence.withheld:
+        lines.append(
+            f"modelcheck recorded nothing from {evidence.withheld[0]}, which did not pass."
+        )
+    return lines
+
+
+class _Evidence:
+    def __init__(
+        self, session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
+    ) -> None:
+        config = session.config
+        self.updates: defaultdict[Path, dict[tuple[str, str], Any]] = defaultdict(dict)
+        self.withheld: list[str] = []
+        self._used: set[tuple[Path, str, str]] = set()
+        self._passed: set[tuple[str, str]] = set()
+        spoiled: set[tuple[str, str]] = set()
+        for nodeid, attempt in attempts.items():
+            (self._passed if attempt.passed else spoiled).add(attempt.where)
+            for use in attempt.baselines:
+                path, key = Path(use["path"]), (use["test"], use["key"])
+                self._used.add((path, *key))
+                if use["update"] and attempt.passed:
+                    self.updates[path][key] = use["update"]
+                elif use["update"]:
+                    self.withheld.append(nodeid)
+        self._passed -= spoiled
+        # With node ids or --lf, pytest does not collect all of a file, so absence proves nothing.
+        narrowed = any("::" in arg for arg in config.args) or config.getoption("lf", False)
+        self._complete = not narrowed and session.exitstatus == pytest.ExitCode.OK
+        self._recorder = recorder
+        self._sources = {(Path(file).parent, Path(file).stem): file for file in recorder.collected}
+        self._tests = {file: set(tests) for file, tests in recorder.collected.items()}
+
+    def is_unused(self, path: Path, test: str, key: str) -> bool:
+        if (path, test, key) in self._used:
+            return False
+        folder = path.parent.parent
+        source = self._sources.get((folder, path.stem))
+        if source is None:
+            return self._complete and all(other.stem != path.stem for other in folder.iterdir())
+        tests = self._tests[source]
+        if test in tests:
+            return (source, test) in self._passed
+        # A test that is gone, or a fixture that no test asked for: only a whole run can tell.
+        whole = self._complete and source not in self._recorder.incomplete
+        return whole and all((source, other) in self._passed for other in tests)

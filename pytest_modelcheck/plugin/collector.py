@@ -1,0 +1,135 @@
+"""Runs on the controller: gathers the records from test reports, and hands them to the reports."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_modelcheck.core.session import Session
+from pytest_modelcheck.plugin import options
+from pytest_modelcheck.plugin.recorder import ATTRIBUTE, PLACE, Recorder
+
+if TYPE_CHECKING:
+    from pytest_modelcheck.core.result import GateResult
+    from pytest_modelcheck.core.run import Run
+
+
+@dataclass
+class Attempt:
+    """The latest attempt at one test."""
+
+    gates: list[dict[str, Any]] = field(default_factory=list)
+    baselines: list[dict[str, Any]] = field(default_factory=list)
+    order: int = -1
+    where: tuple[str, str] = ("", "")
+    """Its file, and its name in the file."""
+    phases: set[str] = field(default_factory=set)
+    spoiled: bool = False
+    """Some part of it failed, was skipped, or was expected to fail."""
+    retried: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return not self.spoiled and self.phases >= {"call", "teardown"}
+
+
+class Collector:
+    def __init__(self, config: pytest.Config, session: Session, recorder: Recorder) -> None:
+        self._config, self._session, self._recorder = config, session, recorder
+        self._attempts: defaultdict[str, Attempt] = defaultdict(Attempt)
+        self._fits: Counter[str] = Counter()
+        self._remarks: set[str] = set()
+        self._versions: dict[str, str] = {}
+        self._files = {name: p for name in options.REPORTS if (p := options.path(config, name))}
+        self._run: Run | None = None
+        self._written: list[str] = []
+        if self._files:
+            from pytest_modelcheck.plugin import output
+
+            output.check_writable(self._files)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._read(report)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        attempt = self._attempts[report.nodeid]
+        if attempt.retried and report.when == "setup":
+            # Wider fixtures are not set up again, so their records stand unless they are replaced.
+            attempt = self._attempts[report.nodeid] = Attempt(
+                [gate for gate in attempt.gates if gate["shared"]],
+                [use for use in attempt.baselines if use["shared"]],
+                attempt.order,
+            )
+        attempt.retried |= str(report.outcome) == "rerun"
+        attempt.spoiled |= not report.passed or hasattr(report, "wasxfail")
+        if where := getattr(report, PLACE, None):
+            attempt.where = tuple(json.loads(where))
+        attempt.phases.add(str(report.when))
+        self._read(report)
+
+    def _read(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if not (text := getattr(report, ATTRIBUTE, None)):
+            return
+        payload, attempt = json.loads(text), self._attempts[report.nodeid]
+        red = report.failed or str(report.outcome) == "rerun"
+        replaced = {gate["shared"] for gate in payload["gates"]} - {None}
+        attempt.gates = [gate for gate in attempt.gates if gate["shared"] not in replaced]
+        for gate in payload["gates"]:
+            result = gate["result"]
+            result["test"] = result["test"] or report.nodeid
+            result["expected"] = result["outcome"] != "passed" and not (red and gate["raised"])
+            attempt.gates.append(gate)
+        attempt.baselines += payload["baselines"]
+        attempt.order = payload["order"]
+        self._fits.update(payload["fits"])
+        self._remarks.update(payload["remarks"])
+        self._versions |= payload["versions"]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if text := getattr(node, "workeroutput", {}).get(ATTRIBUTE):
+            collected, incomplete = json.loads(text)
+            self._recorder.collected |= collected
+            self._recorder.incomplete.update(incomplete)
+
+    def _results(self) -> list[GateResult]:
+        from pytest_modelcheck.core.result import GateResult
+
+        # Each xdist worker sets up a wide fixture for itself. One record stands, a red one if any.
+        unique: dict[object, GateResult] = {}
+        for attempt in sorted(self._attempts.values(), key=lambda attempt: attempt.order):
+            for gate in attempt.gates:
+                result, key = GateResult.from_json(gate["result"]), gate["shared"] or object()
+                if key not in unique or (unique[key].passed and not result.passed):
+                    unique[key] = result
+        return list(unique.values())
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from pytest_modelcheck.plugin import bookkeeping
+
+        lines = bookkeeping.settle(session, self._attempts, self._recorder)
+        if not (
+            lines or self._files or self._fits or any(a.gates for a in self._attempts.values())
+        ):
+            return
+        from pytest_modelcheck.core.run import Run
+        from pytest_modelcheck.plugin import output
+
+        seed = self._session.settings.seed
+        self._run = Run(
+            self._results(), self._fits, sorted(self._remarks), lines, self._versions, seed
+        )
+        self._written = output.write_files(self._run, self._files, session)
+        for result in self._run.results:
+            self._config.hook.pytest_modelcheck_result(result=result)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._run:
+            from pytest_modelcheck.plugin import output
+
+            output.show(self._run, self._written, terminalreporter, self._config)

@@ -1,0 +1,98 @@
+"""Command-line options and ini keys."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import pytest
+
+from pytest_modelcheck.core.session import Settings
+
+REPORTS = ("json", "html", "markdown")
+
+_VALUED = {
+    "json": ("PATH", "write a JSON report"),
+    "html": ("PATH", "write a self-contained HTML report"),
+    "markdown": ("PATH", "write a Markdown report for a pull-request comment"),
+    "jobs": ("N", "processes that fit models, or 'auto' (the default)"),
+    "dask": ("ADDRESS", "fit on the Dask cluster with this scheduler"),
+    "seed": ("N", "the seed for folds and unseeded models (default: 0)"),
+}
+_FLAGS = {
+    "report": "show a table of every gate in the summary",
+    "update": "record new, improved and regressed baselines",
+    "prune": "delete the baselines that no test uses",
+    "no-cache": "neither read nor write the disk cache",
+}
+_INI_ONLY = {
+    "folds": "folds when cv is omitted (default: 10)",
+    "cache_dir": "the folder of the disk cache (default: inside pytest's cache)",
+    "cache_size": "the most that the disk cache holds (default: 1GB)",
+    "memory": "the most memory for fitted models and predictions (default: 2GB)",
+}
+
+
+def add(parser: pytest.Parser) -> None:
+    group = parser.getgroup("modelcheck", "model quality gates")
+    for name, text in _FLAGS.items():
+        group.addoption(f"--modelcheck-{name}", action="store_true", help=text)
+    for name, (metavar, text) in _VALUED.items():
+        group.addoption(f"--modelcheck-{name}", metavar=metavar, help=text)
+    for name, text in (_INI_ONLY | {name: text for name, (_, text) in _VALUED.items()}).items():
+        parser.addini(f"modelcheck_{name}", text)
+
+
+def _ini(config: pytest.Config, name: str) -> str:
+    try:
+        return str(config.getini(f"modelcheck_{name}")).strip()
+    except TypeError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _value(config: pytest.Config, name: str) -> str:
+    given: str | None = getattr(config.option, f"modelcheck_{name}", None)
+    return _ini(config, name) if given is None else given.strip()
+
+
+def _whole(config: pytest.Config, name: str, default: int, least: int, also: str = "") -> int:
+    text = _value(config, name) or str(default)
+    if not (text.isascii() and text.isdigit() and least <= int(text) < 2**31):
+        raise pytest.UsageError(
+            f"modelcheck {name} must be {also}a whole number of {least} or more, not {text!r}"
+        )
+    return int(text)
+
+
+def _bytes(config: pytest.Config, name: str, default: int) -> int:
+    text = _value(config, name) or str(default)
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([KMGT])(I?))?B?", text.upper())
+    if match is None:
+        raise pytest.UsageError(f"modelcheck_{name} must be a size such as 500MB, not {text!r}")
+    unit: int = (1024 if match[3] else 1000) ** " KMGT".index(match[2] or " ")
+    return int(float(match[1]) * unit)
+
+
+def path(config: pytest.Config, name: str) -> Path | None:
+    """On the command line, a path starts from where pytest was called; in a file, from the file."""
+    if not (text := _value(config, name)):
+        return None
+    on_command_line = getattr(config.option, f"modelcheck_{name}", None) is not None
+    in_file = config.inipath.parent if config.inipath else config.rootpath
+    return (config.invocation_params.dir if on_command_line else in_file) / Path(text).expanduser()
+
+
+def settings(config: pytest.Config) -> Settings:
+    default = Settings()
+    auto = _value(config, "jobs").lower() in ("", "auto")
+    return Settings(
+        seed=_whole(config, "seed", default.seed, 0),
+        folds=_whole(config, "folds", default.folds, 2),
+        jobs=None if auto else _whole(config, "jobs", 1, 1, "'auto' or "),
+        dask=_value(config, "dask") or None,
+        memory=_bytes(config, "memory", default.memory),
+        cache_size=_bytes(config, "cache_size", default.cache_size),
+        siblings=getattr(config, "workerinput", {}).get("workercount", 1),
+        update=config.option.modelcheck_update,
+        charts=path(config, "html") is not None,
+    )

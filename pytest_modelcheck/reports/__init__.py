@@ -1,0 +1,1 @@
+"""Reports, rendered from result records alone."""

@@ -1,0 +1,27 @@
+"""The JSON report."""
+
+from __future__ import annotations
+
+import json
+
+from pytest_modelcheck.core.run import Run
+
+VERSION = 1
+
+
+def render(run: Run) -> str:
+    gates = []
+    for result in run.results:
+        gate = result.to_json() | {"spread": result.spread}
+        del gate["charts"], gate["sketch"]
+        gates.append(gate)
+    report = {
+        "version": VERSION,
+        "gates": gates,
+        "fits": {name: run.fits.get(name, 0) for name in ("run", "reused", "disk")},
+        "remarks": list(run.remarks),
+        "baselines": list(run.baselines),
+        "seed": run.seed,
+        "versions": dict(run.versions),
+    }
+    return json.dumps(report, indent=2, allow_nan=False) + "\n"

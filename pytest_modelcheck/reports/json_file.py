@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from pytest_modelcheck.core.run import Run
+from pytest_modelcheck.reports.cells import spread
 
 VERSION = 1
 
@@ -12,7 +13,7 @@ VERSION = 1
 def render(run: Run) -> str:
     gates = []
     for result in run.results:
-        gate = result.to_json() | {"spread": result.spread}
+        gate = result.to_json() | {"spread": spread(result)}
         del gate["charts"], gate["sketch"]
         gates.append(gate)
     report = {

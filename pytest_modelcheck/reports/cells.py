@@ -1,0 +1,110 @@
+"""What every report writes the same way: outcomes, names, and the numbers of a check."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeGuard
+
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.run import Run, status
+from pytest_modelcheck.core.text import apart, number
+
+BADGES = {"failed": "FAIL", "error": "ERROR", "expected": "XFAIL", "passed": "PASS"}
+
+_MOST_CHECKS = 8
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One check, as the texts of a table row."""
+
+    label: str
+    value: str
+    spread: str
+    op: str
+    limit: str
+    margin: str
+    holds: bool
+    sentence: str
+
+
+def finite(value: float | None) -> TypeGuard[float]:
+    """Records travel as JSON, which turns NaN and infinity into None."""
+    return value is not None and math.isfinite(value)
+
+
+def badge(result: GateResult) -> str:
+    return BADGES[status(result)]
+
+
+def is_red(result: GateResult) -> bool:
+    return status(result) in ("failed", "error")
+
+
+def gate_name(result: GateResult) -> str:
+    return result.gate.removeprefix("assert_")
+
+
+def own_name(result: GateResult) -> str:
+    """The `name=` that the user gave, if it says more than the metric."""
+    return "" if result.name == result.metric else result.name
+
+
+def title(result: GateResult) -> str:
+    return result.message.partition("\n")[0]
+
+
+def signed(value: float) -> str:
+    return f"{'-' if value < 0 else '+'}{number(abs(value))}" if finite(value) else ""
+
+
+def folds(result: GateResult) -> Sequence[float]:
+    """The fold scores, if they can be compared with each other."""
+    return result.scores if len(result.scores) > 1 and all(map(finite, result.scores)) else ()
+
+
+def spread(result: GateResult) -> float | None:
+    return result.spread if folds(result) else None
+
+
+def checks(result: GateResult) -> tuple[list[Cells], int]:
+    """The first few checks, misses first, and how many more there are."""
+    ordered = sorted(result.checks, key=lambda check: check.holds)
+    shown = [_cells(result, check) for check in ordered[:_MOST_CHECKS]]
+    return shown, len(ordered) - len(shown)
+
+
+def _cells(result: GateResult, check: Check) -> Cells:
+    value, limit = apart(check.value, check.limit)
+    # The folds scatter around the gate's own value, not around whatever else it checks.
+    own = check is next((c for c in result.checks if c.value == result.value), None)
+    sd = spread(result) if own else None
+    scatter = "" if sd is None else f"±{number(sd)}"
+    margin = signed(check.margin)
+    return Cells(check.label, value, scatter, check.op, limit, margin, check.holds, check.sentence)
+
+
+def against_baseline(result: GateResult) -> tuple[str, str, str] | None:
+    """The recorded score, the current one, and the change."""
+    before, now = result.details.get("baseline"), result.value
+    if not (finite(before) and finite(now)):
+        return None
+    # A baseline is stored rounded, so digits beyond the usual ones differ for no reason.
+    if result.passed and number(before) == number(now):
+        return number(before), number(now), "≈ 0"
+    return *apart(before, now), signed(now - before)
+
+
+def notes(run: Run) -> list[str]:
+    """Each note once, with the tests that it is about, and then the run's own remarks."""
+    found: dict[str, dict[str, None]] = {}
+    for result in run.results:
+        for note in result.notes:
+            found.setdefault(note, {})[result.test] = None
+    lines = []
+    for note, (first, *others) in found.items():
+        more = f" and {len(others):,} more" if others else ""
+        lines.append(f"{first.partition('::')[2] or first}{more}: {note}")
+    return [*lines, *run.remarks]

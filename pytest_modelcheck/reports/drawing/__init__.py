@@ -1,0 +1,1 @@
+"""Lays charts out as numbers and plain text. The templates alone write markup, and escape it."""

@@ -1,0 +1,34 @@
+"""A matrix as a shaded table, which is smaller than a picture and can be read aloud."""
+
+from __future__ import annotations
+
+import math
+
+from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.text import number
+from pytest_modelcheck.reports.cells import finite
+
+_SHADES = 4
+
+
+def shade(chart: Chart) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Each row's name, and the style and text of its cells.
+
+    Shades go by the share of the row, so that the errors of a rare class show.
+    """
+    rows = []
+    for row, series in enumerate(chart.series):
+        total = sum(abs(value) for value in series.y if finite(value))
+        cells = [_cell(value, total, row == column) for column, value in enumerate(series.y)]
+        rows.append((series.label, cells))
+    return rows
+
+
+def _cell(value: float | None, total: float, right: bool) -> tuple[str, str]:
+    if not finite(value):
+        return "", "n/a"
+    text = number(int(value) if value == int(value) and abs(value) < 1e15 else value)
+    if not value:
+        return "", text
+    level = max(math.ceil(_SHADES * math.sqrt(abs(value) / total)), 1)
+    return f"{'d' if right else 'e'}{level}", text

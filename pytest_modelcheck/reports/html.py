@@ -1,0 +1,124 @@
+"""The HTML report: one page that needs nothing but itself."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from importlib.resources import files
+from itertools import groupby
+
+import jinja2
+
+from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.core.run import Run, status
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.reports import cells
+from pytest_modelcheck.reports.drawing import bars, matrix, plots
+from pytest_modelcheck.reports.fitting import aligned, clip
+
+_BYTES_PER_GATE = 5_900
+_LEAST_GATES = 50
+"""Up to this many gates share the same allowance: just under 300 KB."""
+_LONGEST_TEXT = 500
+_GROUPS = {
+    "failed": "Failed",
+    "error": "Errors",
+    "expected": "Expected failures",
+    "passed": "Passed",
+}
+
+
+@dataclass
+class _Card:
+    """One gate on the page."""
+
+    result: GateResult
+    charts: list[Chart]
+    figures: list[str] = field(default_factory=list)
+    """The first of the charts, rendered: as many as there is room for."""
+
+    @property
+    def lines(self) -> list[str]:
+        """The explanation, without the misses that the table of checks shows."""
+        shown = {check.sentence for check in cells.checks(self.result)[0]}
+        return [line for line in self.result.lines if line not in shown]
+
+
+def render(run: Run) -> str:
+    templates = _environment()
+    cards = [_Card(result, list(filter(_drawable, result.charts))) for result in run.results]
+    groups = {name: [card for card in cards if status(card.result) == name] for name in _GROUPS}
+    style, script = (_asset(name) for name in ("page.css", "page.js"))
+
+    def page() -> str:
+        return templates.get_template("page.html").render(
+            run=run,
+            groups=[(name, _GROUPS[name], found) for name, found in groups.items() if found],
+            verdict=_verdict(run),
+            style=style,
+            script=script,
+        )
+
+    room = _BYTES_PER_GATE * max(len(cards), _LEAST_GATES) - len(page().encode())
+    figure = templates.get_template("figure.html")
+    _illustrate(cards, lambda chart: figure.render(chart=chart), room)
+    return page() + "\n"
+
+
+def _illustrate(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int) -> None:
+    """Draw while there is room: all first charts before any second, and failures first."""
+    queue = [(card, index) for card in cards for index in range(len(card.charts))]
+    for card, index in sorted(queue, key=lambda item: (item[1], not cells.is_red(item[0].result))):
+        figure = draw(card.charts[index])
+        if (room := room - len(figure.encode())) < 0:
+            return
+        card.figures.append(figure)
+
+
+def _drawable(chart: Chart) -> bool:
+    return any(cells.finite(value) for series in chart.series for value in series.y)
+
+
+def _verdict(run: Run) -> str:
+    total, found = len(run.results), Counter(map(status, run.results))
+    if not total:
+        return "No gates ran"
+    if run.red:
+        verb = "did not pass" if found["error"] else "failed"
+        return f"{len(run.red):,} of {count(total, 'gate')} {verb}"
+    if found["expected"]:
+        return "No unexpected failures"
+    return "The gate passed" if total == 1 else f"All {total:,} gates passed"
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Every plain string is made printable and bounded here, so no template can forget to.
+        finalize=lambda value: clip(value, _LONGEST_TEXT) if type(value) is str else value,
+    )
+    environment.globals.update(cells=cells, count=count, bars=bars, matrix=matrix, plots=plots)
+    environment.filters.update(clip=clip, digest=_digest, blocks=_blocks)
+    return environment
+
+
+def _blocks(lines: Iterable[str]) -> list[tuple[bool, list[str]]]:
+    """Runs of aligned lines and of prose."""
+    return [(fixed, list(run)) for fixed, run in groupby(lines, key=aligned)]
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    """How the page's security policy names the one style sheet and the one script it allows."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,0 +1,153 @@
+"""The Markdown report, for a pull-request comment or a job summary.
+
+Users' text goes only into code spans and code blocks. Backslashes would not do: GitHub finds
+mentions, issue numbers, links and emoji in the text after it has removed them.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.core.run import Run, status
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.reports import cells
+from pytest_modelcheck.reports.fitting import clip
+
+_LONGEST_NAME = 160
+_LONGEST_LINE = 500
+_MOST_LINES = 40
+
+
+@dataclass(frozen=True)
+class _Section:
+    """Rows that can be left out one by one, between texts that are needed if any row stays."""
+
+    opening: str
+    rows: Sequence[str]
+    closing: str = ""
+
+
+def render(run: Run, budget: int = 60_000) -> str:
+    """At most `budget` bytes of UTF-8. The default fits in a comment on GitHub."""
+    icon = "❌ " if run.red else "✅ " if run.results else ""
+    heading = f"### {icon}modelcheck: {run.tally}\n"
+    sections = [section for section in _sections(run) if section.rows]
+    whole = heading + "".join(s.opening + "".join(s.rows) + s.closing for s in sections)
+    versions = "".join(f"; {_code(f'{name} {v}')}" for name, v in sorted(run.versions.items()))
+    whole += f"\n{run.fit_tally}; seed {run.seed}{versions}\n"
+    for text in (whole, _cut(heading, sections, budget), heading):
+        if _size(text) <= budget:
+            return text
+    return ""
+
+
+def _cut(text: str, sections: Sequence[_Section], budget: int) -> str:
+    left = sum(len(section.rows) for section in sections)
+    room = budget - _size(text + _left_out(left))
+    for section in sections:
+        room -= _size(section.opening + section.closing)
+        kept = []
+        for row in section.rows:
+            if (room := room - _size(row)) < 0:
+                break
+            kept.append(row)
+        if kept:
+            text += section.opening + "".join(kept) + section.closing
+            left -= len(kept)
+    return text + _left_out(left)
+
+
+def _left_out(rows: int) -> str:
+    return f"\n_{count(rows, 'more row')} left out to fit the size limit._\n" if rows else ""
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _sections(run: Run) -> Iterator[_Section]:
+    """In the order in which they are kept."""
+    yield _Section("", [_failure(result) for result in run.red])
+    yield _Section(
+        "\n#### Against the baseline\n"
+        + _header("", "Test", "Metric", "Baseline:", "Now:", "Change:", "What changed"),
+        [row for result in run.failures_first for row in _baseline_row(result)],
+    )
+    yield _Section("\n#### Baseline files\n\n", _bullets(run.baselines))
+    columns = _header("Test", "Gate", "Check", "Value:", "Limit:", "Margin:")
+    for wanted, noun in (("expected", "expected failure"), ("passed", "passing gate")):
+        rows = [_gate_row(result) for result in run.results if status(result) == wanted]
+        yield _folded(count(len(rows), noun), columns, rows)
+    notes = _bullets(cells.notes(run))
+    yield _folded(count(len(notes), "note"), "\n", notes)
+
+
+def _folded(summary: str, opening: str, rows: Sequence[str]) -> _Section:
+    return _Section(f"\n<details><summary>{summary}</summary>\n{opening}", rows, "\n</details>\n")
+
+
+def _failure(result: GateResult) -> str:
+    lines = [clip(line, _LONGEST_LINE) for line in result.message.split("\n")]
+    if len(lines) > _MOST_LINES:
+        # The last lines say what to do next.
+        lines[_MOST_LINES - 5 : -4] = [f"  ({len(lines) - _MOST_LINES + 1:,} more lines)"]
+    body = "\n".join(lines)
+    fence = _ticks(body, 3)
+    heading = f"**{cells.badge(result)}** {_code(result.test)} · {_code(result.gate)}"
+    return f"\n{heading}\n\n{fence}text\n{body}\n{fence}\n"
+
+
+def _baseline_row(result: GateResult) -> Iterator[str]:
+    if texts := cells.against_baseline(result):
+        yield _row(
+            f"**{cells.badge(result)}**" if cells.is_red(result) else cells.badge(result),
+            _code(result.test),
+            _code(result.name),
+            *texts,
+            "<br>".join(map(_code, result.details.get("changes", ()))),
+        )
+
+
+def _gate_row(result: GateResult) -> str:
+    name = cells.own_name(result)
+    start = _code(result.test), f"{_code(cells.gate_name(result))} {_code(name)}".rstrip()
+    if not result.checks:
+        return _row(*start, _code(result.headline), "", "", "")
+    checks, more = cells.checks(result)
+    labels = [_code(check.label) for check in checks] + ([f"and {more:,} more"] if more else [])
+    # Spaces that do not break keep each check on one line, level with its label.
+    numbers = [
+        (f"{c.value}\xa0{c.spread}".rstrip(), f"{c.op}\xa0{c.limit}", c.margin) for c in checks
+    ]
+    columns = (labels, *zip(*numbers, strict=True))
+    return _row(*start, *("<br>".join(column) for column in columns))
+
+
+def _header(*names: str) -> str:
+    """A name that ends in a colon heads a column of numbers."""
+    rules = ("--:" if name.endswith(":") else "---" for name in names)
+    return "\n" + _row(*(name.rstrip(":") for name in names)) + _row(*rules)
+
+
+def _row(*texts: str) -> str:
+    # A table is split at its bars before code spans are looked for.
+    return "| " + " | ".join(text.replace("|", r"\|") for text in texts) + " |\n"
+
+
+def _bullets(lines: Iterable[str]) -> list[str]:
+    return [f"- {_code(line, _LONGEST_LINE)}\n" for line in lines]
+
+
+def _code(text: str, longest: int = _LONGEST_NAME) -> str:
+    if not (text := clip(text, longest).strip()):
+        return ""
+    ticks, space = _ticks(text, 1), " " if "`" in text else ""
+    return f"{ticks}{space}{text}{space}{ticks}"
+
+
+def _ticks(text: str, least: int) -> str:
+    """More backticks than the text has in a row, so that it cannot end its own quotation."""
+    return "`" * max([least, *(len(found) + 1 for found in re.findall("`+", text))])

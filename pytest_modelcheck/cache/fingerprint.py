@@ -111,8 +111,7 @@ class _Walk:
         origin = package(code)
         name = getattr(code, "__qualname__", code.__name__)
         self._write(getattr(code, "__module__", None), name)
-        if origin in LIBRARIES:
-            self.used.add(origin)
+        self.used |= LIBRARIES.intersection(map(package, getattr(code, "__mro__", [code])))
         if isinstance(code, type) and origin in LIBRARIES and hasattr(code, "fit"):
             self._write(signature(code))
         made_to_order = "<" in name or (

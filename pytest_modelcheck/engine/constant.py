@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -70,10 +71,11 @@ def constants(source: Evaluation) -> Iterator[Constant]:
         yield Constant(source, "the mean", DummyRegressor)
         yield Constant(source, "the median", lambda: DummyRegressor(strategy="median"))
         return
-    yield Constant(source, "the commonest class", DummyClassifier)
-    if task.kind == "binary":
-        rarer = int(task.counts.argmin())
-        label = task.classes[rarer : rarer + 1]
-        yield Constant(
-            source, task.label(rarer), lambda: DummyClassifier(strategy="constant", constant=label)
-        )
+    yield Constant(source, "the class shares", DummyClassifier)
+    if task.single_label:
+        # In a fold, the commonest class in training tends to be the rarer one in the test rows.
+        # One fixed class has no such handicap.
+        for index in np.argsort(-task.counts, kind="stable")[:2].tolist():
+            label = task.classes[index : index + 1]
+            make = partial(DummyClassifier, strategy="constant", constant=label)
+            yield Constant(source, task.label(index), make)

@@ -115,7 +115,7 @@ def _family(evaluation: Evaluation, title: str, column: pd.Series, min_rows: int
 
 def _text(edge: Any) -> str:
     if isinstance(edge, float | np.floating):
-        return f"{edge:.4g}" if abs(edge) < 1e4 else f"{edge:.0f}"
+        return f"{edge:.4g}" if abs(float(edge)) < 1e4 else f"{edge:.0f}"
     return str(edge).removesuffix(" 00:00:00")
 
 

@@ -27,10 +27,10 @@ def foreign_table(value: Any) -> nw.DataFrame[Any] | nw.Series[Any] | None:
 
 def length(value: Any) -> int | None:
     """The number of rows, or None if the value has no rows."""
-    if isinstance(value, str | bytes | Mapping) or hasattr(value, "fit"):
-        return None
     if (shape := getattr(value, "shape", None)) is not None:
         return int(shape[0]) if len(shape) else None
+    if isinstance(value, str | bytes | Mapping) or callable(getattr(value, "fit", None)):
+        return None
     return len(value) if hasattr(value, "__len__") and hasattr(value, "__getitem__") else None
 
 

@@ -130,7 +130,7 @@ def assert_beats_dummy(
     for other in others:
         with suppress(ValueError):  # such as a median of zero under a deviance
             rivals[other.title] = paired_scores(other, metric)
-    title = max(rivals, key=lambda title: metric.sign * rivals[title].score)
+    title = max(reversed(rivals), key=lambda title: metric.sign * rivals[title].score)
     if rivals[title].score == (metric.high if metric.higher_is_better else metric.low):
         raise GateUsageError(
             f"Always predicting {title} has perfect {metric.name}, so nothing beats it. "

@@ -23,16 +23,18 @@ _MOST_MISSES_LISTED = 12
 
 def gate(function: Callable[P, GateResult]) -> Callable[P, GateResult]:
     """Record the verdict that the function returns, and raise it unless it is a pass."""
+    named_first = function.__code__.co_varnames[0] == "name"
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> GateResult:
         session, began = current(), time.perf_counter()
+        name = kwargs.get("name", args[0] if args and named_first else None)
 
         def stamped(result: GateResult) -> GateResult:
             return replace(
                 result,
                 gate=function.__name__,
-                name=str(kwargs.get("name") or result.name or result.metric),
+                name=str(name or result.metric),
                 seconds=time.perf_counter() - began,
             )
 
@@ -42,7 +44,10 @@ def gate(function: Callable[P, GateResult]) -> Callable[P, GateResult]:
         except Exception as error:
             first, *rest = (str(error).splitlines() or [""])[:5] + getattr(error, "__notes__", [])
             headline = f"{type(error).__name__}: {first}"
-            session.record(stamped(GateResult("error", headline, lines=tuple(rest))), error)
+            scoring = kwargs.get("scoring")
+            metric = scoring if isinstance(scoring, str) else function.__name__.partition("_")[2]
+            broken = GateResult("error", headline, metric=metric, lines=tuple(rest))
+            session.record(stamped(broken), error)
             if isinstance(error, GateUsageError):
                 error.__traceback__ = None  # the cause is in the user's line, not in ours
             raise

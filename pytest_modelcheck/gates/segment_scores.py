@@ -20,6 +20,7 @@ from pytest_modelcheck.stats.sample import Array, Undefined
 ALPHA = 0.05
 _COLUMNS_PAIRED = 4
 _MOST_LEVELS = 100
+_UNRELATED = 0.97
 
 
 @dataclass(eq=False)
@@ -48,6 +49,9 @@ class Survey:
     def __post_init__(self) -> None:
         metric = self.metric
         self._sample = self.evaluation.pooled(metric.needs) if metric.compute else None
+        self._spread = 0.0
+        if self._sample and self.evaluation.task.kind == "regression":
+            self._spread = weak_spots.difficulty(metric, self._sample)
 
     @property
     def scored(self) -> list[Scored]:
@@ -92,7 +96,11 @@ class Survey:
             hardness.append(hard)
         if len(found) > 1:
             scores, rows = np.array([[part.score, part.rows] for part in found]).T
-            expected = weak_spots.expected(self.metric, scores, rows, np.array(hardness))
+            difficulties = np.array(hardness)
+            if self._spread and difficulties @ rows / rows.sum() > _UNRELATED * self._spread:
+                # The split says nothing about the target's level, so a wider spread is just noise.
+                difficulties[:] = 1
+            expected = weak_spots.expected(self.metric, scores, rows, difficulties)
             for part, level in zip(found, expected, strict=True):
                 part.rest_rows = int(rows.sum()) - part.rows
                 part.rest = float((scores @ rows - part.score * part.rows) / part.rest_rows)

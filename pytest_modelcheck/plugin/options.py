@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -40,13 +41,20 @@ def add(parser: pytest.Parser) -> None:
     for name, (metavar, text) in _VALUED.items():
         group.addoption(f"--modelcheck-{name}", metavar=metavar, help=text)
     for name, text in (_INI_ONLY | {name: text for name, (_, text) in _VALUED.items()}).items():
-        parser.addini(f"modelcheck_{name}", text)
+        parser.addini(f"modelcheck_{name}", text, _ini_type(name), default="")
+
+
+def _ini_type(name: str) -> Any:
+    """pytest 9's TOML tables are typed, and only from 9.2 may a key take a number or a word."""
+    if pytest.version_tuple >= (9, 2):
+        return str | int
+    return "int" if pytest.version_tuple >= (9,) and name in ("seed", "folds") else None
 
 
 def _ini(config: pytest.Config, name: str) -> str:
     try:
         return str(config.getini(f"modelcheck_{name}")).strip()
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise pytest.UsageError(str(error)) from None
 
 

@@ -1,0 +1,145 @@
+import datetime
+import functools
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn.linear_model._logistic
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.engine.recipe import patches
+
+scalars = (
+    st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([1.0, "1", "", "\0", b"1"])
+)
+values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.tuples(inner, inner))
+
+
+@given(values, values)
+def test_plain_values_have_equal_keys_only_if_they_are_alike(a, b):
+    assert (fingerprint(a).key == fingerprint(b).key) == (repr(a) == repr(b))
+
+
+def tables():
+    numbers = np.arange(6).reshape(3, 2)
+    column = pd.Series(["a", "b", "a"], dtype=object)
+    return [
+        numbers,
+        numbers.reshape(2, 3),
+        numbers.astype(float),
+        numbers.astype(object),
+        numbers.astype(str),
+        numbers.tolist(),
+        np.ma.masked_equal(numbers, 1),
+        np.ma.masked_equal(numbers, 2),
+        sparse.csr_matrix(numbers),
+        sparse.csc_matrix(numbers),
+        sparse.csr_matrix(numbers + 1),
+        pd.DataFrame(numbers),
+        pd.DataFrame(numbers, columns=["0", "1"]),
+        pd.DataFrame(numbers, index=[2, 1, 0]),
+        pd.DataFrame(numbers).astype("Int64"),
+        pd.DataFrame(numbers).astype("Int64").replace(1, pd.NA),
+        pd.DataFrame(numbers).astype("category"),
+        pl.DataFrame(numbers),
+        pl.DataFrame(numbers, schema=["a", "b"]),
+        pl.DataFrame({"a": ["x", None]}),
+        pl.DataFrame({"a": ["x", "None"]}),
+        column,
+        column.replace("b", "c"),
+        column.astype("category"),
+        column.astype(pd.CategoricalDtype(["b", "a"])),
+        column.astype(pd.CategoricalDtype(["b", "a"], ordered=True)),
+        pd.Series(pd.date_range("2020", periods=2)),
+        pd.Series(pd.date_range("2020", periods=2, tz="UTC")),
+        pd.Series([datetime.date(2020, 1, 1), {"a": 1}]),
+    ]
+
+
+def test_different_tables_have_different_keys_and_equal_ones_the_same():
+    found = [fingerprint(table) for table in tables()]
+    assert len({each.key for each in found}) == len(found)
+    assert [each.key for each in found] == [fingerprint(table).key for table in tables()]
+    assert [each.user_code for each in found] == [None] * len(found)
+
+
+def test_an_edit_to_a_column_of_text_is_seen():
+    frame = pd.DataFrame({"a": ["x", "y"], "b": [1, 2]})
+    before = fingerprint(frame).key
+    frame.loc[1, "a"] = "z"
+    assert fingerprint(frame).key != before
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FunctionTransformer(np.log1p),
+        FunctionTransformer(functools.partial(np.clip, a_min=0, a_max=1)),
+        SelectKBest(chi2),
+        make_column_transformer((StandardScaler(), make_column_selector(dtype_include=float))),
+        DecisionTreeClassifier(random_state=np.random.RandomState(0)),
+        RandomizedSearchCV(LogisticRegression(), {"tol": stats.loguniform(1e-4, 1)}),
+    ],
+)
+def test_library_steps(step):
+    before = fingerprint(step)
+    np.random.random()
+    assert before.user_code is None
+    assert fingerprint(sklearn.clone(step)).key == before.key
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        FunctionTransformer(lambda X: X),
+        FunctionTransformer(functools.wraps(np.log1p)(lambda X: X)),
+        FunctionTransformer(np.frompyfunc(lambda x: x, 1, 1)),
+        FunctionTransformer(np.vectorize(lambda x: x)),
+        FunctionTransformer(np.load),
+        CountVectorizer(input="filename"),
+        type("StandardScaler", (StandardScaler,), {"__module__": __name__})(),
+    ],
+)
+def test_user_code(step):
+    assert fingerprint(step).user_code
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        mock.patch.object(LogisticRegression, "predict_proba"),
+        mock.patch.object(LogisticRegression, "fit", autospec=True),
+        mock.patch.object(LogisticRegression, "predict", lambda self, X: X),
+        mock.patch.object(StandardScaler, "fit", functools.wraps(StandardScaler.fit)(lambda: 0)),
+        mock.patch.object(
+            DecisionTreeClassifier, "classes_", property(lambda self: 0), create=True
+        ),
+        mock.patch("sklearn.linear_model._logistic.softmax", lambda x: x),
+        mock.patch("scipy.optimize.minimize"),
+    ],
+)
+def test_patches_are_seen_while_they_last(patch):
+    assert patches() == {}
+    with patch:
+        assert patches()
+    assert patches() == {}
+
+
+def test_one_library_method_put_for_another_changes_the_key(monkeypatch):
+    patches()
+    before = fingerprint(LogisticRegression()).key
+    monkeypatch.setattr(LogisticRegression, "predict_proba", LogisticRegression.predict_log_proba)
+    patches()
+    assert fingerprint(LogisticRegression()).key != before

@@ -1,0 +1,115 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit, learning_curve, validation_curve
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from pytest_modelcheck import (
+    assert_cv_score,
+    assert_learning_curve,
+    assert_validation_curve,
+    evaluate,
+)
+
+from support import cancer, failure, load, logistic, noise, refused
+
+X, y = cancer()
+TREE = DecisionTreeClassifier(random_state=0)
+
+
+@pytest.mark.parametrize("sizes", [[0.2, 0.5, 1.0], [100, 300]])
+def test_unshuffled_subsets_are_scikit_learns(sizes):
+    counts, trained, held_out = learning_curve(TREE, X, y, train_sizes=sizes, cv=5)
+    found = assert_learning_curve(TREE, X, y, train_sizes=sizes, cv=5, shuffle=False, at_least=0.5)
+    assert found.details["train_sizes"] == counts.tolist()
+    assert found.details["train_scores"] == pytest.approx(trained.mean(axis=1))
+    assert found.details["validation_scores"] == pytest.approx(held_out.mean(axis=1))
+
+
+def test_curves_share_the_fits_of_the_score_gate(session):
+    model = DecisionTreeClassifier(max_depth=3)
+    score = assert_cv_score(model, X, y, 0.9).value
+    assert assert_learning_curve(model, X, y, train_sizes=[0.5, 1.0], at_least=0.9).value == score
+    options = {"param_name": "max_depth", "param_range": np.array([2, 3])}
+    assert assert_validation_curve(model, X, y, **options).value == score
+    assert session.fits["run"] == 30
+
+
+def test_sorted_labels_give_no_fake_improvement():
+    details = assert_learning_curve(GaussianNB(), *load("iris"), at_least=0.9).details
+    assert details["validation_scores"][0] > 0.6
+
+
+def subsets(**options):
+    seen = []
+
+    class Spy(DummyClassifier):
+        def fit(self, X, y):
+            seen.append(set(X[:, 0].astype(int)))
+            return super().fit(X, y)
+
+    assert_learning_curve(
+        Spy(), np.arange(240)[:, None], np.arange(240) % 2, at_least=0.1, **options
+    )
+    return sorted(seen[:5], key=len)
+
+
+def test_subsets_are_nested_and_respect_groups_and_time():
+    grouped = subsets(groups=np.arange(240) // 4, cv=3)
+    assert all(a < b for a, b in pairwise(grouped))
+    assert all(len({row // 4 for row in rows}) * 4 == len(rows) for rows in grouped)
+    recent = subsets(cv=TimeSeriesSplit(3))
+    assert (recent[0], recent[-1]) == (set(range(54, 60)), set(range(60)))
+
+
+def test_diagnoses():
+    good = assert_learning_curve(logistic(), X, y)
+    assert good.details["diagnosis"] == "good fit"
+    biased = failure(assert_learning_curve, DummyClassifier(), X, y, at_least=0.9)
+    assert biased.details["diagnosis"] == "high bias"
+    assert "add features" in biased.message
+    for limits in ({}, {"max_gap": 0.2}):
+        varied = failure(assert_learning_curve, TREE, *noise(), **limits)
+        assert varied.details["diagnosis"] == "high variance"
+    options = {"train_sizes": [0.05, 1.0], "max_final_gain": 0.01, "cv": 3}
+    hungry = failure(assert_learning_curve, KNeighborsClassifier(), *load("digits"), **options)
+    assert hungry.details["diagnosis"] == "needs more data"
+    failure(assert_learning_curve, Ridge(), *load("diabetes"), scoring="mae", at_most=40)
+
+
+def test_the_validation_curve_is_scikit_learns():
+    options = {"param_name": "max_depth", "param_range": [1, 3, 9], "cv": 4}
+    trained, held_out = validation_curve(TREE, X, y, **options)
+    details = assert_validation_curve(TREE, X, y, tolerance=0.5, **options).details
+    assert details["train_scores"] == pytest.approx(trained.mean(axis=1))
+    assert details["validation_scores"] == pytest.approx(held_out.mean(axis=1))
+
+
+def test_a_poor_current_value():
+    data = load("diabetes")
+    options = {"param_name": "alpha", "param_range": [0.01, 0.1, 100], "scoring": "mae"}
+    assert_validation_curve(Ridge(0.1), *data, **options)
+    assert_validation_curve(Ridge(100), *data, tolerance=25, **options)
+    assert (
+        failure(assert_validation_curve, Ridge(100), *data, **options).details["diagnosis"]
+        == "high bias"
+    )
+    options = {"param_name": "n_neighbors", "param_range": [1, 15], "scoring": "roc_auc"}
+    result = failure(assert_validation_curve, KNeighborsClassifier(1), X, y, **options)
+    assert (result.details["diagnosis"], result.details["best_value"]) == ("high variance", 15)
+
+
+def test_misuse():
+    with refused("Try 'logisticregression__tol'"):
+        assert_validation_curve(logistic(), X, y, param_name="tol", param_range=[1])
+    with refused("other than the model's current"):
+        assert_validation_curve(TREE, X, y, param_name="max_depth", param_range=[None])
+    with refused("train_sizes must be"):
+        assert_learning_curve(TREE, X, y, train_sizes=[100, 9000])
+    with refused("refits the model"):
+        assert_learning_curve(evaluate(GaussianNB().fit(X, y), X, y, cv="prefit"))

@@ -1,0 +1,160 @@
+"""Leakage and drift: planted faults in real data are named, and the clean data passes."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse, stats
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+
+from pytest_modelcheck import assert_no_drift, assert_no_leakage
+
+from support import cancer, failure, load, refused
+
+X, y = cancer(frame=True)
+MODEL = GaussianNB()
+
+
+def messy(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows) + seed * rows,
+            "code": [f"u{seed}-{row}" for row in range(rows)],
+            "city": rng.choice(np.array(["Oslo", "Lima", "서울", None], object), rows),
+            "age": pd.array(
+                np.where(rng.random(rows) < 0.1, None, rng.integers(18, 80, rows)), "Int64"
+            ),
+            "day": pd.Timestamp("2024-01-01", tz="UTC")
+            + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
+            "income": rng.lognormal(10, 1, rows),
+            "tags": [[row % 3] for row in range(rows)],
+            "constant": 1,
+            "empty": np.nan,
+        }
+    )
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine", "digits", "diabetes"])
+def test_clean_data_has_no_leak_and_needs_no_fit(name, session):
+    assert_no_leakage(Ridge() if name == "diabetes" else MODEL, *load(name))
+    assert not session.fits
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.DataFrame, np.asarray, sparse.csr_matrix, lambda X: pl.DataFrame(X.to_numpy())]
+)
+def test_copied_rows_are_named(wrap):
+    rows = np.r_[0:569, 0:40]
+    result = failure(assert_no_leakage, MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows])
+    assert all(abs(test - train) == 569 for test, train in result.details["duplicates"])
+    assert "{} = {}".format(*result.details["duplicates"][0]) in result.message
+    assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], groups=rows)
+    assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], max_duplicate_share=0.2)
+
+
+def test_a_train_and_test_pair():
+    train = X[:400], y[:400]
+    assert_no_leakage(MODEL, X[400:], y[400:], cv="prefit", train=train)
+    result = failure(
+        assert_no_leakage, MODEL, X[390:].iloc[:, ::-1], y[390:], cv="prefit", train=train
+    )
+    assert result.details["duplicates"] == [[row, 390 + row] for row in range(10)]
+    failure(assert_no_leakage, MODEL, *train, cv="prefit", train=train)
+
+
+def test_rows_that_are_equal_by_chance():
+    rng = np.random.default_rng(0)
+    for columns, levels in ((1, 9), (3, 2), (6, 4), (14, 2)):
+        features = rng.integers(levels, size=(3000, columns))
+        assert_no_leakage(MODEL, features, rng.random(3000) < 0.2 + 0.5 * (features[:, 0] > 0))
+
+
+def test_copied_texts():
+    texts = [f"message number {row} about nothing at all" for row in range(100)]
+    assert_no_leakage(MODEL, texts, [0, 1] * 50)
+    failure(assert_no_leakage, MODEL, texts * 2, [0, 1] * 100)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        y + np.random.default_rng(0).normal(0, 0.1, 569),
+        y.map({0: "discharged", 1: "referred"}),
+        y.where(y == 1),
+        y ^ (np.arange(569) % 100 == 0),
+        pd.Timestamp("2020") + pd.to_timedelta(y * 1000 + np.arange(569), "D"),
+    ],
+    ids=["number", "text", "missing", "nearly", "date"],
+)
+def test_a_column_that_gives_the_class_away(leak):
+    assert "column 'later'" in failure(assert_no_leakage, MODEL, X.assign(later=leak), y).headline
+    assert_no_leakage(MODEL, X.assign(later=leak), y, ignore=["later"])
+
+
+def test_a_column_that_gives_the_number_away():
+    features, target = load("diabetes")
+    leaky = np.column_stack([features, np.log(target)])
+    assert "column 10" in failure(assert_no_leakage, Ridge(), leaky, target).headline
+    failure(assert_no_leakage, MODEL, X, y, max_feature_score=0.8)
+
+
+def test_messy_columns_do_not_leak():
+    assert assert_no_leakage(
+        MODEL, messy(569, 0), y.sample(frac=1, random_state=0).to_numpy()
+    ).passed
+
+
+def halves():
+    mixed = X.sample(frac=1, random_state=0)
+    return mixed[:285], mixed[285:]
+
+
+def test_a_shifted_column_is_named():
+    before, after = halves()
+    assert_no_drift(before, after[after.columns[::-1]])
+    moved = after.assign(**{"mean texture": after["mean texture"] + 4})
+    result = failure(assert_no_drift, before, moved)
+    assert result.details["drifted"] == ["mean texture"]
+    expected = stats.ks_2samp(before["mean texture"], moved["mean texture"]).statistic
+    assert result.value == pytest.approx(expected)
+    assert_no_drift(before, moved, max_distance=expected + 1e-9)
+    failure(assert_no_drift, before.to_numpy(), moved, max_distance=expected - 1e-9)
+    assert_no_drift(before, moved, ignore="mean texture")
+
+
+@pytest.mark.parametrize(
+    ("change", "story"),
+    [
+        (lambda d: d.assign(city=d["city"].replace("Oslo", "Lima")), "city is '"),
+        (lambda d: d.assign(city=d["city"].replace("Oslo", "oslo")), "new categories"),
+        (lambda d: d.assign(income=d["income"].where(d.index % 3 > 0)), "income is missing in 33"),
+        (lambda d: d.assign(income=d["income"].astype(str)), "income changed type"),
+        (lambda d: d.assign(day=d["day"] + pd.Timedelta(days=200)), "day has median 2024-1"),
+        (lambda d: d.assign(constant=2), "constant has median 2"),
+        (lambda d: d.assign(empty=1.0), "empty is missing in 0.0%"),
+        (lambda d: d.drop(columns="age"), "age is gone"),
+        (lambda d: d.assign(extra=0), "extra is new"),
+    ],
+)
+def test_drift_in_messy_columns(change, story):
+    before, after = messy(1000, 0), messy(1000, 1)
+    assert len(assert_no_drift(before, after).notes) == 2  # the two kinds of id
+    result = failure(assert_no_drift, before, change(after))
+    assert story in result.message
+    assert len(result.details["drifted"]) == 1
+
+
+def test_drift_is_judged_by_size_not_significance():
+    rng = np.random.default_rng(0)
+    assert assert_no_drift(rng.normal(size=200_000), rng.normal(0.05, size=200_000)).value < 0.03
+
+
+def test_drift_in_labels():
+    assert_no_drift(["a", "b"] * 200, pl.Series(["b", "a"] * 100))
+    assert failure(assert_no_drift, [0, 1] * 200, [0, 0, 0, 1] * 100).value == 0.25
+    with refused("it takes 20"):
+        assert_no_drift([1, 2], [1, 2])
+    with refused("Nothing could break"):
+        assert_no_drift(X, X, max_distance=1)

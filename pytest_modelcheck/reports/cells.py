@@ -13,8 +13,6 @@ from pytest_modelcheck.core.text import apart, number
 
 BADGES = {"failed": "FAIL", "error": "ERROR", "expected": "XFAIL", "passed": "PASS"}
 
-_MOST_CHECKS = 8
-
 
 @dataclass(frozen=True)
 class Cells:
@@ -69,10 +67,10 @@ def spread(result: GateResult) -> float | None:
     return result.spread if folds(result) else None
 
 
-def checks(result: GateResult) -> tuple[list[Cells], int]:
+def checks(result: GateResult, most: int = 8) -> tuple[list[Cells], int]:
     """The first few checks, misses first, and how many more there are."""
     ordered = sorted(result.checks, key=lambda check: check.holds)
-    shown = [_cells(result, check) for check in ordered[:_MOST_CHECKS]]
+    shown = [_cells(result, check) for check in ordered[:most]]
     return shown, len(ordered) - len(shown)
 
 

@@ -24,6 +24,7 @@ _BYTES_PER_GATE = 5_900
 _LEAST_GATES = 50
 """Up to this many gates share the same allowance: just under 300 KB."""
 _LONGEST_TEXT = 500
+_MOST_CHECKS = 12
 _GROUPS = {
     "failed": "Failed",
     "error": "Errors",
@@ -42,9 +43,19 @@ class _Card:
     """The first of the charts, rendered: as many as there is room for."""
 
     @property
+    def checks(self) -> tuple[list[cells.Cells], int]:
+        return cells.checks(self.result, _MOST_CHECKS)
+
+    @property
+    def sketch(self) -> list[str]:
+        """A matrix is drawn as a table of its numbers, so its text would only repeat them."""
+        tabled = any(chart.kind == "matrix" for chart in self.charts)
+        return [line for line in self.result.sketch if not (tabled and aligned(line))]
+
+    @property
     def lines(self) -> list[str]:
         """The explanation, without the misses that the table of checks shows."""
-        shown = {check.sentence for check in cells.checks(self.result)[0]}
+        shown = {check.sentence for check in self.checks[0]}
         return [line for line in self.result.lines if line not in shown]
 
 

@@ -45,13 +45,15 @@ class Table:
         usual = [(result, check) for result, check in checks if not _outsized(check)]
         rows = [_HEADINGS, *(self._numbers(check, cells.folds(result)) for result, check in usual)]
         self._widths = {name: max(len(row[name]) for row in rows) for name in _HEADINGS}
-        self._gap = 2 if room >= 99 else 1
+        self._gap = 1
         for spare in ("folds", "spread"):
             if self._left < _LEAST_NAME or not any(row[spare] for row in rows[1:]):
                 del self._widths[spare]
         gate = 2 + max((len(cells.gate_name(result)) for result in run.results), default=0)
         label = max((width(self._label(result, check)) for result, check in checks), default=0)
         label = max(label, len("metric"))
+        if self._left - len(self._widths) >= gate + min(label, _LEAST_METRIC):
+            self._gap = 2
         self._gate = max(gate, 6) if self._left - gate >= min(label, _LEAST_METRIC) else 0
         """The width of the gates' own column, if they have one."""
         self._names = min(self._left, max(gate, 6) + label)

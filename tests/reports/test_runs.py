@@ -1,0 +1,146 @@
+"""The reports as pytest writes them."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from reports.samples import AWKWARD, AWKWARD_SUITE, SHOWN, SUITE
+
+FILES = ("--modelcheck-html=r.html", "--modelcheck-markdown=r.md", "--junitxml=r.xml")
+ONE_GATE = """
+from pytest_modelcheck import assert_value
+
+def test_it():
+    assert_value("cost", 2, at_most=3)
+"""
+
+
+def read(name):
+    return Path(name).read_text(encoding="utf-8")
+
+
+def properties():
+    found = ElementTree.parse("r.xml").iter("property")
+    return [(item.get("name"), item.get("value")) for item in found]
+
+
+def table(result):
+    return re.search(r"(?s)= modelcheck =+\n(.*\nmodelcheck: [^;]*);", result.stdout.str())[1]
+
+
+def test_the_json_report_has_the_documented_fields(pytester, run):
+    pytester.makepyfile(SUITE)
+    report = run("--tb=no").report
+    manual = read(Path(__file__).parents[2] / "docs" / "reports.md").partition("## JSON")[2]
+    gate = report["gates"][0]
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", manual)) == {*report, *gate, *gate["checks"][0]}
+    assert [(gate["outcome"], gate["expected"]) for gate in report["gates"][3:]] == [
+        ("passed", False),
+        ("failed", False),
+        ("error", False),
+        ("failed", True),
+    ]
+
+
+def test_junit_has_each_gates_value(pytester, run):
+    pytester.makepyfile(SUITE)
+    gates = run(*FILES, "--tb=no").report["gates"]
+    found = dict(properties())
+    assert float(found["modelcheck.cv_score.flowers"]) == gates[0]["value"]
+    assert float(found["modelcheck.cv_score.accuracy"]) == gates[4]["value"]
+    assert found["modelcheck.confusion.recall of class 0"] == "1.0"
+
+
+def test_users_text_stays_text(pytester, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    pytester.makepyfile(AWKWARD_SUITE)
+    result = run(*FILES, "--modelcheck-report", "--color=no", "--tb=line")
+    result.assert_outcomes(failed=len(AWKWARD) + 3)
+    assert [gate["name"] for gate in result.report["gates"][:-3:2]] == AWKWARD
+    assert "\x1b" not in result.stdout.str() + read("r.md") + read("r.html")
+    assert all(shown in table(result) and shown in read("r.md") for shown in SHOWN)
+    outside_blocks = re.sub(r"(?ms)^(`{3,})text$.*?^\1$", "", read("r.md"))
+    outside_code = re.sub(r"(`+)(?!`).*?(?<!`)\1(?!`)", "", outside_blocks)
+    assert not re.search(r"script|img|[@$`\[]", outside_code)
+    rows = [line for line in outside_blocks.splitlines() if line.startswith("|")]
+    assert {len(re.findall(r"(?<!\\)\|", row)) for row in rows} == {7}
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ('<b a="&">정확도', '<b a="&">정확도'),
+        pytest.param(
+            "\x1b[31m\n",
+            r"\x1b[31m\n",
+            marks=pytest.mark.xfail(reason="control characters in a name make the XML invalid"),
+        ),
+    ],
+)
+def test_users_text_stays_text_in_junit(pytester, run, name, shown):
+    pytester.makepyfile(ONE_GATE.replace('"cost"', repr(name)))
+    run(*FILES)
+    assert properties() == [(f"modelcheck.value.{shown}", "2.0")]
+
+
+def test_a_terminal_that_knows_only_ascii(pytester, run, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    monkeypatch.setenv("COLUMNS", "80")
+    pytester.makepyfile(SUITE.replace("flowers", "꽃"))
+    text = table(run("--modelcheck-report", "--tb=no", subprocess=True))
+    assert "+/-" in text
+    assert r"\uaf43" in text
+    assert max(map(len, text.splitlines())) < 80
+
+
+def test_reports_are_the_same_under_xdist(pytester, run):
+    pytest.importorskip("xdist")
+    pytester.makepyfile(SUITE)
+
+    def reports(*options):
+        result = run(*FILES, "--modelcheck-report", "--tb=no", *options)
+        gates = [gate | {"seconds": 0} for gate in result.report["gates"]]
+        pages = re.sub(r"\d+ fits? run, \d+ reused( \(.*?\))?", "", read("r.html") + read("r.md"))
+        return result.report | {"gates": gates, "fits": 0}, pages, table(result), set(properties())
+
+    assert reports() == reports("-n", "2")
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_the_job_summary_is_appended_to_when_asked(pytester, run, monkeypatch, asked):
+    summary = pytester.makefile(".md", summary="earlier")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
+    pytester.makepyfile(ONE_GATE)
+    run(*FILES, *["--modelcheck-report"] * asked)
+    assert read(summary) == "earlier" + f"\n{read('r.md')}" * asked
+
+
+@pytest.mark.parametrize("room", [0, 150])
+def test_the_job_summary_stays_within_githubs_limit(pytester, run, monkeypatch, room):
+    summary = pytester.makefile(".md", summary="x" * (2**20 - room))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
+    pytester.makepyfile(ONE_GATE)
+    run("--modelcheck-report").assert_outcomes(passed=1)
+    assert summary.stat().st_size <= 2**20
+    assert ("1 more row left out" in read(summary)) == bool(room)
+
+
+@pytest.mark.parametrize("kind", ["html", "markdown", "json"])
+def test_missing_folders_are_made(pytester, run, kind):
+    pytester.makepyfile(ONE_GATE)
+    result = run(f"--modelcheck-{kind}=a/b/report")
+    result.stdout.fnmatch_lines([f"modelcheck {kind} report: *report"])
+    assert "cost" in read("a/b/report")
+
+
+@pytest.mark.parametrize("path", ["folder", "file.txt/report"])
+@pytest.mark.parametrize("kind", ["html", "markdown", "json"])
+def test_an_unwritable_path_is_refused_before_any_test(pytester, run, kind, path):
+    pytester.mkdir("folder")
+    pytester.maketxtfile(file="")
+    pytester.makepyfile("def test_it(): open('started', 'w').close()")
+    result = run(f"--modelcheck-{kind}={path}")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([f"*--modelcheck-{kind}: cannot write *"])
+    assert not Path("started").exists()

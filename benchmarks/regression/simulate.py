@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import worlds
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 SCHEMES = ("plain", "grouped", "time series", "held-out set")
 HARMLESS = ("new seed", "negligible parameter", "5% more rows", "reordered rows", "fresh sample")
 DROPS = ((5000, 2), (5000, 5), (500, 10))

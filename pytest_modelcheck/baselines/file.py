@@ -98,8 +98,8 @@ def _fault(entry: Any) -> str | None:
     for field, kind in _FIELDS.items():
         if not isinstance(entry.get(field), kind):
             return field
-    if not _number(entry.get("seed_sd", 0)):
-        return "seed_sd"
+    if not _number(entry.get("refit_sd", 0)):
+        return "refit_sd"
     slices = entry.get("slices", {})
     if not _mapping_of_mappings(slices) or any(map(_score_fault, slices.values())):
         return "slices"

@@ -52,8 +52,10 @@ def _objects(array: NDArray[Any]) -> Any:
     digest = scalars_digest(values)
     if digest is None:
         return values
-    sample = values[:: len(values) // 100 + 1]
-    size = len(values) * (8 + sum(value.__sizeof__() for value in sample) // max(len(sample), 1))
+    # Each object counts once: a column of categories holds the same few again and again.
+    sample = values[:: len(values) // 200 + 1]
+    each = sum(value.__sizeof__() for value in set(sample)) // max(len(sample), 1)
+    size = len(values) * (8 + each)
     if size < _known_objects.budget // 4:
         _known_objects.put(addresses, (array.copy(), digest), size)
     return digest

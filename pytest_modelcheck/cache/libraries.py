@@ -29,14 +29,16 @@ _INERT = frozenset(
 _NOT_USED_IN_FITS = re.compile(r"\.(_?testing|tests|conftest|externals|estimator_checks)\b")
 
 
-def package(code: Any) -> str:
-    """The top-level package in which a class or function was really written."""
+def _module(code: Any) -> str:
     # `functools.wraps` copies `__module__`; a function's globals cannot be borrowed that way.
     if isinstance(code, FunctionType):
-        module = code.__globals__.get("__name__")
-    else:
-        module = getattr(code, "__module__", None) or type(code).__module__
-    return "mock" if module == "unittest.mock" else str(module).partition(".")[0]
+        return str(code.__globals__.get("__name__"))
+    return str(getattr(code, "__module__", None) or type(code).__module__)
+
+
+def package(code: Any) -> str:
+    """The top-level package in which a class or function was really written."""
+    return _module(code).partition(".")[0]
 
 
 def _layers(value: Any) -> Iterator[Any]:
@@ -57,19 +59,17 @@ def _layers(value: Any) -> Iterator[Any]:
         yield from _layers(inner)
 
 
+@functools.cache
+def _trusted(module: object) -> bool:
+    origin = "mock" if module == "unittest.mock" else str(module).partition(".")[0]
+    # Functions that namedtuple, Cython and pybind11 generate name no real package.
+    return origin in _TRUSTED or origin.startswith(("namedtuple_", "_cython", "pybind11"))
+
+
 def _foreign(value: Any) -> bool:
     if type(value) is FunctionType and not value.__dict__:  # by far the commonest case
-        origins = [package(value)]
-    elif type(value) in _INERT:
-        return False
-    else:
-        origins = [package(layer) for layer in _layers(value)]
-    return any(
-        origin not in _TRUSTED
-        # Functions that namedtuple, Cython and pybind11 generate name no real package.
-        and not origin.startswith(("namedtuple_", "_cython", "pybind11"))
-        for origin in origins
-    )
+        return not _trusted(value.__globals__.get("__name__"))
+    return not all(_trusted(_module(layer)) for layer in _layers(value))
 
 
 class _Watch:
@@ -94,10 +94,13 @@ class _Watch:
         if not _same(values, self._all):
             self._all = values
             signature.cache_clear()
-            for name, space in self._spaces.items():
-                if not _same(now := list(space.values()), self._seen.get(name)):
-                    self._seen[name] = now
-                    self._inspect(name, space)
+            changed = {
+                name: now
+                for name, space in self._spaces.items()
+                if not _same(now := list(space.values()), self._seen.get(name))
+            }
+            self._seen |= changed
+            self._inspect(changed)
         return min(self._patches.values(), default=None)
 
     def _discover(self) -> None:
@@ -116,11 +119,17 @@ class _Watch:
                     self._spaces[f"{name}.{value.__name__}"] = vars(value)
         self._views = [space.values() for space in self._spaces.values()]
 
-    def _inspect(self, name: str, space: Mapping[str, Any]) -> None:
-        self._patches.pop(name, None)
-        for attribute, value in list(space.items()):
-            if _foreign(value) and (not attribute.startswith("__") or callable(value)):
-                self._patches[name] = f"{name}.{attribute}"
+    def _inspect(self, changed: dict[str, list[Any]]) -> None:
+        # Most values are imported into many namespaces: each is looked at once.
+        values = {id(v): v for space in changed.values() for v in space if type(v) not in _INERT}
+        foreign = {address for address, value in values.items() if _foreign(value)}
+        for name in changed:
+            self._patches.pop(name, None)
+            if foreign.isdisjoint(map(id, changed[name])):
+                continue
+            for attribute, value in list(self._spaces[name].items()):
+                if id(value) in foreign and (not attribute.startswith("__") or callable(value)):
+                    self._patches[name] = f"{name}.{attribute}"
 
 
 def _same(values: list[Any], before: list[Any] | None) -> bool:

@@ -62,6 +62,8 @@ class Session:
     """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`."""
     remarks: set[str] = field(default_factory=set)
     """Why fits were not reused, or did not run where they were meant to."""
+    libraries: set[str] = field(default_factory=lambda: {"sklearn", "numpy", "scipy", "pandas"})
+    """Those whose versions the reports name."""
     runtime: Any = None
     """The engine's stores and workers, made when first needed."""
     cleanup: ExitStack = field(default_factory=ExitStack)

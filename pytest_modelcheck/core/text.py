@@ -16,6 +16,7 @@ def number(value: float, extra: int = 0) -> str:
         return f"{value:,}"
     if not math.isfinite(value):
         return str(value)
+    value += 0.0  # no "-0.000"
     if size and not 1e-3 <= size < 1e9:
         return f"{value:.{2 + extra}e}" if not 1e-4 <= size < 1 else f"{value:.{4 + extra}f}"
     decimals = 3 if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0

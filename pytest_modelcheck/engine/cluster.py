@@ -23,7 +23,6 @@ _INLINE_BYTES = 10**6
 
 class DaskCrew:
     def __init__(self, address: str, memory: int) -> None:
-        self.started = True
         self._address, self._memory = address, memory
         self._client: Any = None
         self._failure: str | None = None

@@ -78,6 +78,13 @@ class Dataset:
         name = self.y_like.name if self.y_like.ndim == 1 else self.y_like.columns[0]
         return pd.Series(values, index, name=name)
 
+    def strata(self, rows: Array) -> tuple[Array, Array | None]:
+        """The class and the group of these rows, each numbered by first appearance among them."""
+        classes = np.zeros(len(rows), np.intp)
+        if self.target.task.single_label:
+            classes = factorize(self.target.truth[rows], "y")[0]
+        return classes, None if self.groups is None else factorize(self.groups[rows], "groups")[0]
+
     def param(self, name: str, rows: Array) -> Any:
         """A fit parameter: sliced if it has one value a row, and a private copy either way."""
         value = self.params[name]

@@ -109,7 +109,7 @@ def private_copy(model: Any) -> Any:
     return copy
 
 
-def seeded_copy(model: Any, seed: int, *, override: bool = False) -> Any:
+def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
     """An unfitted copy in which `random_state=None`, or with `override` any seed, is `seed`."""
     copy = clone(model, safe=False)
     for member in members(copy):

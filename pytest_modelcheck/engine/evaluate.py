@@ -180,7 +180,7 @@ def _prefit(
         # User code may lose state when it is copied, or not copy at all.
         if all(package(type(part)) in LIBRARIES for part in (model, *estimators.members(model))):
             model = copy.deepcopy(model)
-    return Prefit(model, data, trained)
+    return Prefit(model, data, trained, ours=origin is not None and train is None)
 
 
 def _training_target(y: Any, data: Dataset, options: Options) -> Target:

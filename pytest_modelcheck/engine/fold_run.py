@@ -16,6 +16,8 @@ from pytest_modelcheck.engine.recipe import Recipe, Step
 from pytest_modelcheck.engine.responses import Part, Response, Responses, Want, settle
 from pytest_modelcheck.engine.runtime import Runtime
 
+__tracebackhide__ = True
+
 Task: TypeAlias = Generator[Job | None, Outcome, None]
 """Yields a job and is sent its outcome. Yields None to wait while another process has the fit."""
 
@@ -85,10 +87,12 @@ class FoldRun:
             return
 
         scope.keys.update(job.keys)
-        parts = {"test", *(part for part, _ in wants), *(["train"] if thorough else [])}
+        parts = {part for part, _ in wants}
+        if len(fold.test):
+            parts |= {"test", "train"} if thorough else {"test"}
         # The user code's output on the training rows is needed only if the rest must be fitted.
         for outputs in (tuple(parts), (*parts, "fit")):
-            head = yield replace(job, outputs=outputs)
+            head = yield replace(job, outputs=outputs, fleeting=not scope.lasting)
             steps = recipe.steps[recipe.cut :]
             reason = next(filter(None, (found.user_code for found in head.prints.values())), None)
             nonce = scope.nonce if reason else None

@@ -20,7 +20,7 @@ from pytest_modelcheck.core.text import count
 from pytest_modelcheck.engine import tables
 from pytest_modelcheck.engine.dataset import Dataset
 from pytest_modelcheck.engine.stable_folds import StableFolds, assign, holdout, strata
-from pytest_modelcheck.engine.target import Target, factorize
+from pytest_modelcheck.engine.target import Target
 from pytest_modelcheck.stats.sample import Array
 
 MOST_FOLDS = 20_000
@@ -134,7 +134,7 @@ def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
     task, truth = data.target.task, data.target.truth[rows]
     if task.single_label:
         task = replace(task, counts=np.bincount(truth, minlength=len(task.classes)))
-    groups = None if data.groups is None else factorize(data.groups[rows], "groups")[0]
+    groups = data.strata(rows)[1]
     ignores_X = type(cv).__module__.partition(".")[0] in ("sklearn", "builtins", "numpy")
     X = rows if ignores_X else tables.take(data.X, rows)
     return make_folds(5 if cv is None else cv, X, Target(task, truth), groups, Settings(seed=seed))

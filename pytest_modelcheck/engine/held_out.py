@@ -63,9 +63,13 @@ class HeldOut(Evaluation):
 class Prefit(HeldOut):
     """Its predictions are not shared between evaluations: hashing a fitted model costs as much."""
 
-    def __init__(self, model: Any, data: Dataset, train: Dataset | None) -> None:
+    def __init__(
+        self, model: Any, data: Dataset, train: Dataset | None, *, ours: bool = False
+    ) -> None:
         super().__init__(data, train)
         self.model = model
+        self.ours = ours
+        """We fitted it on `train`, and so know how to fit it again."""
         self._config = get_config()
         self._seed = current().settings.seed
 

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from sklearn import config_context
 
@@ -21,8 +21,14 @@ from pytest_modelcheck.engine.recipe import Step
 from pytest_modelcheck.engine.responses import Part, Response, Responses, Want, respond, settle
 from pytest_modelcheck.stats.sample import Array
 
+__tracebackhide__ = True
+
 _METHODS = ("predict", "predict_proba", "decision_function")
 _NEGLIGIBLE_SECONDS = 0.5
+_SMALL_BYTES = 10**6
+_BYTES_A_SECOND = 5 * 10**7
+
+Features: TypeAlias = tuple[Any, tuple[Caught, ...]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,15 @@ class Stores:
 
     def __init__(self, budget: int) -> None:
         self.chains: MemoryStore[Chain] = MemoryStore(budget * 2 // 3)
-        self.features: MemoryStore[tuple[Any, tuple[Caught, ...]]] = MemoryStore(budget // 3)
+        self.features: MemoryStore[Features] = MemoryStore(budget // 3)
+        self.passing: list[tuple[str, str]] = []
+        """Features that are held only while a batch's candidates work on one fold."""
+        self._fold = ""
+
+    def turn_to(self, fold: Fold) -> None:
+        if fold.train_key != self._fold:
+            self.features.discard(self.passing)
+            self._fold, self.passing = fold.train_key, []
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,8 @@ class Job:
     """For steps that only transform: the parts to return, and `fit` if it must be among them."""
     shared: bool = False
     """Other models in the batch start with the same steps."""
+    fleeting: bool = False
+    """No later gate can use what its user code makes."""
     folds: int = 1
     room: int = 0
     """The bytes that the fitted models of all folds may take."""
@@ -89,6 +105,7 @@ class Outcome:
 
 
 def execute(job: Job, stores: Stores, *, remote: bool = False) -> Outcome:
+    stores.turn_to(job.fold)
     with config_context(**job.config):
         run = _Run(job, stores)
         return run.transform() if job.outputs is not None else run.predict(remote)
@@ -119,11 +136,19 @@ class _Run:
             return tables.duplicate(job.inputs[part])
         return features(job.data, job.fold, self._rows(part), job.pairwise)
 
-    def _hold(self, key: tuple[str, str], X: Any, caught: tuple[Caught, ...]) -> Any:
-        """Keep features that are small or shared. Returns ones that a step may write into."""
-        store, size = self.stores.features, tables.size(X)
-        worthwhile = self.job.shared or size <= store.budget // 32
-        return tables.duplicate(X) if worthwhile and store.put(key, (X, caught), size) else X
+    def _hold(self, key: tuple[str, str], made: Features, count: int, seconds: float) -> Any:
+        """Keep what `count` steps made, if that pays. Returns it fit for a step to write into."""
+        job, stores, size = self.job, self.stores, tables.size(made[0])
+        useless = job.fleeting and any(step.user_code for step in job.steps[:count])
+        # Fresh memory takes time too, so large features must have been slow to make.
+        dear = size <= min(
+            max(_SMALL_BYTES, seconds * _BYTES_A_SECOND), stores.features.budget / 32
+        )
+        if (useless or not dear) and job.shared:
+            stores.passing.append(key)
+        elif useless or not dear:
+            return made[0]
+        return tables.duplicate(made[0]) if stores.features.put(key, made, size) else made[0]
 
     def _fit(self) -> tuple[Chain, Any]:
         """Fit the steps after the longest prefix that is at hand. Also returns their output."""
@@ -143,6 +168,7 @@ class _Run:
             estimator = self._prepared(step)
             final = index == last and job.outputs is None
             y, params = job.data.y(self._rows("fit"), as_given=not step.library), self._params(step)
+            step_began = time.perf_counter()
             with isolated(job.seed, caught):
                 if final:
                     estimator.fit(X, y, **params)
@@ -151,11 +177,12 @@ class _Run:
                     X = estimator.fit_transform(X, y, **params)
                 else:
                     X = estimator.fit(X, y, **params).transform(X)
+            seconds = time.perf_counter() - step_began
             chain = Chain((*chain.steps, estimator), tuple(caught), chain.size + weigh(estimator))
             if not final:
                 chain = replace(chain, output=fingerprint(X) if step.user_code else None)
                 self.stores.chains.put(job.keys[index], chain, chain.size)
-                X = self._hold((chain.token, "fit"), _detached(X, step), ())
+                X = self._hold((chain.token, "fit"), (_detached(X, step), ()), index + 1, seconds)
         self.seconds["fit"] = time.perf_counter() - began
         return chain, X
 
@@ -186,11 +213,13 @@ class _Run:
             return tables.duplicate(held[0])
         raised: list[Caught] = []
         X = self._transformed(chain, count - 1, part, raised)
+        began = time.perf_counter()
         with isolated(self.job.seed, raised):
-            X = chain.steps[count - 1].transform(X)
+            X = _detached(chain.steps[count - 1].transform(X), self.job.steps[count - 1])
         caught.extend(raised)
-        X = _detached(X, self.job.steps[count - 1])
-        return self._hold(key, X, tuple(raised)) if same or count >= len(chain.steps) - 1 else X
+        if not same and count < len(chain.steps) - 1:
+            return X
+        return self._hold(key, (X, tuple(raised)), count, time.perf_counter() - began)
 
     def transform(self) -> Outcome:
         chain, output = self._fit()
@@ -227,7 +256,8 @@ class _Run:
 
         for want in job.wants:
             settle(want, outcome.responses, find)
-        if self.fitted and (job.spare == "always" or (job.spare == "unless held" and not held)):
+        spare = job.spare == "always" or (job.spare == "unless held" and not held)
+        if self.fitted and spare and len(job.fold.test):
             for part in job.part_keys:
                 if part == "test" or self._training_responses_are_cheap():
                     for method in _METHODS:

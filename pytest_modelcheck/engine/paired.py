@@ -10,7 +10,6 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.stable_folds import StableFolds, assign
-from pytest_modelcheck.engine.target import factorize
 from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array, Undefined, mean
 
@@ -47,11 +46,7 @@ def paired_scores(evaluation: Evaluation, metric: Metric) -> Paired:
 def by_block(evaluation: Evaluation, among: Array, score: Callable[[Array], float]) -> Array:
     """Scores of stable blocks of these positions in `evaluation.rows`: ten, if each has a score."""
     rows, which = np.unique(evaluation.rows[among], return_inverse=True)
-    data = evaluation.data
-    classes = np.zeros(len(rows), np.intp)
-    if evaluation.task.single_label:
-        classes = factorize(data.target.truth[rows], "y")[0]
-    groups = None if data.groups is None else factorize(data.groups[rows], "groups")[0]
+    classes, groups = evaluation.data.strata(rows)
     failure = Undefined("is empty")
     for blocks in _BLOCK_COUNTS:
         if blocks <= (len(rows) if groups is None else groups.max() + 1):

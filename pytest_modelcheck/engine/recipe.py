@@ -108,6 +108,7 @@ class Recipe:
     ) -> Step:
         found = fingerprint(estimator, current().vouch)
         used = found.libraries | libraries.FOUNDATION
+        current().libraries |= used
         grouped = data.groups is not None and estimators.is_search(estimators.final_step(estimator))
         extras = data.fit_extras if params or weights or grouped else None
         patch = next((self.patches[name] for name in sorted(used) if name in self.patches), None)

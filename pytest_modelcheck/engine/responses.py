@@ -15,6 +15,8 @@ from pytest_modelcheck.engine.isolation import Caught
 from pytest_modelcheck.engine.target import compact
 from pytest_modelcheck.stats.sample import Array, Methods, Task
 
+__tracebackhide__ = True
+
 Part: TypeAlias = Literal["test", "train"]
 Want: TypeAlias = tuple[Part, Methods]
 

@@ -19,7 +19,7 @@ from pytest_modelcheck.engine.isolation import Caught, thread_limit
 from pytest_modelcheck.engine.job import Stores
 from pytest_modelcheck.engine.progress import Progress
 from pytest_modelcheck.engine.responses import Response
-from pytest_modelcheck.engine.workers import Crew, LocalCrew
+from pytest_modelcheck.engine.workers import Crew
 
 
 class Runtime:
@@ -48,6 +48,8 @@ class Runtime:
     def crew(self) -> Crew:
         crew: Crew
         if self.settings.dask is None:
+            from pytest_modelcheck.engine.processes import LocalCrew
+
             crew = LocalCrew(self.settings.memory // 4)
         else:
             from pytest_modelcheck.engine.cluster import DaskCrew

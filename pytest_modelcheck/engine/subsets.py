@@ -11,7 +11,6 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.engine.cross_validated import CrossValidated
 from pytest_modelcheck.engine.folds import Fold, Folds
 from pytest_modelcheck.engine.stable_folds import shuffled
-from pytest_modelcheck.engine.target import factorize
 from pytest_modelcheck.stats.sample import Array
 
 
@@ -46,10 +45,7 @@ def _nested(base: CrossValidated, fold: Fold, sizes: Array, shuffle: bool) -> li
     elif base.folds.time_ordered:
         subsets = [np.sort(train)[-size:] for size in sizes]  # the most recent rows
     else:
-        classes = np.zeros(len(train), np.intp)
-        if base.task.single_label:
-            classes = factorize(data.target.truth[train], "y")[0]
-        groups = None if data.groups is None else factorize(data.groups[train], "groups")[0]
+        classes, groups = data.strata(train)
         order, cuts = shuffled(classes, groups, base.seed)
         # Even the smallest subset has a row of each class.
         least = np.unique(classes[order], return_index=True)[1].max() + 1

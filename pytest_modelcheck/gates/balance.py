@@ -95,6 +95,7 @@ def assert_balanced_classes(
                 y_label="share of rows",
                 ticks=[str(label) for label, _ in drawn],
                 rules=[("at least", min_share)] if min_share else [],
+                marked=[] if all(check.holds for check in checks) else [0],
             )
         ],
     )

@@ -44,7 +44,7 @@ class HeldOutMatrix:
         """All classes, or those most often confused."""
         errors = self.cells.sum(axis=0) + self.cells.sum(axis=1) - 2 * self.cells.diagonal()
         shown = sorted(np.argsort(-errors, kind="stable")[:_MOST_SHOWN].tolist())
-        return shown, [str(label)[:20] for label in self.task.classes[shown].tolist()]
+        return shown, [str(label) for label in self.task.classes[shown].tolist()]
 
     def lines(self) -> list[str]:
         shown, names = self._shown()
@@ -52,6 +52,9 @@ class HeldOutMatrix:
             return []
         cells = self.cells[np.ix_(shown, shown)].tolist()
         rows = [[name, *map(number, row)] for name, row in zip(names, cells, strict=True)]
+        if sum(map(len, names)) > 60:  # too wide to head the columns
+            rows = [[f"({i + 1}) {name}", *row] for i, (name, *row) in enumerate(rows)]
+            names = [f"({i + 1})" for i in range(len(names))]
         more = len(self.cells) - len(shown)
         lines = table([["true \\ predicted", *names], *rows])
         return lines + ([f"({more:,} classes with fewer errors are left out)"] if more else [])

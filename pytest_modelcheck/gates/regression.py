@@ -21,6 +21,7 @@ from pytest_modelcheck.engine import parameters, segments
 from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.paired import Paired, by_block, paired_scores
+from pytest_modelcheck.engine.refits import refit_spread
 from pytest_modelcheck.gates import drops, explain, snapshot
 from pytest_modelcheck.gates.gate import gate, verdict
 from pytest_modelcheck.stats.comparison import Comparison
@@ -86,8 +87,8 @@ def assert_no_regression(
         return result
     regressed = not all(check.holds for check in result.checks)
     kept = None if old is None or regressed or incomparable(old, now) else old
-    if _improves(kept, now, metric) and (spread := snapshot.seed_sd(evaluation, metric, now)):
-        now["seed_sd"] = spread
+    if _improves(kept, now, metric) and (spread := refit_spread(evaluation, metric)):
+        now["refit_sd"] = float(f"{spread:.3g}")
     entry = _merged(kept, now, metric)
     use["update"] = None if entry == old else entry
     if result.passed:
@@ -177,12 +178,14 @@ def _judge(
     if reason := incomparable(old, now):
         return unjudged(f"a new baseline is needed: {reason}")
 
+    # Folds show the luck of each fit by themselves, unless they share one seed and that changed.
     reseeded = parameters.seeds(old["parameters"]) != parameters.seeds(now["parameters"])
+    luck = old.get("refit_sd", 0.0) if reseeded or paired.unit == "block" else 0.0
 
     def compare(before: Entry, after: Entry, rows: int, level: float, overlap: float) -> Comparison:
         scores = np.array(before["scores"], float), np.array(after["scores"], float)
-        seed_sd = old.get("seed_sd", 0.0) * (paired.rows / rows) ** 0.5 if reseeded else 0.0
-        return Comparison(*scores, metric, rows, overlap, level, seed_sd)
+        refit_sd = luck * (paired.rows / rows) ** 0.5
+        return Comparison(*scores, metric, rows, overlap, level, refit_sd)
 
     comparison = compare(old, now, paired.rows, alpha, paired.overlap)
     drop = metric.sign * (old["score"] - now["score"])

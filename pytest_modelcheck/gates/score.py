@@ -213,7 +213,7 @@ def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
     series = []
     for index, ranked in poorest[:_MOST_CURVES]:
         x, y = ranked.curve(roc=roc)
-        series.append(Series(evaluation.task.label(index), y.tolist(), x.tolist()))
+        series.append(Series(f"class {evaluation.task.label(index)}", y.tolist(), x.tolist()))
     if roc:
         axes = "false positive rate", "true positive rate"
         return Chart("lines", "ROC curve, all held-out rows", series, *axes, diagonal=True)

@@ -69,7 +69,10 @@ def assert_seed_stable(
         metric=metric.name,
         value=spread,
         scores=scores,
-        lines=[base.describe(metric), *explain.fold_lines(scores, metric.sign, "seeds", "number")],
+        lines=[
+            base.describe(metric),
+            *explain.fold_lines(scores, metric.sign, "seeds", "seed no."),
+        ],
         advice=lambda: ["Average over more trees or runs, train for longer, or regularise it."],
         notes=base.notes,
         charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],

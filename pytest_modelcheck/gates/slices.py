@@ -14,6 +14,7 @@ from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.gates.gate import gate, verdict
 from pytest_modelcheck.gates.limits import Limits, difference, read_limits
 from pytest_modelcheck.gates.segment_scores import Scored, Survey
+from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.scoring import Scoring
 
 __tracebackhide__ = True
@@ -21,6 +22,7 @@ __tracebackhide__ = True
 _MOST_SHOWN = 12
 _MOST_TESTED = 50
 _MOST_IN_DETAILS = 200
+_OWN_LIMITS = "Each segment has its own limit, which allows for chance."
 
 Judged = tuple[Check, Scored]
 
@@ -91,7 +93,10 @@ def assert_slices(
         more = f" and {total - 5:,} more" if total > 5 else ""
         notes.append(f"Unjudged, for too few rows: {', '.join(unjudged[:5])}{more}.")
     return verdict(
-        [check for check, _ in judged[: max(len(failing), 1) * 2][:_MOST_TESTED]],
+        [
+            check
+            for check, _ in judged[: max(sum(not c.holds for c, _ in judged), 1)][:_MOST_TESTED]
+        ],
         metric=metric.name,
         value=worst.score,
         details={
@@ -99,7 +104,10 @@ def assert_slices(
             "slices": {part.name: part.score for part in ranked[:_MOST_IN_DETAILS]},
             "unjudged": unjudged[:_MOST_IN_DETAILS],
         },
-        lines=[f"{count(len(ranked), 'segment')}, {evaluation.describe(metric)}"],
+        lines=[
+            f"{count(len(ranked), 'segment')}, {evaluation.describe(metric)}",
+            *([_OWN_LIMITS] if searched or unlimited else ()),
+        ],
         advice=lambda: [
             *table(
                 [["segment", "rows", metric.name]]
@@ -139,6 +147,13 @@ def _strictly(survey: Survey, limits: Limits, max_gap: float | None) -> list[Jud
     return judged + gaps if gaps or max_gap is None else []
 
 
+def _weakness(metric: Metric, level: float) -> float:
+    """By default a segment is weak with half as much error again, and at least five points more."""
+    perfect = metric.high if metric.higher_is_better else metric.low
+    error = abs(perfect - level if math.isfinite(perfect) else level)
+    return max(error / 2, 0.05 * metric.unit_free)
+
+
 def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -> list[Judged]:
     """Among many segments some look poor by chance, so each limit gives way by that much."""
     metric = survey.metric
@@ -152,7 +167,7 @@ def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -
         level, gap = part.rest, max_gap
         if gap is None:
             level = part.expected
-            gap = 0.05 if metric.unit_free else 0.25 * abs(level)
+            gap = _weakness(metric, level)
         bound = level - metric.sign * gap
         guard = Limits(bound) if metric.higher_is_better else Limits(None, bound)
         found += [

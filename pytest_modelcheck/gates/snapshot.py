@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from pytest_modelcheck.baselines.file import Entry
 from pytest_modelcheck.cache import libraries
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
@@ -14,11 +12,9 @@ from pytest_modelcheck.engine.cross_validated import CrossValidated
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.paired import Paired
 from pytest_modelcheck.stats.metric import Metric
-from pytest_modelcheck.stats.sample import Array, mean
+from pytest_modelcheck.stats.sample import Array
 
 __tracebackhide__ = True
-
-_OTHER_SEEDS = 4
 
 
 def rounded(value: float) -> float:
@@ -56,19 +52,3 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
     if metric.uses_positive and task.positive is not None:
         found["positive_class"] = task.label(task.positive)
     return found
-
-
-def seed_sd(evaluation: Evaluation, metric: Metric, now: Entry) -> float:
-    """How much the score moves with an explicit `random_state`.
-
-    All folds share that seed, so their spread cannot show its effect. It is measured once, when
-    the baseline is recorded, where a later, wilder model cannot inflate it.
-    """
-    if not isinstance(evaluation, CrossValidated) or not parameters.seeds(now["parameters"]):
-        return 0.0
-    means = [mean(evaluation.measure(metric))]
-    for number in range(1, _OTHER_SEEDS + 1):
-        means.append(mean(evaluation.reseeded(number).measure(metric)))
-        if len(means) == 3 and len(set(means)) == 1:
-            return 0.0
-    return float(f"{np.std(means, ddof=1):.3g}")

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 ATTRIBUTE = "modelcheck"
 PLACE = "modelcheck_place"
-_LIBRARIES = ("sklearn", "numpy", "scipy", "pandas", "imblearn", "xgboost", "lightgbm", "catboost")
 
 
 def name_in_file(node: pytest.Item | pytest.Collector) -> str:
@@ -132,6 +131,8 @@ class Recorder:
         return report
 
     def _properties(self, item: pytest.Item) -> Iterator[tuple[str, object]]:
+        from pytest_modelcheck.core.text import printable
+
         taken = {name for name, _ in item.user_properties}
         for gate, _ in self._pending:
             result = gate["result"]
@@ -140,6 +141,7 @@ class Recorder:
             if result["value"] is None:
                 values = {check["label"]: check["value"] for check in result["checks"]}
             for label, value in values.items():
+                label = printable(label)  # XML cannot hold control characters
                 name, number = f"{stem}.{label}", 1
                 while name in taken:
                     number += 1
@@ -158,7 +160,7 @@ class Recorder:
         if not (self._pending or session.fits or session.baselines):
             return
         causes = _causes(raised, set())
-        loaded = (sys.modules[name] for name in _LIBRARIES if name in sys.modules)
+        loaded = (sys.modules[name] for name in sorted(session.libraries) if name in sys.modules)
         payload = {
             "gates": [
                 gate | {"raised": assume_raised or id(error) in causes}

@@ -16,7 +16,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.stats import confusion, ranking
 from pytest_modelcheck.stats.confusion import Counts, Formula
 from pytest_modelcheck.stats.metric import Metric
-from pytest_modelcheck.stats.sample import PROBA, RANKING, Sample, Task
+from pytest_modelcheck.stats.sample import PROBA, RANKING, Sample, Task, Undefined
 
 ALIASES = {
     "mae": "mean_absolute_error",
@@ -95,6 +95,20 @@ def _counted(name: str, formula: Formula, require: Callable[[Sample], None] | No
     return _rate(name, compute, formula=formula)
 
 
+def _log_loss(sample: Sample) -> float:
+    proba = sample.response
+    if proba.dtype != np.float64:  # scikit-learn then rounds as it goes, in ways of its own
+        return _library("log_loss", labels=np.arange(proba.shape[1]))(sample)
+    if proba.min() < 0 or proba.max() > 1:
+        raise Undefined("has probabilities outside 0 to 1")
+    if sample.task.kind == "binary":
+        given = np.where(sample.truth, proba[:, 1], 1 - proba[:, 1])
+    else:
+        given = proba[np.arange(len(proba)), sample.truth]
+    tiny = np.finfo(np.float64).eps
+    return -float(np.average(np.log(given.clip(tiny, 1 - tiny)), weights=sample.weights))
+
+
 def _exact_rows(sample: Sample) -> float:
     right = (sample.truth == sample.response).all(axis=1)
     return float(np.average(right, weights=sample.weights))
@@ -163,7 +177,7 @@ def _single_label(task: Task) -> list[Metric]:
         replace(
             _counted("matthews_corrcoef", confusion.matthews, Sample.require_variety), low=-1.0
         ),
-        _loss("log_loss", _library("log_loss", **labels), PROBA),
+        _loss("log_loss", _log_loss, PROBA),
         _loss(
             "brier_score",
             _library("brier_score_loss", **wide),

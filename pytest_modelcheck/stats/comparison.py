@@ -29,8 +29,8 @@ class Comparison:
     overlap: float
     """n_test / n_train; zero for blocks, which share one fitted model."""
     alpha: float = 0.05
-    seed_sd: float = 0.0
-    """How much the mean moves with a seed that all folds share, if that seed has changed."""
+    refit_sd: float = 0.0
+    """How much the mean moves by the luck of a fit, where the folds' own spread cannot show it."""
 
     @property
     def drops(self) -> Array:
@@ -48,7 +48,7 @@ class Comparison:
 
     def _noise(self, variance: float) -> float:
         folds = len(self.old)
-        shared = 2 * self.seed_sd**2 / (1 / folds + self.overlap)
+        shared = 2 * self.refit_sd**2 / (1 / folds + self.overlap)
         return fold_noise(variance + shared, folds, self.overlap, self.alpha)
 
     @property

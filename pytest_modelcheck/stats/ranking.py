@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from pytest_modelcheck.stats.sample import Array, Sample, Undefined
 
@@ -13,6 +14,7 @@ class Ranking:
     def __init__(self, positive: Array, score: Array, weights: Array | None = None) -> None:
         order = np.argsort(score)[::-1]
         ranked = score[order]
+        self.rows = positive, score, weights
         self._order = order
         self._positive = positive[order]
         self._starts = np.flatnonzero(np.concatenate(([True], ranked[1:] != ranked[:-1])))
@@ -101,6 +103,10 @@ def area(sample: Sample, *, roc: bool, average: str = "macro") -> float:
         rankings = [Ranking(truth.ravel() == 1, sample.response.ravel(), weights)]
     else:
         rankings = list(one_against_rest(sample, both_sides=roc).values())
-    areas = [(auc if roc else average_precision)(r.hits, r.alarms) for r in rankings]
+    if sample.response.dtype == np.float32:  # scikit-learn then rounds as it goes: give its number
+        theirs = roc_auc_score if roc else average_precision_score
+        areas = [float(theirs(*r.rows[:2], sample_weight=r.rows[2])) for r in rankings]
+    else:
+        areas = [(auc if roc else average_precision)(r.hits, r.alarms) for r in rankings]
     support = [r.hits.sum() for r in rankings] if average == "weighted" else None
     return areas[0] if len(areas) == 1 else float(np.average(areas, weights=support))

@@ -97,7 +97,8 @@ CHANGE = os.environ.get("CHANGE")
 def pick(X):
     return X[:, 9:10] if CHANGE == "code" else X
 def test_a():
-    model = make_pipeline(FunctionTransformer(pick), GaussianNB(var_smoothing=9 if CHANGE == "parameter" else 1e-9))
+    smoothing = 9 if CHANGE == "parameter" else 1e-9
+    model = make_pipeline(FunctionTransformer(pick), GaussianNB(var_smoothing=smoothing))
     labels = np.roll(y, 1) if CHANGE == "data" else y
     assert_no_regression(model, X, labels, name="main", cv=5 if CHANGE == "folds" else None,
                          scoring="f1" if CHANGE == "metric" else None)
@@ -165,10 +166,26 @@ def test_a():
     )
     monkeypatch.setenv("S", "0")
     run(UPDATE)
-    assert stored(path)["test_a accuracy"]["seed_sd"] > 0.02
+    assert stored(path)["test_a accuracy"]["refit_sd"] > 0.02
     same = run().report["gates"][0]["details"]["sure_catch"]
     monkeypatch.setenv("S", "1")
     assert run().report["gates"][0]["details"]["sure_catch"] > same
+
+
+def test_one_held_out_set_allows_for_the_luck_of_the_fit(pytester, run, path):
+    write_tests(
+        pytester,
+        """
+def test_a(fitted_pipeline):
+    tree = DecisionTreeClassifier(max_depth=1, max_features=1)
+    assert_no_regression(tree, X, y, cv=0.5, name="share")
+    assert_no_regression(fitted_pipeline(tree, X[::2], y[::2]), X[1::2], y[1::2], name="ours")
+    assert_no_regression(tree.fit(X[::2], y[::2]), X[1::2], y[1::2], name="theirs", cv="prefit")
+""",
+    )
+    run(UPDATE)
+    spreads = {key: entry.get("refit_sd", 0) > 0.02 for key, entry in stored(path).items()}
+    assert spreads == {"test_a ours": True, "test_a share": True, "test_a theirs": False}
 
 
 def test_update_waives_nothing_else_and_skips_failed_tests(pytester, run, path):
@@ -322,10 +339,12 @@ def test_a_segment_that_got_worse_fails_though_the_average_held(pytester, run, p
         """
 def test_a():
     rng = np.random.default_rng(0)
-    truth, region = rng.integers(2, size=6000), rng.choice(["north", "south", "isle"], 6000, p=[0.45, 0.45, 0.1])
+    truth = rng.integers(2, size=6000)
+    region = rng.choice(["north", "south", "isle"], 6000, p=[0.45, 0.45, 0.1])
     rates = (0.28, 0.08) if os.environ.get("WORSE") else (0.1, 0.1)
     guess = truth ^ (rng.random(6000) < np.where(region == "isle", *rates))
-    assert_no_regression(evaluate_predictions(truth, y_pred=guess), by=region if os.environ.get("BY") else None)
+    by = region if os.environ.get("BY") else None
+    assert_no_regression(evaluate_predictions(truth, y_pred=guess), by=by)
 """,
     )
     run(UPDATE)

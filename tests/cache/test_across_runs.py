@@ -152,8 +152,7 @@ def test_a_change_gives_another_key(pytester, run, monkeypatch, change):
 import contextlib, sklearn, pandas as pd
 from sklearn.frozen import FrozenEstimator
 def test_score():
-    frame = pd.DataFrame({{"a": X[:, 0], "b": pd.Categorical(X[:, 1] // 20 % 2 > 0), "c": y * 0 + 1}})
-    frame["b"] = frame["b"].cat.rename_categories([0, 1])
+    frame = pd.DataFrame({{"a": X[:, 0], "b": pd.Categorical(np.arange(569) % 2), "c": 1}})
     frozen = FrozenEstimator(StandardScaler().fit(X[:, :3]))
     pipe = make_pipeline("passthrough", make_pipeline(StandardScaler(), frozen), GaussianNB())
     with contextlib.ExitStack() as stack:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from pytest_modelcheck import (
     assert_auc_at_least,
@@ -48,6 +49,13 @@ def test_fitted_pipeline_shares_fits_but_not_objects(fitted_pipeline, session):
     assert (session.fits["run"], session.fits["reused"]) == (1, 1)
     assert not hasattr(model[-1], "coef_")
     failure(assert_auc_at_least, first, *TEST, 0.9)
+
+
+def test_fitted_pipeline_with_user_code(fitted_pipeline, session):
+    model = make_pipeline(StandardScaler(), FunctionTransformer(lambda X: X[:, :5]), GaussianNB())
+    first, second = (fitted_pipeline(model, *TRAIN) for _ in range(2))
+    assert first.score(*TEST) == second.score(*TEST) == model.fit(*TRAIN).score(*TEST)
+    assert session.fits["run"] == 1
 
 
 def test_fitted_pipeline_brings_its_training_side(fitted_pipeline):

@@ -1,0 +1,46 @@
+"""The gates that are timed, as a user would write them. The benchmark sets the environment."""
+
+import os
+
+import cases
+import contenders
+import pytest
+from sklearn.base import is_classifier
+from sklearn.tree import DecisionTreeClassifier
+
+from pytest_modelcheck import (
+    assert_confusion,
+    assert_cv_score,
+    assert_no_overfit_gap,
+    assert_search_score,
+)
+
+model, X, y = cases.CASES[os.environ["CASE"]]()
+EDITED = "EDITED" in os.environ
+
+
+@pytest.mark.parametrize("scoring", contenders.metrics(model))
+def test_eight_scores(scoring):
+    assert_cv_score(model, X, y, -1e9 if "neg" in scoring else 0.01, scoring=scoring)
+
+
+def test_eight_gap():
+    assert_no_overfit_gap(model, X, y, max_gap=0.9)
+
+
+@pytest.mark.skipif(not is_classifier(model), reason="a regressor has a seventh metric instead")
+def test_eight_confusion():
+    assert_confusion(model, X, y, min_class_recall=0.1)
+
+
+def test_search():
+    assert_search_score(contenders.search(), X, y, 0.5)
+
+
+@pytest.mark.parametrize("depth", [2, 3, 4, 5, 7 if EDITED else 6])
+def test_five_models(depth):
+    assert_cv_score(cases.table(DecisionTreeClassifier(max_depth=depth)), X, y, 0.5)
+
+
+def test_refactored():
+    assert_cv_score(cases.custom(model[-1], refactored=EDITED), X, y, 0.5)

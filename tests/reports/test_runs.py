@@ -71,11 +71,7 @@ def test_users_text_stays_text(pytester, run, monkeypatch):
     ("name", "shown"),
     [
         ('<b a="&">정확도', '<b a="&">정확도'),
-        pytest.param(
-            "\x1b[31m\n",
-            r"\x1b[31m\n",
-            marks=pytest.mark.xfail(reason="control characters in a name make the XML invalid"),
-        ),
+        ("\x1b[31m\n", r"\x1b[31m\n"),
     ],
 )
 def test_users_text_stays_text_in_junit(pytester, run, name, shown):

@@ -18,10 +18,9 @@ FOUNDATION = frozenset({"sklearn", "numpy", "scipy"})
 _TRUSTED = (
     LIBRARIES
     | sys.stdlib_module_names
-    | {"_catboost", "_loss", "_cython", "_cyutility", "cffi", "cloudpickle", "dask", "distributed"}
-    | {"joblib", "matplotlib", "narwhals", "packaging", "pandas", "polars", "pyarrow", "rich"}
-    | {"sklearn_compat", "threadpoolctl", "typing_extensions", "graphviz", "plotly", "six"}
-    | {"toolz", "uarray"}
+    | {"cffi", "cloudpickle", "dask", "distributed", "graphviz", "joblib", "matplotlib", "narwhals"}
+    | {"packaging", "pandas", "plotly", "polars", "pyarrow", "rich", "six", "sklearn_compat"}
+    | {"threadpoolctl", "toolz", "typing_extensions"}
 )
 _INERT = frozenset(
     {str, int, float, bool, tuple, list, dict, set, frozenset, type(None), type(sys)}
@@ -59,17 +58,23 @@ def _layers(value: Any) -> Iterator[Any]:
         yield from _layers(inner)
 
 
-@functools.cache
-def _trusted(module: object) -> bool:
-    origin = "mock" if module == "unittest.mock" else str(module).partition(".")[0]
-    # Functions that namedtuple, Cython and pybind11 generate name no real package.
-    return origin in _TRUSTED or origin.startswith(("namedtuple_", "_cython", "pybind11"))
+def _untrusted(module: str) -> bool:
+    origin = module.partition(".")[0]
+    if origin in _TRUSTED:
+        return module == "unittest.mock"
+    # Compiled and generated code goes by odd names. A patch is written in some Python file.
+    source = getattr(sys.modules.get(module), "__file__", None)
+    return module in ("None", "__main__") or str(source).endswith((".py", ".pyc"))
 
 
 def _foreign(value: Any) -> bool:
-    if type(value) is FunctionType and not value.__dict__:  # by far the commonest case
-        return not _trusted(value.__globals__.get("__name__"))
-    return not all(_trusted(_module(layer)) for layer in _layers(value))
+    if type(value) is FunctionType:
+        module = str(value.__globals__.get("__name__"))
+        if module.partition(".")[0] not in _TRUSTED:
+            return not module.startswith("namedtuple_")
+        if not value.__dict__:  # by far the commonest case
+            return _untrusted(module)
+    return any(_untrusted(_module(layer)) for layer in _layers(value))
 
 
 class _Watch:

@@ -114,8 +114,10 @@ def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
     copy = clone(model, safe=False)
     for member in members(copy):
         state = getattr(member, "__dict__", {})
-        unshuffled = not hasattr(member, "fit") and not state.get("shuffle", True)
-        if "random_state" in state and not unshuffled and (override or member.random_state is None):
+        if "random_state" not in state:
+            continue
+        # What does not shuffle may refuse a seed. If it draws at all, it uses the global one.
+        if override if member.random_state is not None else state.get("shuffle", True):
             member.random_state = seed
     return copy
 

@@ -91,7 +91,9 @@ class Recipe:
         weights_as = None
         if data.weights is not None:
             weights_as = (
-                "sample_weight" if routed_weights else estimators.weight_keyword(named[-1][1])
+                "sample_weight"
+                if routing and not self.split
+                else estimators.weight_keyword(named[-1][1])
             )
             if weights_as in params[named[-1][0]]:
                 raise GateUsageError("Weights are given twice: as sample_weight= and in params.")

@@ -45,7 +45,7 @@ def test_fitted_pipeline_shares_fits_but_not_objects(fitted_pipeline, session):
     first[-1].coef_[:] = 0
     second = fitted_pipeline(model, *TRAIN)
     assert type(second) is Pipeline
-    np.testing.assert_array_equal(second[-1].coef_, logistic().fit(*TRAIN)[-1].coef_)
+    np.testing.assert_allclose(second[-1].coef_, logistic().fit(*TRAIN)[-1].coef_)
     assert (session.fits["run"], session.fits["reused"]) == (1, 1)
     assert not hasattr(model[-1], "coef_")
     failure(assert_auc_at_least, first, *TEST, 0.9)

@@ -124,6 +124,8 @@ def test_every_scorer_name(case):
                 expected = [get_scorer(name)(fit, take[rows], y[rows]) for fit, rows in folds]
         except ValueError:
             continue
+        if np.isnan(expected).any():  # older releases, for a likelihood ratio with no false alarm
+            continue
         np.testing.assert_allclose(evaluation.scores(name), expected, 1e-12, 1e-9, err_msg=name)
         compared += 1
     assert compared >= 10

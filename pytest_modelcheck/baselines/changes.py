@@ -11,11 +11,15 @@ from pytest_modelcheck.core.text import listing
 
 def incomparable(old: Entry, new: Entry) -> str | None:
     """Why the scores cannot be paired, if so."""
-    for field in ("metric", "positive_class", "higher_is_better"):
+    for field in ("metric", "scorer", "positive_class", "higher_is_better"):
         if old.get(field) != new.get(field):
             return f"{field.replace('_', ' ')} changed from {old.get(field)} to {new.get(field)}"
-    if len(old["scores"]) != len(new["scores"]):
-        return f"the fold count changed from {len(old['scores'])} to {len(new['scores'])}"
+    for counts in (
+        [e["folds"].get("count") for e in (old, new)],
+        [len(e["scores"]) for e in (old, new)],
+    ):
+        if counts[0] != counts[1]:
+            return "the fold count changed from {} to {}".format(*counts)
     return None
 
 

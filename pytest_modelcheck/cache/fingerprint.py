@@ -109,6 +109,11 @@ class _Walk:
 
     def _code(self, code: Any) -> None:
         origin = package(code)
+        if isinstance(code, FunctionType):  # a library's decorator may be wrapping user code
+            if (inner := code.__dict__.get("__wrapped__")) is not None:
+                self.feed(inner)
+            if (claimed := str(code.__module__).partition(".")[0]) not in LIBRARIES | _VALUES:
+                origin = claimed
         name = getattr(code, "__qualname__", code.__name__)
         self._write(getattr(code, "__module__", None), name)
         self.used |= LIBRARIES.intersection(map(package, getattr(code, "__mro__", [code])))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +14,9 @@ from pytest_modelcheck.engine.dataset import Dataset
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.folds import Fold
 from pytest_modelcheck.engine.held_out import HeldOut
+from pytest_modelcheck.engine.paired import Paired, paired_scores
 from pytest_modelcheck.engine.responses import Part, Response, Responses, Want, respond, settle
+from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array
 
 T = TypeVar("T")
@@ -64,7 +67,17 @@ def _fit(dummy: Any, data: Dataset, rows: Array) -> Any:
     return dummy.fit(np.zeros((len(y), 1)), y, sample_weight=weights)
 
 
-def constants(source: Evaluation) -> Iterator[Constant]:
+def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
+    """What it predicts, and its scores."""
+    first, *others = _constants(source)
+    rivals = {first.title: paired_scores(first, metric)}
+    for other in others:
+        with suppress(ValueError):  # such as a median of zero under a deviance
+            rivals[other.title] = paired_scores(other, metric)
+    return max(reversed(rivals.items()), key=lambda rival: metric.sign * rival[1].score)
+
+
+def _constants(source: Evaluation) -> Iterator[Constant]:
     """The constants that might score best. Which one does depends on the metric."""
     task = source.task
     if task.kind == "regression":

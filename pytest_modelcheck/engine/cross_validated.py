@@ -45,8 +45,8 @@ class CrossValidated(Evaluation):
         """The same data with another model, other folds or another seed."""
         recipe = self.recipe
         if model is not None:
-            estimators.refuse_frozen(model)
             recipe = Recipe(model, self.data, recipe.scope)
+            estimators.refuse_learned(recipe.model)
         return CrossValidated(
             recipe, self.data, folds or self.folds, self.seed if seed is None else seed
         )

@@ -107,7 +107,7 @@ def read_dataset(
     if not isinstance(params, Mapping | None):
         raise GateUsageError(f"params must be a dict of arguments for fit, not {params!r}.")
     for name, value in (params or {}).items():
-        if name == "groups":
+        if name == "groups" and groups is None:
             raise GateUsageError("Pass groups= directly, not inside params, so folds respect them.")
         if tables.length(value) == len(target.truth):
             tables.check_aligned(X=X, **{name: value})

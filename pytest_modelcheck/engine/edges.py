@@ -24,10 +24,17 @@ def edges(search: Any, winner: Mapping[str, Any]) -> Iterator[str]:
             continue
         ends = {_end(space[name], value) for space in own if name in space}
         short = name.rpartition("__")[2]
-        if ends == {"lowest"} and value != 0 and not (value == 1 and _STARTS_AT_ONE.search(short)):
+        if ends == {"lowest"} and value != 0 and not _floor(short, value):
             yield f"{short}={value:.4g} is the lowest tried"
         if ends == {"highest"} and not (value == 1 and _ENDS_AT_ONE.search(short)):
             yield f"{short}={value:.4g} is the highest tried"
+
+
+def _floor(name: str, value: float) -> bool:
+    """Whether no lower value is allowed."""
+    if name.endswith(("split", "leaves", "nodes")):
+        return value == 2
+    return value == 1 and bool(_STARTS_AT_ONE.search(name))
 
 
 def _is_number(value: Any) -> bool:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -14,6 +18,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pytest_modelcheck.core.errors import GateUsageError
+
+SEED_NAMES = ("random_state", "random_seed", "seed")
 
 
 def active_steps(pipeline: Any) -> list[tuple[str, Any]]:
@@ -53,11 +59,14 @@ def classifies(model: Any) -> bool | None:
         return isinstance(model, ClassifierMixin)
     if is_search(model) or isinstance(model, FrozenEstimator):
         return classifies(model.estimator)
-    kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
+    kind = getattr(model, "_estimator_type", None)  # the older convention, which ducks still use
+    if hasattr(model, "__sklearn_tags__"):
+        with suppress(AttributeError):  # a mixin without BaseEstimator
+            kind = get_tags(model).estimator_type or kind
     if kind in ("classifier", "regressor"):
         return bool(kind == "classifier")
-    clues = ("predict_proba", "decision_function", "classes_")
-    return any(hasattr(model, clue) for clue in clues) or None
+    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return scores or bool(np.size(getattr(model, "classes_", ())) > 1) or None
 
 
 def is_fitted(model: Any) -> bool:
@@ -68,8 +77,26 @@ def is_fitted(model: Any) -> bool:
         except NotFittedError:
             return False
         return True
-    state = getattr(model, "__dict__", ())
-    return any(name.endswith("_") and not name.startswith("__") for name in state)
+    if callable(own_answer := getattr(model, "is_fitted", None)):  # CatBoost
+        return bool(own_answer())
+    state = getattr(model, "__dict__", {})
+    if any(name.endswith("_") and not name.startswith("__") for name in state):
+        return True
+    inner = (
+        part for part in members(list(state.values()), {id(model)}) if classifies(part) is not None
+    )
+    return not hasattr(model, "get_params") and any(map(is_fitted, inner))
+
+
+def learned(model: Any) -> dict[str, Any]:
+    """What a fit left on the final step. A later fit replaces these objects."""
+    state = getattr(final_step(model), "__dict__", {})
+    return {name: value for name, value in state.items() if name[-1] == "_" or name == "_Booster"}
+
+
+def refitted_since(model: Any, before: dict[str, Any]) -> bool:
+    now = learned(model)
+    return any(now.get(name) is not value for name, value in before.items())
 
 
 def is_pairwise(model: Any) -> bool:
@@ -114,6 +141,11 @@ def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
     copy = clone(model, safe=False)
     for member in members(copy):
         state = getattr(member, "__dict__", {})
+        if override and hasattr(member, "get_params") and not isinstance(member, FrozenEstimator):
+            params = member.get_params(deep=False)
+            others = [name for name in SEED_NAMES if params.get(name) is not None]
+            if others:
+                member.set_params(**dict.fromkeys(others, seed))
         if "random_state" not in state:
             continue
         # What does not shuffle may refuse a seed. If it draws at all, it uses the global one.
@@ -122,17 +154,32 @@ def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
     return copy
 
 
-def refuse_frozen(model: Any) -> None:
-    predictor = final_step(model)
-    if isinstance(predictor, FrozenEstimator) or any(
-        isinstance(member, FrozenEstimator)
-        and not hasattr(final_step(member.estimator), "transform")
-        for member in members(predictor)
-    ):
-        raise GateUsageError(
-            "A FrozenEstimator is not refitted on each fold, so it may be scored on rows that it "
-            'was trained on. Score it on held-out rows with cv="prefit", or unfreeze it.'
-        )
+def refuse_learned(copy: Any) -> None:
+    """Refuse our copy of a model if it has kept something that may have seen the test rows."""
+    for member in members(copy):
+        frozen = isinstance(member, FrozenEstimator)
+        if frozen and (member is final_step(copy) or classifies(member) is not None):
+            raise GateUsageError(
+                "A FrozenEstimator is not refitted on each fold, so it may be scored on rows that "
+                'it was trained on. Score it on held-out rows with cv="prefit", or unfreeze it.'
+            )
+        if not hasattr(member, "get_params") and hasattr(member, "predict") and is_fitted(member):
+            raise GateUsageError(
+                f"This {type(member).__name__} is fitted, and without get_params its copies keep "
+                'what it learned. Pass an unfitted one, or score it as it is with cv="prefit".'
+            )
+
+
+def inner_loops(model: Any) -> list[Any]:
+    """The searches and group splitters inside a model that see a fold's rows as they are."""
+    if isinstance(model, Pipeline):
+        steps = [step for _, step in active_steps(model)]
+        untouched = takewhile(lambda step: not hasattr(step, "fit_resample"), steps)
+        return [loop for step in untouched for loop in inner_loops(step)]
+    if isinstance(model, TransformedTargetRegressor):
+        return inner_loops(model.regressor)
+    splitter = type(getattr(model, "__dict__", {}).get("cv")).__name__
+    return [model] if is_search(model) or "Group" in splitter or splitter == "StableFolds" else []
 
 
 def weight_keyword(model: Any) -> str:

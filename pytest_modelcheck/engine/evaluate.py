@@ -15,12 +15,14 @@ from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.engine import estimators
+from pytest_modelcheck.engine.copies import mostly_shared
 from pytest_modelcheck.engine.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.engine.dataset import Dataset, read_dataset
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.fitted import training_data
 from pytest_modelcheck.engine.folds import Folds, make_folds
 from pytest_modelcheck.engine.held_out import Prefit
+from pytest_modelcheck.engine.isolation import Caught, isolated, replay
 from pytest_modelcheck.engine.recipe import Recipe
 from pytest_modelcheck.engine.runtime import runtime
 from pytest_modelcheck.engine.target import Target, read_target
@@ -109,8 +111,11 @@ def prepare(
     origin = training_data(model)
     if (isinstance(cv, str) and cv == "prefit") or (cv is None and origin and not refit):
         prefit = _prefit(model, X, y, options, origin, lasting)
-        if not allow_seen:
-            _refuse_seen_rows(prefit, strict=origin is not None and options.get("train") is None)
+        if not allow_seen and prefit.train is not None and mostly_shared(prefit.data, prefit.train):
+            raise GateUsageError(
+                "The model was fitted on these rows, so its score on them says nothing. Score it "
+                "on held-out rows (see holdout_split), or cross-validate copies with cv=10."
+            )
         return prefit
     if cv is None and not refit and (estimators.is_fitted(model) or not hasattr(model, "fit")):
         raise GateUsageError(
@@ -119,10 +124,10 @@ def prepare(
         )
     if options.get("train") is not None:
         raise GateUsageError('train= goes with cv="prefit". Folds have their own training rows.')
-    estimators.refuse_frozen(model)
     data = _read(model, X, y, options, None)
     data = data.snapshot() if lasting else data
     recipe = Recipe(model, data, new_scope(lasting=lasting))
+    estimators.refuse_learned(recipe.model)
     return CrossValidated(recipe, data, folds_for(cv, data), current().settings.seed)
 
 
@@ -142,17 +147,22 @@ def _read(model: Any, X: Any, y: Any, options: Options, known: Any) -> Dataset:
 def folds_for(cv: Any, data: Dataset) -> Folds:
     """The folds, made once a run where they depend on nothing but y, the groups and `cv`."""
     store, settings = runtime().results, current().settings
-    plain = cv is None or isinstance(cv, Real)
-    if not plain and type(cv).__module__.partition(".")[0] != "sklearn":
-        return make_folds(cv, data.X, data.target, data.groups, settings)
-    made_of = fingerprint([cv, data.groups])
-    key = combine("folds", made_of.key, data.target.key)
-    folds: Folds | None = None if made_of.user_code else store.get(key)
-    if folds is None:
-        folds = make_folds(cv, data.X, data.target, data.groups, settings)
-        sizes = (len(f.test) + (f.listed_train is not None) * f.train_size for f in folds.folds)
-        store.put(key, folds, 4 * sum(sizes))
-    return folds
+    key = None
+    if cv is None or isinstance(cv, Real) or package(type(cv)) == "sklearn":
+        made_of = fingerprint([cv, data.groups])
+        key = None if made_of.user_code else combine("folds", made_of.key, data.target.key)
+    found: tuple[Folds, list[Caught]] | None = store.get(key)
+    if found is None:
+        caught: list[Caught] = []
+        with isolated(settings.seed, caught):
+            found = make_folds(cv, data.X, data.target, data.groups, settings), caught
+        if key:
+            sizes = (
+                len(f.test) + (f.listed_train is not None) * f.train_size for f in found[0].folds
+            )
+            store.put(key, found, 4 * sum(sizes))
+    replay(found[1])
+    return found[0]
 
 
 def _prefit(
@@ -161,7 +171,7 @@ def _prefit(
     if options.get("params"):
         raise GateUsageError("params go to fit, and a prefit model is not fitted again.")
     known = getattr(model, "classes_", None)
-    known = known if known is not None and np.ndim(known[0]) == 0 else None
+    known = known if known is not None and len(known) and np.ndim(known[0]) == 0 else None
     data = _read(model, X, y, options, known)
     train = options.get("train")
     trained = None
@@ -195,17 +205,3 @@ def _training_target(y: Any, data: Dataset, options: Options) -> Target:
     if len(target.task.classes) != len(task.classes):
         raise GateUsageError("y_train has classes that the model does not. Is it the right y?")
     return target
-
-
-def _refuse_seen_rows(evaluation: Prefit, *, strict: bool) -> None:
-    data, train = evaluation.data, evaluation.train
-    if train is None:
-        return
-    copied = evaluation.copies() if strict else None
-    if data.X_print.key == train.X_print.key or (
-        copied is not None and len(copied) > min(len(data), len(train)) / 2
-    ):
-        raise GateUsageError(
-            "The model was fitted on these rows, so its score on them says nothing. Score it on "
-            "held-out rows (see holdout_split), or cross-validate copies with cv=10."
-        )

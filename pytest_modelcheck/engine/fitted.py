@@ -22,15 +22,9 @@ __tracebackhide__ = True
 class _Origin:
     data: Dataset
     learned: dict[str, Any]
-    """What the fit left on the final step. A later fit replaces these objects."""
 
 
 _origins: dict[int, _Origin] = {}
-
-
-def _learned(model: Any) -> dict[str, Any]:
-    state = getattr(estimators.final_step(model), "__dict__", {})
-    return {name: value for name, value in state.items() if name[0] == "_" or name[-1] == "_"}
 
 
 def fit_all(model: Any, X: Any, y: Any, *, params: Mapping[str, Any] | None = None) -> Any:
@@ -41,7 +35,7 @@ def fit_all(model: Any, X: Any, y: Any, *, params: Mapping[str, Any] | None = No
     recipe = Recipe(model, data, new_scope())
     evaluation = CrossValidated(recipe, data, all_rows(len(data)), current().settings.seed)
     (fitted,) = evaluation.map_models(lambda fold, fitted: fitted)
-    _origins[id(fitted)] = _Origin(data, _learned(fitted))
+    _origins[id(fitted)] = _Origin(data, estimators.learned(fitted))
     weakref.finalize(fitted, _origins.pop, id(fitted), None)
     return fitted
 
@@ -49,7 +43,4 @@ def fit_all(model: Any, X: Any, y: Any, *, params: Mapping[str, Any] | None = No
 def training_data(model: Any) -> Dataset | None:
     """What `fit_all` fitted this very object on, unless it has been fitted again since."""
     origin = _origins.get(id(model))
-    if origin is None:
-        return None
-    now = _learned(model)
-    return origin.data if all(now.get(k) is v for k, v in origin.learned.items()) else None
+    return origin.data if origin and not estimators.refitted_since(model, origin.learned) else None

@@ -131,6 +131,11 @@ def make_folds(cv: Any, X: Any, target: Target, groups: Array | None, settings: 
 
 def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
     """A search's own folds over some of the rows, as positions among those rows."""
+    if len(rows) < len(data) and (isinstance(cv, list | tuple) or hasattr(cv, "test_fold")):
+        raise GateUsageError(
+            "The search's folds are fixed rows, so it cannot be repeated on part of the data, as "
+            "nested cross-validation needs. Give it a splitter or a number as cv."
+        )
     task, truth = data.target.task, data.target.truth[rows]
     if task.single_label:
         task = replace(task, counts=np.bincount(truth, minlength=len(task.classes)))
@@ -155,7 +160,7 @@ def _default(target: Target, groups: Array | None, settings: Settings) -> Folds:
         raise GateUsageError(f"Cannot cross-validate: {reason}. Add rows, or drop or merge them.")
     n_splits = min(most, settings.folds)
     notes = (f"{n_splits} folds, not {settings.folds}: {reason}.",) if most < settings.folds else ()
-    classes = strata(target.truth, rows, n_splits)
+    classes = strata(target.truth if task.single_label else None, rows, n_splits)
     dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
     tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
     scheme = "grouped" if groups is not None else "stratified" if task.single_label else "shuffled"

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
-from pytest_modelcheck.engine import copies, tables
+from pytest_modelcheck.engine import copies, estimators, tables
 from pytest_modelcheck.engine.dataset import Dataset
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.folds import Fold, Folds
@@ -70,6 +70,7 @@ class Prefit(HeldOut):
         self.model = model
         self.ours = ours
         """We fitted it on `train`, and so know how to fit it again."""
+        self._learned = estimators.learned(model)
         self._config = get_config()
         self._seed = current().settings.seed
 
@@ -91,9 +92,13 @@ class Prefit(HeldOut):
         )
 
     def _using(self, call: Callable[[], T], caught: list[Caught]) -> T:
+        if estimators.refitted_since(self.model, self._learned):
+            raise GateUsageError("The model was fitted again after evaluate(). Evaluate it anew.")
         try:
             with runtime().working(), config_context(**self._config), isolated(self._seed, caught):
-                return call()
+                result = call()
+                self._learned = estimators.learned(self.model)  # it may keep notes as it predicts
+                return result
         except NotFittedError as error:
             raise GateUsageError(
                 'cv="prefit" scores the model as it is, but it is not fitted. Fit it, or omit cv.'

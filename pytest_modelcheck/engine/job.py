@@ -188,10 +188,9 @@ class _Run:
 
     def _prepared(self, step: Step) -> Any:
         estimator = estimators.seeded_copy(step.estimator, self.job.seed)
-        if step.grouped_search:
-            search = estimators.final_step(estimator)
-            inner = folds_within(search.cv, self.job.data, self._rows("fit"), self.job.seed)
-            search.cv = [(fold.train, fold.test) for fold in inner.folds]
+        for loop in estimators.inner_loops(estimator) if step.grouped_search else ():
+            inner = folds_within(loop.cv, self.job.data, self._rows("fit"), self.job.seed)
+            loop.cv = [(fold.train, fold.test) for fold in inner.folds]
         return estimator
 
     def _params(self, step: Step) -> dict[str, Any]:

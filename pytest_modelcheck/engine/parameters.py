@@ -74,7 +74,7 @@ def _value(value: Any, library: bool) -> Any:
     if isinstance(value, str):
         path = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
         public = library and len(value) <= _LONGEST_TEXT and not path and "://" not in value
-        return value if public else _digest(value)
+        return value if public else digest(value)
     if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
         return [_value(item, library) for item in value]
     if isinstance(value, dict) and len(value) <= _LONGEST_LIST:
@@ -82,13 +82,17 @@ def _value(value: Any, library: bool) -> Any:
     if isinstance(name := getattr(value, "__name__", None), str):
         return name  # of a class or function, and so in the repository already
     found = fingerprint(value)
-    return _digest(type(value).__name__ if found.user_code else found.key)
+    return digest(type(value).__name__ if found.user_code else found.key)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     # Short, so that it shows a change but cannot confirm a guess at a secret.
     return "digest:" + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:6]
 
 
 def seeds(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if name.endswith("random_state")}
+    return {
+        name: value
+        for name, value in parameters.items()
+        if name.rpartition("__")[2] in estimators.SEED_NAMES
+    }

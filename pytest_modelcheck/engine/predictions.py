@@ -36,7 +36,8 @@ def evaluate_predictions(
         y_pred: Predicted labels or numbers.
         y_score: Probabilities or decision values: one column for each class, or for two
             classes a single one for the positive class.
-        classes: The label of each column of `y_score`. By default, the sorted labels.
+        classes: The label of each column of `y_score`. By default, a frame's column names if
+            they are the labels, or else the sorted labels.
         X: The features, for gates that slice by column.
         groups: Rows that are not independent, such as one patient's, for confidence bounds.
     """
@@ -53,6 +54,9 @@ def evaluate_predictions(
             raise GateUsageError(
                 "y_true holds classes, but y_pred holds fractions. Pass probabilities as y_score."
             )
+    named = list(getattr(y_score, "columns", ()))
+    if classes is None and len(named) > 1 and set(pd.unique(truth.ravel()).tolist()) <= set(named):
+        classes = named if truth.ndim == 1 else None
     known = classes
     if classes is None and guess is not None and guess.ndim == 1:
         known = pd.unique(guess)

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ from pytest_modelcheck.engine.workers import Shipments, pack, work
 def _serve(connection: Any) -> None:
     # Ctrl-C reaches the whole process group; the test's process decides what happens next.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.setsid()  # so that the processes which a model starts can be stopped with it
     try:
         while True:
             function, *arguments = connection.recv()
@@ -88,6 +91,9 @@ class _Worker:
             raise RuntimeError(failure)
 
     def stop(self) -> None:
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGTERM)
         self._process.terminate()
         self._process.join()
 

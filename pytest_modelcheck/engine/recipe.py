@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -111,14 +112,18 @@ class Recipe:
         found = fingerprint(estimator, current().vouch)
         used = found.libraries | libraries.FOUNDATION
         current().libraries |= used
-        grouped = data.groups is not None and estimators.is_search(estimators.final_step(estimator))
+        grouped = data.groups is not None and bool(estimators.inner_loops(estimator))
         extras = data.fit_extras if params or weights or grouped else None
         patch = next((self.patches[name] for name in sorted(used) if name in self.patches), None)
         user_code = f"{patch} is patched" if patch else found.user_code
         user_code = user_code or (extras.user_code if extras else None)
         key = combine(
             (found.key, extras and extras.key, params, weights, grouped),
-            (sorted(self.scope.config.items()), self.scope.nonce if user_code else None),
+            (
+                sorted(self.scope.config.items()),
+                np.geterr(),
+                self.scope.nonce if user_code else None,
+            ),
             (libraries.versions(used | {"pandas"}), __version__, platform.machine()),
         )
         library = not (user_code or found.vouched)

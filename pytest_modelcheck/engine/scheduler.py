@@ -109,7 +109,7 @@ class _Batch:
             return False
         if self.data.params and self.data.fit_extras.user_code:
             return False
-        patched = any(step.patched for step in job.steps)
+        patched = self.runtime.session.patching or any(step.patched for step in job.steps)
         return job.library or (self.runtime.sends_user_code and not (job.keep or patched))
 
     def _staff(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +65,10 @@ def show(params: dict[str, Any]) -> str:
 
 
 def require_search(search: Any) -> None:
+    if isinstance(getattr(search, "cv", None), Iterator):
+        raise GateUsageError(
+            "The search's cv is a generator, spent after one use. Pass the splitter."
+        )
     if not estimators.is_search(search.model if isinstance(search, Evaluation) else search):
         raise GateUsageError(
             f"This gate takes a search such as GridSearchCV, not a {type(search).__name__}. Put a "
@@ -90,7 +94,15 @@ def search_metric(evaluation: Evaluation) -> Metric:
     own = getattr(type(estimators.final_step(search.estimator)), "score", None)
     if scoring is None and own not in (ClassifierMixin.score, RegressorMixin.score, None):
         return Metric("score", None, of_model=_own_score)
-    return evaluation.metric(scoring)
+    metric, task = evaluation.metric(scoring), evaluation.task
+    if not runs_here(search) and isinstance(scoring, str):
+        other_side = metric.uses_positive and task.classes.tolist()[task.positive or 0] != 1
+        if other_side or scoring not in get_scorer_names():
+            raise GateUsageError(
+                f"{type(search).__name__} scores its own candidates, so it knows neither pos_label "
+                f"nor our names for metrics. Give it make_scorer(...) in place of {scoring!r}."
+            )
+    return metric
 
 
 def _own_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.engine import tables
+from pytest_modelcheck.engine import columns, tables
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.stats.sample import Array
 
 _MOST_UNBINNED = 12
+_MOST_CODES = 30
 _QUANTILE_ROWS = 100_000
 
 
@@ -80,8 +81,14 @@ def read_min_rows(min_rows: Any) -> int:
 
 
 def _family(evaluation: Evaluation, title: str, column: pd.Series, min_rows: int) -> Family:
+    if column.dtype == object and (numbers := columns.numbers(column)) is not None:
+        kind = pd.api.types.infer_dtype(column)
+        if kind != "boolean":
+            column = pd.Series(pd.to_datetime(numbers, unit="s") if "date" in kind else numbers)
     sample = column.iloc[:: len(column) // _QUANTILE_ROWS + 1].dropna()
     measured = column.dtype.kind in "iufmM" and sample.nunique() > _MOST_UNBINNED
+    if measured and column.dtype.kind in "iu" and sample.nunique() <= _MOST_CODES:
+        measured = column.value_counts().min() < min_rows  # codes, if each can stand alone
     if measured:
         # Taken from the values themselves, so that they keep their type.
         edges = pd.Index(sample.quantile([0.25, 0.5, 0.75], interpolation="higher")).unique()
@@ -93,7 +100,7 @@ def _family(evaluation: Evaluation, title: str, column: pd.Series, min_rows: int
         codes[column.isna().to_numpy()] = missing = len(edges) + 1
         texts = [_text(edge) for edge in edges]
     else:
-        codes, values = tables.categories(column)
+        codes, values = columns.categories(column)
         missing = len(values)
         codes[codes < 0] = missing
 
@@ -121,14 +128,14 @@ def _text(edge: Any) -> str:
 
 def _frame(evaluation: Evaluation) -> pd.DataFrame | None:
     evaluation.data.check_unchanged()
-    return None if evaluation.data.X is None else tables.to_pandas(evaluation.data.X)
+    return None if evaluation.data.X is None else columns.to_pandas(evaluation.data.X)
 
 
 def every_column(evaluation: Evaluation, min_rows: int) -> Iterator[Family]:
     if (frame := _frame(evaluation)) is None:
         raise GateUsageError('by="auto" needs X as a table. Pass the segments as an array instead.')
     for label, column in frame.items():
-        yield _family(evaluation, tables.title(label), column, min_rows)
+        yield _family(evaluation, columns.title(label), column, min_rows)
 
 
 def named(evaluation: Evaluation, by: Any, min_rows: int) -> list[Family]:
@@ -138,25 +145,25 @@ def named(evaluation: Evaluation, by: Any, min_rows: int) -> list[Family]:
         by = [by]
     if isinstance(by, list | tuple | pd.Index) and len(by) != len(data):
         frame = _frame(evaluation)
-        columns = {tables.title(label): tables.column(frame, label, "by") for label in by}
+        found = {columns.title(label): columns.pick(frame, label, "by") for label in by}
     else:
         arrays = by if isinstance(by, Mapping) else {"": by}
-        columns = {}
+        found = {}
         for title, values in arrays.items():
             tables.check_aligned(
                 X=data.X, y=data.target.truth if data.y_like is None else data.y_like, by=values
             )
-            table = tables.to_pandas(values)
+            table = columns.to_pandas(values)
             if table is None:
                 raise GateUsageError("by must be column names, or values with one for each row.")
             for label, column in table.items():
-                unnamed = "segment" if table.shape[1] == 1 else tables.title(label)
-                columns[str(title) or (label if isinstance(label, str) and label else unnamed)] = (
+                unnamed = "segment" if table.shape[1] == 1 else columns.title(label)
+                found[str(title) or (label if isinstance(label, str) and label else unnamed)] = (
                     column
                 )
-    if not columns:
+    if not found:
         raise GateUsageError('by is empty. Pass column names, an array, or "auto".')
-    families = [_family(evaluation, title, column, min_rows) for title, column in columns.items()]
+    families = [_family(evaluation, title, column, min_rows) for title, column in found.items()]
     combined = families[0]
     for family in families[1:]:
         combined = combined.crossed(family)

@@ -33,9 +33,17 @@ def growing(base: CrossValidated, train_sizes: Iterable[float], shuffle: bool) -
         wanted = counts
         if shuffle:  # the last point is then the whole fold, which other gates have fitted already
             own = np.maximum((sizes[first] * fold.train_size).astype(int), 1) if shares else counts
-            wanted = np.where(counts == full, fold.train_size, own)
+            whole = (counts == full) & (shares or not base.folds.time_ordered)
+            wanted = np.where(whole, fold.train_size, own)
         columns.append(_nested(base, fold, wanted, shuffle))
-    return [replace(base.folds, folds=step) for step in zip(*columns, strict=True)]
+    # Whole groups can make two sizes the same in a fold, where a step would then gain nothing.
+    steps: list[tuple[Fold, ...]] = []
+    for step in reversed(list(zip(*columns, strict=True))):
+        if not steps or all(
+            a.train_size < b.train_size for a, b in zip(step, steps[0], strict=True)
+        ):
+            steps.insert(0, step)
+    return [replace(base.folds, folds=step) for step in steps]
 
 
 def _nested(base: CrossValidated, fold: Fold, sizes: Array, shuffle: bool) -> list[Fold]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,7 +13,6 @@ from scipy import sparse
 
 from pytest_modelcheck.cache.memory import weigh
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.stats.sample import Array
 
 
@@ -81,24 +80,6 @@ def size(value: Any) -> int:
     return weigh(value)
 
 
-def to_pandas(value: Any) -> pd.DataFrame | None:
-    """The columns as a pandas frame. None for sparse matrices and arrays of over two axes."""
-    if isinstance(value, pd.DataFrame):
-        return value
-    if isinstance(value, pd.Series):
-        return value.to_frame()
-    if (table := foreign_table(value)) is not None:
-        columns = table.iter_columns() if isinstance(table, nw.DataFrame) else [table]
-        return pd.DataFrame({column.name: column.to_numpy() for column in columns})
-    if sparse.issparse(value) or getattr(value, "ndim", 1) > 2:
-        return None
-    if isinstance(value, list | tuple) and not isinstance(
-        value[0], list | tuple | dict | np.ndarray
-    ):
-        return pd.Series(value).to_frame()
-    return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
-
-
 def check_aligned(**columns: Any) -> None:
     """Refuse inputs of different lengths, and pandas objects whose rows are in different orders."""
     given = {name: value for name, value in columns.items() if value is not None}
@@ -117,50 +98,3 @@ def check_aligned(**columns: Any) -> None:
                 f"be paired wrongly. Use {name}.loc[{lead}.index] to pair them by label, "
                 f"or {name}.to_numpy() to pair them by position."
             )
-
-
-def title(label: Any) -> str:
-    """A column as messages name it."""
-    return f"column {label}" if isinstance(label, int | np.integer) else str(label)
-
-
-def column(frame: pd.DataFrame | None, label: Any, argument: str) -> pd.Series:
-    """The column with this name, or else at this position."""
-    if frame is None:
-        raise GateUsageError(f"{argument} names a column, but X is not given as a dense table.")
-    if isinstance(label, Hashable) and label in frame.columns:
-        if isinstance(found := frame[label], pd.DataFrame):
-            raise GateUsageError(f"X has several columns named {label!r}.")
-        return found
-    if isinstance(label, int | np.integer) and 0 <= label < frame.shape[1]:
-        return frame.iloc[:, label]
-    raise GateUsageError(
-        f"{argument}={label!r} is not a column of X, which has {listing(map(repr, frame.columns))}."
-    )
-
-
-def categories(values: pd.Series) -> tuple[Array, pd.Index]:
-    """Each value's number, or -1 if it is missing, and the distinct values."""
-    try:
-        codes, distinct = pd.factorize(values)
-    except TypeError:  # lists and the like
-        codes, distinct = pd.factorize(values.map(repr))
-    return codes, distinct
-
-
-def numbers(values: pd.Series) -> Array | None:
-    """Numbers, booleans and times as floats, with NaN where missing; None for anything else."""
-    if values.dtype == object:
-        values = values.infer_objects()
-        kind = pd.api.types.infer_dtype(values)
-        if kind in ("date", "datetime"):
-            values = pd.to_datetime(values, utc=True)
-        elif kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
-            values = values.where(values.notna(), np.nan).astype(float)
-    if values.dtype.kind in "mM":
-        zero = pd.Timestamp(0, tz=values.dt.tz) if values.dtype.kind == "M" else pd.Timedelta(0)
-        values = (values - zero).dt.total_seconds()
-    if values.dtype.kind not in "biuf":
-        return None
-    floats: Array = values.to_numpy(np.float64, na_value=np.nan)
-    return floats

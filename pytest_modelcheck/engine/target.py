@@ -69,7 +69,7 @@ def plain(values: Any, name: str) -> Array:
 
 
 def _typed(distinct: Array, name: str) -> Array:
-    items = distinct.tolist()
+    items = [str(item) if isinstance(item, pd.Interval) else item for item in distinct.tolist()]
     texts = sum(isinstance(item, str) for item in items)
     typed = np.array(items)
     if 0 < texts < len(items) or typed.dtype.kind not in "biufUS" or typed.ndim != 1:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Unpack
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -13,13 +12,14 @@ from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
-from pytest_modelcheck.engine import tables
+from pytest_modelcheck.engine import columns, tables
 from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.folds import Fold
 from pytest_modelcheck.engine.responses import respond
 from pytest_modelcheck.gates.gate import gate, verdict
 from pytest_modelcheck.gates.limits import allowance
+from pytest_modelcheck.stats.dealing import scramble
 from pytest_modelcheck.stats.sample import PREDICT, RANKING, Array, Methods
 
 __tracebackhide__ = True
@@ -76,7 +76,11 @@ def assert_invariant(
         raise GateUsageError("change leaves X as it is, so nothing could break this gate.")
     before, after = (np.concatenate([fold[side] for fold in found]) for side in (0, 1))
     slack = (
-        0.0 if task.kind != "regression" else _rounding(before) if tolerance is None else tolerance
+        0.0
+        if task.kind != "regression"
+        else _rounding(evaluation, before)
+        if tolerance is None
+        else tolerance
     )
     moves = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
     moved = np.flatnonzero(moves > slack)
@@ -106,8 +110,8 @@ def assert_monotonic(
 ) -> GateResult:
     """Assert that, all else equal, the prediction moves only one way as a feature grows.
 
-    Each held-out row is predicted with the feature at twelve of its quantiles. A classifier is
-    judged on the positive class's score.
+    Each held-out row is predicted with the feature at twelve values across its range,
+    other ones for each row. A classifier is judged on the positive class's score.
 
     Args:
         feature: A column's name or position.
@@ -117,34 +121,43 @@ def assert_monotonic(
         assert_monotonic(model, X, y, feature="carat")
     """
     limit = allowance("max_violations", max_violations, 1)
+    if not isinstance(increasing, bool | np.bool_):
+        raise GateUsageError(f"increasing must be True or False, not {increasing!r}.")
     evaluation = prepare(model, X, y, options)
     task, data = evaluation.task, evaluation.data
     if data.target.truth.ndim > 1:
         raise GateUsageError("assert_monotonic needs a model with one output.")
     positive = task.require_positive("The direction") if task.single_label else None
-    frame = None if data.X is None else tables.to_pandas(data.X)
-    column = tables.column(frame, feature, "feature")
+    frame = None if data.X is None else columns.to_pandas(data.X)
+    column = columns.pick(frame, feature, "feature")
     assert frame is not None
-    position, title = frame.columns.get_loc(column.name), tables.title(column.name)
-    grid = _grid(column, title)
+    position, title = frame.columns.get_loc(column.name), columns.title(column.name)
+    ladder = _ladder(column, title)
 
     def probe(fold: Fold, fitted: Any) -> Array:
         rows = evaluation.features(fold, "test")
         methods = PREDICT if positive is None else RANKING[::-1]
         answers = (
-            _ask(evaluation, fitted, _with(rows, position, value), methods) for value in grid
+            _ask(
+                evaluation,
+                fitted,
+                columns.graft(rows, position, column.name, data.X, donors),
+                methods,
+            )
+            for donors in _rungs(ladder, fold.test).T
         )
         return np.column_stack([a if positive is None else a[:, positive] for a in answers])
 
     found = np.concatenate(evaluation.map_models(probe))
     rising = found.astype(float) * (1 if increasing else -1)
     falls = np.maximum.accumulate(rising, axis=1) - rising
-    wrong = np.flatnonzero(falls.max(axis=1) > _rounding(found))
+    wrong = np.flatnonzero(falls.max(axis=1) > _rounding(evaluation, found))
     wrong = wrong[np.argsort(-falls[wrong].max(axis=1), kind="stable")]
     examples = []
     for index in wrong[:_MOST_SHOWN]:
         end = int(falls[index].argmax())
         start = int(rising[index, :end].argmax())
+        grid = column.iloc[_rungs(ladder, evaluation.rows[[index]])[0]].tolist()
         ends = [f"{found[index, i]:.6g} at {title} = {_text(grid[i])}" for i in (start, end)]
         examples.append(", but ".join(ends))
     label = f"share of rows that {'fall' if increasing else 'rise'} with {title}"
@@ -161,50 +174,42 @@ def _ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
 
 
-def _rounding(values: Array) -> float:
+def _rounding(evaluation: Evaluation, values: Array) -> float:
     """A move so small that floating-point arithmetic could have made it."""
-    return float(np.abs(values).max()) * (1e-6 if values.dtype == np.float32 else 1e-12)
+    X = evaluation.data.X
+    kinds = {
+        str(dtype).lower()
+        for dtype in ([X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", ()))
+    }
+    single = values.dtype == np.float32 or "float32" in kinds
+    return float(np.abs(values).max()) * (1e-6 if single else 1e-12)
 
 
-def _grid(column: pd.Series, title: str) -> list[Any]:
-    """Values that the column really holds, so that they have its type."""
-    values = column.dropna()
+def _ladder(column: pd.Series, title: str) -> Array:
+    """A row for each value that the column holds, from the lowest value to the highest."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        ranks = values.cat.codes.to_numpy()
-    elif (ranks := tables.numbers(values)) is None:
+        column = column.cat.codes.where(column.notna())
+    if (ranks := columns.numbers(column)) is None:
         raise GateUsageError(f"{title} has no order: it must hold numbers or ordered categories.")
-    distinct, first, counts = np.unique(ranks, return_index=True, return_counts=True)
-    if len(distinct) < 2:
+    distinct, first = np.unique(ranks, return_index=True)
+    ladder: Array = first[~np.isnan(distinct)]
+    if len(ladder) < 2:
         raise GateUsageError(f"{title} is constant, so nothing could break this gate.")
-    if len(distinct) > _GRID:
-        # Quantiles of the rows and of the distinct values, lest one common value take them all.
-        by_rows = np.searchsorted(np.cumsum(counts), np.linspace(1, len(ranks), _GRID))
-        picked = np.unique(by_rows)
-        if len(picked) < _GRID:
-            picked = np.union1d(
-                picked, np.linspace(0, len(distinct) - 1, _GRID - len(picked) + 2).astype(int)
-            )
-        first = first[picked]
-    return list(values.iloc[first].tolist())
+    return ladder
+
+
+def _rungs(ladder: Array, rows: Array) -> Array:
+    """For each row, the rows whose values it tries. Between them, they leave no range untried."""
+    if len(ladder) <= _GRID:
+        return np.tile(ladder, (len(rows), 1))
+    offsets = scramble(rows)[:, None] / 2.0**64
+    places = ((np.arange(-1, _GRID - 1) + offsets) / (_GRID - 2)).clip(0, 1)
+    rungs: Array = ladder[np.rint(places * (len(ladder) - 1)).astype(np.intp)]
+    return rungs
 
 
 def _text(value: Any) -> str:
     return number(value) if isinstance(value, float) else str(value)
-
-
-def _with(X: Any, position: int, value: Any) -> Any:
-    """A copy of X with one value all down a column."""
-    if isinstance(table := tables.foreign_table(X), nw.DataFrame):
-        name = table.columns[position]
-        return table.with_columns(nw.lit(value).cast(table.schema[name]).alias(name)).to_native()
-    changed = tables.duplicate(X)
-    if isinstance(X, pd.DataFrame):
-        changed.isetitem(position, pd.Series(value, X.index, X.dtypes.iloc[position]))
-    elif isinstance(X, np.ndarray):
-        changed.reshape(len(X), -1)[:, position] = value
-    else:
-        changed = [[*row[:position], value, *row[position + 1 :]] for row in X]
-    return changed
 
 
 def _verdict(

@@ -60,24 +60,25 @@ def assert_calibrated(
         )
     proba = proba.clip(0, 1)
     weights = np.ones(len(truth)) if sample.weights is None else sample.weights
+    rows, groups = evaluation.rows.astype(np.intp), evaluation.data.groups
+    units = groups[rows] if groups is not None else rows if len(rows) > evaluation.tested else None
     judged = range(len(task.classes))
     if task.kind == "binary":
         only = 1 if task.positive is None else task.positive
         judged = range(only, only + 1)
     curves = {
         f"class {task.label(i)}": Reliability.of(
-            proba[:, i], truth[:, i] if truth.ndim == 2 else truth == i, weights
+            proba[:, i], truth[:, i] if truth.ndim == 2 else truth == i, weights, units
         )
         for i in judged
     }
     if task.kind == "multiclass":
         right = proba.argmax(axis=1) == truth
-        curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights)
+        curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
     subject = max(curves, key=lambda subject: curves[subject].error)
     curve, rng = curves[subject], np.random.default_rng(0)
     by_chance = np.max([other.chance_errors(rng) for other in curves.values()], axis=0)
-    # Repeated folds show the same rows again, which is no more evidence.
-    noise = float(np.quantile(by_chance, 0.99)) * (len(truth) / evaluation.tested) ** 0.5
+    noise = float(np.quantile(by_chance, 0.99))
     limit = float(np.hypot(_DEFAULT_ERROR, noise)) if limit is None else limit
     lean = curve.shares @ ((curve.claimed - curve.observed) * np.sign(curve.claimed - 0.5))
     points = zip(curve.claimed, curve.observed, curve.shares, strict=True)

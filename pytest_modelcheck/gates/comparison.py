@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import apart, number
-from pytest_modelcheck.engine.constant import constants
+from pytest_modelcheck.engine.constant import best_constant
 from pytest_modelcheck.engine.cross_validated import CrossValidated
 from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.engine.evaluation import Evaluation
@@ -124,21 +124,14 @@ def assert_beats_dummy(
     evaluation = prepare(model, X, y, options)
     metric = evaluation.metric(scoring)
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
-    first, *others = constants(evaluation)
     evaluation.measure(metric)  # any fault in the model or the folds is reported as the model's
-    rivals = {first.title: paired_scores(first, metric)}
-    for other in others:
-        with suppress(ValueError):  # such as a median of zero under a deviance
-            rivals[other.title] = paired_scores(other, metric)
-    title = max(reversed(rivals), key=lambda title: metric.sign * rivals[title].score)
-    if rivals[title].score == (metric.high if metric.higher_is_better else metric.low):
+    title, constant = best_constant(evaluation, metric)
+    if constant.score == (metric.high if metric.higher_is_better else metric.low):
         raise GateUsageError(
             f"Always predicting {title} has perfect {metric.name}, so nothing beats it. "
             "Use a metric that counts both kinds of error, such as f1 or balanced_accuracy."
         )
-    return _better(
-        evaluation, metric, rivals[title], alpha, by, "dummy", f"always predicting {title}"
-    )
+    return _better(evaluation, metric, constant, alpha, by, "dummy", f"always predicting {title}")
 
 
 def _better(
@@ -147,19 +140,27 @@ def _better(
     new = paired_scores(ours, metric)
     comparison = _compare(old, new, metric, alpha)
     gain = metric.sign * (new.score - old.score)
-    needed = by + comparison.noise
+    noise = comparison.noise
+    if side == "dummy" and not metric.unit_free and (metric.sign * old.scores < 0).all():
+        # A constant's loss swings with each fold's level, as in a trend. The model's share of it
+        # does not.
+        level = old.scores.mean()
+        scaled = np.full(len(old.scores), level), new.scores / old.scores * level
+        relative = replace(comparison, old=scaled[0], new=scaled[1])
+        noise = relative.noise + max(relative.drop - comparison.drop, 0)
+    needed = by + noise
     now, before = apart(new.score, old.score)
     return verdict(
         [Check(f"{metric.name} gain", min(gain, -comparison.drop), ">", needed)],
         metric=metric.name,
         value=gain,
         scores=-comparison.drops,
-        details={"score": new.score, side: old.score, "noise": comparison.noise},
+        details={"score": new.score, side: old.score, "noise": noise},
         lines=[
             ours.describe(metric),
             f"{metric.name} is {now}, against {before} for {rival}",
             *explain.fold_lines(-comparison.drops, 1, "gains", new.unit),
-            f"Noise alone could give a gain of {number(comparison.noise)}.",
+            f"Noise alone could give a gain of {number(noise)}.",
         ],
         advice=lambda: [
             "The gain may be real, but it would take more rows to show it."

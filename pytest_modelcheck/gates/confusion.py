@@ -116,7 +116,7 @@ def assert_confusion(
         "false positives": counts.actual.sum() - counts.actual,
         "false negatives": counts.actual,
     }
-    checks = []
+    checks, amount = [], "count" if evaluation.data.weights is None else "weight"
     for what, by_class in limits.items():
         if (
             what in possible
@@ -130,7 +130,7 @@ def assert_confusion(
         for index, limit in by_class.items():
             value, label = found[what][index].item(), task.label(index)
             if what in possible:
-                checks.append(Check(f"count of {what} for {label}", value, "<=", limit))
+                checks.append(Check(f"{amount} of {what} for {label}", value, "<=", limit))
             elif what == "recall" and not counts.actual[index]:
                 raise GateUsageError(f"Class {label} has no held-out rows, so it has no recall.")
             else:

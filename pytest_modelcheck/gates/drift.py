@@ -13,7 +13,7 @@ from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, listing, number
-from pytest_modelcheck.engine import tables
+from pytest_modelcheck.engine import columns, tables
 from pytest_modelcheck.gates.gate import gate, verdict
 from pytest_modelcheck.gates.limits import allowance
 from pytest_modelcheck.stats import drift
@@ -26,6 +26,7 @@ _ALPHA = 0.01
 _FEWEST_ROWS = 20
 _MOST_CODES = 20
 _MOST_SHOWN = 12
+_SKIPPED = "so only its missing values are compared."
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ def assert_no_drift(
     if single or (before.shape[1] == after.shape[1] and _unnamed(before) != _unnamed(after)):
         names = after.columns if _unnamed(before) else before.columns
         before, after = before.set_axis(names, axis=1), after.set_axis(names, axis=1)
-    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-    for label in ignored:
-        tables.column(before if label in before.columns else after, label, "ignore")
+    ignored = [
+        columns.pick(after if label in after.columns else before, label, "ignore").name
+        for label in ([ignore] if isinstance(ignore, str) else ignore)
+    ]
     labels = [
         label for label in dict.fromkeys([*before.columns, *after.columns]) if label not in ignored
     ]
@@ -74,7 +76,7 @@ def assert_no_drift(
     checks, stories = [], {}
     notes: list[str] = []
     for label in labels:
-        title = "the values" if single and not isinstance(label, str) else tables.title(label)
+        title = "the values" if single and not isinstance(label, str) else columns.title(label)
         if label in before.columns and label in after.columns:
             a, b = before[label], after[label]
             shifts = list(_shifts(a, b, _ALPHA / len(labels), single, title, notes))
@@ -87,8 +89,12 @@ def assert_no_drift(
         check, story = max(options, key=lambda option: (not option[0].holds, option[0].value))
         checks.append((check, title))
         stories[title] = story
-    if not checks:
-        raise GateUsageError("There are no columns left to compare.")
+    skipped = sum(note.endswith(_SKIPPED) for note in notes)
+    if skipped == len(checks) and all(check.holds for check, _ in checks):
+        raise GateUsageError(
+            "There is nothing to compare: every column is ignored, an id or free text. "
+            "For text, compare features such as lengths, or the model's predictions."
+        )
     checks.sort(key=lambda pair: (pair[0].holds, -pair[0].value))
     failing = [title for check, title in checks if not check.holds]
     shown = checks[:_MOST_SHOWN]
@@ -129,7 +135,7 @@ def _table(data: Any, name: str) -> pd.DataFrame:
     frame = (
         pd.DataFrame(data)
         if isinstance(data, dict)
-        else tables.to_pandas(tables.sliceable(data, name))
+        else columns.to_pandas(tables.sliceable(data, name))
     )
     if frame is None:
         raise GateUsageError(f"{name} must be a dense table or one array. Compare raw columns.")
@@ -157,13 +163,13 @@ def _shifts(
     a, b = (
         pd.Series(np.asarray(s)) if isinstance(s.dtype, pd.CategoricalDtype) else s for s in (a, b)
     )
-    x, y = tables.numbers(a), tables.numbers(b)
+    x, y = columns.numbers(a), columns.numbers(b)
     if (x is None) != (y is None):
         yield _Shift(1.0, 0.0, f"changed type, from {a.dtype} to {b.dtype}")
         return
     if x is not None and y is not None:
-        if not single and a.dtype.kind in "iu" and _serial(x) and _serial(y):
-            notes.append(f"{title} looks like an id, so only its missing values are compared.")
+        if not single and a.dtype.kind in "iu" and columns.is_id(a) and columns.is_id(b):
+            notes.append(f"{title} looks like an id, {_SKIPPED}")
             return
         story = f"has median {_median(b, y)}, from {_median(a, x)}"
         if a.dtype.kind not in "mMO":
@@ -172,12 +178,10 @@ def _shifts(
         yield _Shift(drift.kolmogorov_smirnov(x, y), drift.chance(len(x), len(y), alpha), story)
         if len(pd.unique(x[:10_000])) > _MOST_CODES or not (x == np.rint(x)).all():
             return
-    codes, values = tables.categories(pd.concat([a, b], ignore_index=True))
+    codes, values = columns.categories(pd.concat([a, b], ignore_index=True))
     old, new = (np.bincount(part, minlength=len(values)) for part in np.split(codes, [len(a)]))
     if x is None and (old == 1).sum() > 0.9 * len(a) and (new == 1).sum() > 0.9 * len(b):
-        if single:
-            raise GateUsageError("Nearly every value is unique, so there are no shares to compare.")
-        notes.append(f"{title} is ids or free text, so only its missing values are compared.")
+        notes.append(f"{title} is ids or free text, {_SKIPPED}")
         return
     moved = int(np.abs(new / len(b) - old / len(a)).argmax())
     names = values.tolist()
@@ -190,12 +194,6 @@ def _shifts(
         examples = listing((repr(names[i]) for i in ranked), 4)
         notes.append(f"{title} has new categories in {share:.1%} of rows: {examples}.")
     yield _Shift(*drift.total_variation(old, new, alpha), story)
-
-
-def _serial(values: Array) -> bool:
-    """Whole numbers that are all different and packed too closely for that to be chance."""
-    span = values.max() - values.min()
-    return span < len(values) ** 2 / 20 and len(pd.unique(values)) == len(values)
 
 
 def _median(column: pd.Series, values: Array) -> str:

@@ -54,8 +54,8 @@ def power_notes(comparison: Comparison, max_drop: float | None) -> Iterator[str]
     useful = 0.05 if metric.unit_free else 0.1 * abs(float(comparison.old.mean()))
     if max_drop is None and comparison.sure_catch > useful:
         yield (
-            f"On {comparison.rows:,} rows, only a {metric.name} drop of more than "
-            f"{number(comparison.sure_catch)} is sure to fail. Pass max_drop= for a firm limit."
+            f"With {comparison.rows:,} rows, {metric.name} must drop by over "
+            f"{number(comparison.sure_catch)} to be sure to fail. Pass max_drop= for a firm limit."
         )
 
 

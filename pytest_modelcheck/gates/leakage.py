@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Unpack
-
-import numpy as np
-import pandas as pd
-from scipy import sparse, stats
 
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import listing
-from pytest_modelcheck.engine import tables
+from pytest_modelcheck.engine import lone_columns
 from pytest_modelcheck.engine.copies import TOLERATED_SHARE
-from pytest_modelcheck.engine.dataset import Dataset
 from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.gates.gate import gate, verdict
 from pytest_modelcheck.gates.limits import allowance
-from pytest_modelcheck.stats import giveaway
-from pytest_modelcheck.stats.dealing import scramble
-from pytest_modelcheck.stats.sample import Array
 
 __tracebackhide__ = True
 
 _DEFAULT_FEATURE_SCORE = 0.97
-_MOST_ROWS = 20_000
 _FEWEST_ROWS = 30
 _MOST_SHOWN = 10
 
@@ -66,6 +57,9 @@ def assert_no_leakage(
     most_score = _DEFAULT_FEATURE_SCORE
     if max_feature_score is not None:
         most_score = allowance("max_feature_score", max_feature_score, 1)
+    elif evaluation.folds.time_ordered:
+        # In a slow series, the last value predicts the next honestly. A leak does far better.
+        most_score = min(max(most_score, 1 - (1 - lone_columns.persistence(data)) / 4), 0.999)
 
     checks, advice, notes = [], [], list(evaluation.folds.notes)
     copies = evaluation.copies()
@@ -84,7 +78,13 @@ def assert_no_leakage(
             ]
     sides = [data, *filter(None, [getattr(evaluation, "train", None)])]
     ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-    scores = dict(_feature_scores(max(sides, key=len), ignored))
+    scores: dict[str, float] = {}
+    for side in sides:
+        if len(side) >= _FEWEST_ROWS:
+            for title, score in lone_columns.scores(side, ignored):
+                scores[title] = max(score, scores.get(title, score))
+    if max(map(len, sides)) < _FEWEST_ROWS:
+        raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_MOST_SHOWN]
     unit = "r2 on ranks" if evaluation.task.kind == "regression" else "balanced accuracy"
     found = [Check(f"{unit} of {title} alone", scores[title], "<=", most_score) for title in ranked]
@@ -118,45 +118,3 @@ def assert_no_leakage(
             )
         ][: len(ranked)],
     )
-
-
-def _sample(data: Dataset) -> Array:
-    """Enough rows to judge a column, with all of a rare class's."""
-    rows, task = np.arange(len(data)), data.target.task
-    chance = np.full(len(rows), _MOST_ROWS / len(rows))
-    if task.single_label and len(rows) > _MOST_ROWS:
-        chance = _MOST_ROWS / len(task.classes) / task.counts[data.target.truth]
-    return rows[scramble(rows) / 2.0**64 < chance]
-
-
-def _columns(X: Any, ignored: list[Any]) -> Iterator[tuple[str, pd.Series]]:
-    if sparse.issparse(X):
-        columns = X.tocsc()
-        # A column that is nearly always zero cannot single out more than a rare class.
-        filled = np.diff(columns.indptr)
-        for index in np.argsort(-filled, kind="stable")[:2000]:
-            if filled[index] > 1 and index not in ignored:
-                yield tables.title(index), pd.Series(columns[:, [index]].toarray().ravel())
-    elif (frame := tables.to_pandas(X)) is not None:
-        skipped = [tables.column(frame, label, "ignore").name for label in ignored]
-        for label, column in frame.items():
-            if label not in skipped:
-                yield (
-                    tables.title(label) if not isinstance(label, str) else f"column {label!r}",
-                    column,
-                )
-
-
-def _feature_scores(data: Dataset, ignored: list[Any]) -> Iterator[tuple[str, float]]:
-    rows = _sample(data)
-    if len(rows) < _FEWEST_ROWS:
-        raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
-    regression = data.target.task.kind == "regression"
-    targets = data.target.truth[rows].reshape(len(rows), -1).T
-    targets = stats.rankdata(targets, axis=1) if regression else targets
-    units = None if data.groups is None else data.groups[rows]
-    score = giveaway.rank_score if regression else giveaway.class_score
-    for title, column in _columns(tables.take(data.X, rows), ignored):
-        numbers = tables.numbers(column)
-        bins = tables.categories(column)[0] + 1 if numbers is None else giveaway.binned(numbers)
-        yield title, max(score(bins, target, units) for target in targets)

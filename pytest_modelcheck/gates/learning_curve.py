@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.engine.constant import best_constant
 from pytest_modelcheck.engine.cross_validated import refitting
 from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.engine.subsets import growing
@@ -56,13 +57,17 @@ def assert_learning_curve(
     metric = base.metric(scoring)
     limits = read_limits(metric, at_least, at_most, required=False)
     defaults = not limits and max_gap is None and max_final_gain is None
+    if defaults and not metric.unit_free:
+        raise GateUsageError(
+            f"{metric.name} has units of its own, so it needs a limit such as max_gap=."
+        )
     max_gap = None if max_gap is None else difference("max_gap", max_gap, metric)
     if max_final_gain is not None:
         max_final_gain = difference("max_final_gain", max_final_gain, metric)
     steps = growing(base, np.linspace(0.1, 1, 5) if train_sizes is None else train_sizes, shuffle)
     if len(steps) < 2:
         raise GateUsageError("train_sizes must give at least two different sizes.")
-    sizes = [folds.folds[0].train_size for folds in steps]
+    sizes = [sum(fold.train_size for fold in step.folds) // len(step) for step in steps]
     curve = Curve.of([base.variant(folds=folds) for folds in steps], metric)
 
     before, last = curve.held_out[-2:]
@@ -85,7 +90,11 @@ def assert_learning_curve(
     checks += [gain] if defaults or max_final_gain is not None else []
 
     guard = limits.guarding(metric)
-    if not guard.hold(mean(curve.trained[-1])) and not guard.hold(value):
+    trained = mean(curve.trained[-1])
+    learns = True
+    if metric.compute and not metric.uses_positive:  # a constant can have perfect recall
+        learns = metric.sign * (trained - best_constant(base, metric)[1].score) > flat
+    if not learns or not (guard.hold(trained) or guard.hold(value)):
         diagnosis = "high bias"
     elif not gain.holds and (gain in checks or gap.holds):
         diagnosis = "needs more data"

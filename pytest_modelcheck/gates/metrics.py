@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 from pytest_modelcheck.core.charts import Chart
@@ -44,7 +45,13 @@ def assert_metrics(
     evaluation = prepare(model, X, y, options)
     wanted = [(key, evaluation.metric(key)) for key in {**floors, **ceilings}]
     bounds = [read_limits(metric, floors.get(key), ceilings.get(key)) for key, metric in wanted]
-    metrics = [metric for _, metric in wanted]
+    names = [metric.name for _, metric in wanted]
+    metrics = [
+        replace(metric, name=f"{metric.name} #{names[: i + 1].count(metric.name)}")
+        if names.count(metric.name) > 1
+        else metric
+        for i, (_, metric) in enumerate(wanted)
+    ]
     evaluation.prefetch(metrics)
     found = [(m, evaluation.measure(m), limits) for m, limits in zip(metrics, bounds, strict=True)]
     missed = [item for item in found if not item[2].hold(mean(item[1]))]

@@ -205,13 +205,14 @@ def _judge(
     if comparison.improved:
         before, after = apart(old["score"], now["score"])
         notes.append(f"{metric.name} improved from {before} to {after}. Lock that in: {command}")
-    changed = list(changes(old, now))
+    changed, power = list(changes(old, now)), drops.power_line(comparison, max_drop)
 
     def advice() -> Iterator[str]:
         for change in changed:
             yield f"Changed since the baseline: {change}."
         if not changed:
             yield "The data, parameters and library versions are the same, so the code changed."
+        yield power
         yield f"To accept this: {command}"
 
     return verdict(
@@ -225,7 +226,7 @@ def _judge(
             described,
             *drops.lines(comparison, paired.unit, "baseline", old["score"], now["score"]),
         ],
-        sketch=[drops.power_line(comparison, max_drop)],
+        sketch=[power] if all(check.holds for check in checks) else (),
         advice=advice,
         notes=notes,
         charts=lambda: [

@@ -17,7 +17,7 @@ from pytest_modelcheck.engine.evaluate import Options, prepare
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.gates import explain
 from pytest_modelcheck.gates.gate import gate, verdict
-from pytest_modelcheck.gates.limits import Limits, difference, probability, read_limits
+from pytest_modelcheck.gates.limits import Limits, allowance, probability, read_limits
 from pytest_modelcheck.stats import intervals, ranking
 from pytest_modelcheck.stats.catalogue import area_metric
 from pytest_modelcheck.stats.metric import Metric
@@ -63,9 +63,10 @@ def assert_cv_score(
     sides = (worst_fold, None) if metric.higher_is_better else (None, worst_fold)
     worst = read_limits(metric, *sides, required=False, names=("worst_fold", "worst_fold"))
     if max_std is not None:
-        max_std = difference("max_std", max_std, metric)
-        if len(evaluation.folds) < 2:
+        if (folds := len(evaluation.folds)) < 2:
             raise GateUsageError("max_std needs at least two folds. Use confidence= instead.")
+        widest = (metric.high - metric.low) / 2 * (folds / (folds - 1)) ** 0.5
+        max_std = allowance("max_std", max_std, widest)
 
     def spread_checks(scores: Array) -> list[Check]:
         lowest = metric.sign * (metric.sign * scores).min()
@@ -128,7 +129,7 @@ def assert_value(
         assert_value("cost per alert", cost, at_most=4.0)
     """
     limits = read_limits(Metric(str(name), None), at_least, at_most)
-    given = np.asarray(value)
+    given = np.asarray(np.nan if np.ma.is_masked(value) else value)
     if given.size != 1 or given.dtype.kind not in "iuf":
         raise GateUsageError(f"The value of {name!r} must be one number, not {value!r}.")
     found = given.item()

@@ -17,7 +17,7 @@ from pytest_modelcheck.engine.cross_validated import CrossValidated, refitting
 from pytest_modelcheck.engine.edges import edges
 from pytest_modelcheck.engine.evaluate import DataOptions, Options, folds_for, prepare
 from pytest_modelcheck.engine.evaluation import Evaluation
-from pytest_modelcheck.engine.folds import ALL_ROWS, Folds, all_rows
+from pytest_modelcheck.engine.folds import ALL_ROWS, all_rows
 from pytest_modelcheck.engine.nested import nest
 from pytest_modelcheck.engine.search import Tuning, show
 from pytest_modelcheck.gates import explain
@@ -59,7 +59,7 @@ def assert_search_score(
         raise GateUsageError(
             "assert_search_score uses the search's own cv and scoring: set them there."
         )
-    base = _base(search, X, y, options, ALL_ROWS, "assert_search_score")
+    base = _base(search, X, y, options, None, "assert_search_score")
     metric = searching.search_metric(base)
     limits = read_limits(metric, at_least, at_most)
     folds = searching.inner_folds(base, np.arange(len(base.data)))
@@ -75,7 +75,7 @@ def assert_search_score(
         value = metric.sign * min(metric.sign * mean(scores), metric.sign * tuning.best_score)
         method = "a bootstrap over folds"
     else:  # the folds are too few, share rows, or are not the same for all candidates
-        scores = nest(base.variant(folds=_outer_folds(base, folds)))[0].measure(metric)
+        scores = nest(_with_outer_folds(base))[0].measure(metric)
         value, method = mean(scores), "nested cross-validation"
 
     found = list(edges(base.model, tuning.best_params))
@@ -114,7 +114,7 @@ def assert_nested_cv_score(
     at_least: float | None = None,
     *,
     at_most: float | None = None,
-    cv: Any = _OUTER_FOLDS,
+    cv: Any = None,
     max_optimism: float | None = None,
     name: str | None = None,
     **options: Unpack[DataOptions],
@@ -122,13 +122,15 @@ def assert_nested_cv_score(
     """Assert that the whole procedure, tuning included, scores within a limit on outer folds.
 
     Args:
-        cv: The outer folds. The inner ones and the metric are the search's own.
+        cv: The outer folds: 5 by default, in time order if the search's own are.
         max_optimism: The most by which the inner loop's best scores may beat the outer ones.
 
     Example:
         assert_nested_cv_score(GridSearchCV(model, grid, cv=2), X, y, at_least=0.95, cv=5)
     """
     base = _base(search, X, y, options, cv, "assert_nested_cv_score")
+    if not len(base.rows):
+        base = _with_outer_folds(base)
     metric = searching.search_metric(base)
     limits = read_limits(metric, at_least, at_most, required=max_optimism is None)
     if max_optimism is not None:
@@ -167,23 +169,18 @@ def assert_nested_cv_score(
 
 
 def _base(search: Any, X: Any, y: Any, data: DataOptions, cv: Any, purpose: str) -> CrossValidated:
+    """The search on the outer folds that were given, if any."""
     searching.require_search(search)
-    options = cast("Options", dict(data))
-    if not (isinstance(search, Evaluation) and (cv is ALL_ROWS or cv is _OUTER_FOLDS)):
-        options["cv"] = cv
+    options = cast("Options", {**data, "cv": cv})
+    if cv is None and not isinstance(search, Evaluation):
+        options["cv"] = ALL_ROWS
     return refitting(prepare(search, X, y, options, refit=True), purpose)
 
 
-def _outer_folds(base: CrossValidated, inner: Folds) -> Folds:
-    cv = base.model.cv
-    if isinstance(cv, list | tuple) or hasattr(cv, "test_fold"):
-        raise GateUsageError(
-            "The search's folds are fixed rows, too few or overlapping, so its score can be "
-            "corrected neither by a bootstrap nor by nesting. Give it a splitter as cv."
-        )
-    return folds_for(
-        TimeSeriesSplit(_OUTER_FOLDS) if inner.time_ordered else _OUTER_FOLDS, base.data
-    )
+def _with_outer_folds(base: CrossValidated) -> CrossValidated:
+    in_time = searching.inner_folds(base, np.arange(len(base.data))).time_ordered
+    cv = TimeSeriesSplit(_OUTER_FOLDS) if in_time else _OUTER_FOLDS
+    return base.variant(folds=folds_for(cv, base.data))
 
 
 def _ranking(tuning: Tuning, metric: Metric, limits: Limits, corrected: float) -> Chart:

@@ -20,6 +20,7 @@ from pytest_modelcheck.stats.scoring import Scoring
 __tracebackhide__ = True
 
 _MOST_SEEDS = 1000
+_UNMOVED = "Every seed scored the same. If the model is random, give it a random_state parameter."
 
 
 @gate
@@ -74,6 +75,6 @@ def assert_seed_stable(
             *explain.fold_lines(scores, metric.sign, "seeds", "seed no."),
         ],
         advice=lambda: ["Average over more trees or runs, train for longer, or regularise it."],
-        notes=base.notes,
+        notes=[*base.notes, *([] if spread else [_UNMOVED])],
         charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],
     )

@@ -14,13 +14,14 @@ from pytest_modelcheck.engine import segments
 from pytest_modelcheck.engine.evaluation import Evaluation
 from pytest_modelcheck.engine.segments import Family, Segment
 from pytest_modelcheck.stats import weak_spots
+from pytest_modelcheck.stats.confusion import Counts
 from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array, Undefined
 
 ALPHA = 0.05
 _COLUMNS_PAIRED = 4
-_MOST_LEVELS = 100
 _UNRELATED = 0.97
+_BY_ROW = ("error_rate", "_micro", "_weighted", "brier_score")
 
 
 @dataclass(eq=False)
@@ -35,6 +36,10 @@ class Scored:
     """The mean score of the other segments of its family."""
     rest_rows: int = 0
     expected: float = math.nan
+    hopeless: float = 1.0
+    """How far from perfect a constant prediction is here."""
+    trials: int = 0
+    """The rows that the score hangs on: for a metric by class, those of the rarest."""
     alpha: float = ALPHA
 
 
@@ -68,7 +73,7 @@ class Survey:
     def search(self, min_rows: int) -> None:
         """Every column, and then pairs of the most suspect ones, corrected for all pairs."""
         columns = segments.every_column(self.evaluation, min_rows)
-        self.add((f for f in columns if 0 < np.ptp(f.codes) < _MOST_LEVELS), ALPHA / 2)
+        self.add((f for f in columns if np.ptp(f.codes)), ALPHA / 2)
 
         def suspicion(family: list[Scored]) -> float:
             behind = (self.metric.sign * (p.expected - p.score) * p.rows**0.5 for p in family)
@@ -80,23 +85,15 @@ class Survey:
             self.add(pairs, ALPHA / 2, math.comb(len(self.families), 2) / len(pairs))
 
     def _score(self, family: Family) -> list[Scored]:
-        found, hardness = [], []
+        found = []
         for segment in family.segments():
             try:
-                if self._sample is None:
-                    score, hard = self.score(segment.among), 1.0
-                else:
-                    sample = self._sample.take(segment.among)
-                    score = self.metric.checked(sample)
-                    hard = weak_spots.difficulty(self.metric, sample)
+                found.append(self._measure(family, segment))
             except Undefined as reason:
                 self.undefined.append(f"{segment.name} ({reason})")
-                continue
-            found.append(Scored(family, segment.name, segment.rows, score))
-            hardness.append(hard)
         if len(found) > 1:
             scores, rows = np.array([[part.score, part.rows] for part in found]).T
-            difficulties = np.array(hardness)
+            difficulties = np.array([part.hopeless for part in found])
             if self._spread and difficulties @ rows / rows.sum() > _UNRELATED * self._spread:
                 # The split says nothing about the target's level, so a wider spread is just noise.
                 difficulties[:] = 1
@@ -107,12 +104,41 @@ class Survey:
                 part.expected = float(level)
         return found
 
-    def noise(self, part: Scored, *, against_rest: bool) -> float:
-        """How far below its true level chance could put the segment; infinite if unknown."""
-        segment: Segment = next(s for s in part.family.segments() if s.name == part.name)
+    def _measure(self, family: Family, segment: Segment) -> Scored:
+        metric, part = self.metric, Scored(family, segment.name, segment.rows, math.nan)
+        part.trials = segment.rows
+        if self._sample is None:
+            part.score = self.score(segment.among)
+            return part
+        sample = self._sample.take(segment.among)
+        if (
+            metric.name == "precision"
+            and metric.formula
+            and sample.task.positive in sample.response
+        ):
+            part.score = float(metric.formula(Counts.of(sample)))  # zero, with false alarms only
+        else:
+            part.score = metric.checked(sample)
+        part.hopeless = weak_spots.difficulty(metric, sample)
+        if (
+            sample.task.single_label
+            and metric.name != "accuracy"
+            and not metric.name.endswith(_BY_ROW)
+        ):
+            counts = np.bincount(sample.truth)
+            part.trials = max(1, round(counts[counts > 0].min() / family.repeats))
+        return part
+
+    def noise(self, part: Scored, level: float, *, against_rest: bool) -> float:
+        """How far short of `level` chance could put the segment, were that its true score."""
+        segment = next(s for s in part.family.segments() if s.name == part.name)
         rows, groups = self.evaluation.rows[segment.among], self.evaluation.data.groups
-        with suppress(Undefined):
-            units = rows if groups is None else groups[rows]
-            own = weak_spots.noise(self.score, segment.among, units, part.alpha)
-            return own * math.sqrt(1 + part.rows / part.rest_rows) if against_rest else own
-        return math.inf
+        own = 0.0
+        # A segment of only a few groups is judged by its rows, rather than not at all.
+        for units in ([] if groups is None else [groups[rows]]) + [rows]:
+            with suppress(Undefined):
+                own = weak_spots.noise(self.score, segment.among, units, part.alpha)
+                break
+        if self.metric.scale == "rate":
+            own = max(own, weak_spots.few_trials(self.metric, level, part.trials, part.alpha))
+        return own * math.sqrt(1 + part.rows / part.rest_rows) if against_rest else own

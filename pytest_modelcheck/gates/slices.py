@@ -91,7 +91,7 @@ def assert_slices(
     notes = list(evaluation.notes)
     if total and not searched:
         more = f" and {total - 5:,} more" if total > 5 else ""
-        notes.append(f"Unjudged, for too few rows: {', '.join(unjudged[:5])}{more}.")
+        notes.append(f"Unjudged, for too few rows or no score: {', '.join(unjudged[:5])}{more}.")
     return verdict(
         [
             check
@@ -147,11 +147,13 @@ def _strictly(survey: Survey, limits: Limits, max_gap: float | None) -> list[Jud
     return judged + gaps if gaps or max_gap is None else []
 
 
-def _weakness(metric: Metric, level: float) -> float:
-    """By default a segment is weak with half as much error again, and at least five points more."""
+def _weakness(metric: Metric, part: Scored) -> float:
+    """By default a segment is weak with half as much error again, or halfway to a constant's."""
     perfect = metric.high if metric.higher_is_better else metric.low
-    error = abs(perfect - level if math.isfinite(perfect) else level)
-    return max(error / 2, 0.05 * metric.unit_free)
+    error = abs(perfect - part.expected if math.isfinite(perfect) else part.expected)
+    if not metric.unit_free:
+        return error / 2
+    return max(min(error, part.hopeless - error) / 2, 0.05)
 
 
 def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -> list[Judged]:
@@ -167,7 +169,7 @@ def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -
         level, gap = part.rest, max_gap
         if gap is None:
             level = part.expected
-            gap = _weakness(metric, level)
+            gap = _weakness(metric, part)
         bound = level - metric.sign * gap
         guard = Limits(bound) if metric.higher_is_better else Limits(None, bound)
         found += [
@@ -179,8 +181,7 @@ def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -
     found.sort(key=lambda item: item[0].margin * math.sqrt(item[1].rows))
     judged = []
     for check, part, against_rest in found[:_MOST_TESTED]:
-        slack = 0.0 if check.holds else survey.noise(part, against_rest=against_rest)
-        if math.isfinite(slack):
-            limit = check.limit + (slack if check.op == "<=" else -slack)
-            judged.append((Check(check.label, check.value, check.op, limit), part))
-    return judged or [(check, part) for check, part, _ in found[:1]]
+        slack = 0.0 if check.holds else survey.noise(part, check.limit, against_rest=against_rest)
+        limit = check.limit + (slack if check.op == "<=" else -slack)
+        judged.append((Check(check.label, check.value, check.op, limit), part))
+    return judged

@@ -49,6 +49,8 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
     }
     if isinstance(evaluation, CrossValidated):
         found["folds"]["model_seed"] = evaluation.seed
+    if metric.options:
+        found["scorer"] = parameters.digest(metric.options)
     if metric.uses_positive and task.positive is not None:
         found["positive_class"] = task.label(task.positive)
     return found

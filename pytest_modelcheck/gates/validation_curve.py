@@ -61,7 +61,7 @@ def assert_validation_curve(
         )
     values = [v.item() if isinstance(v, np.generic) else v for v in param_range]
     given = len(values)
-    same = [_equal(value, params[param_name]) for value in values]
+    same = [_equal(param_name, value, params[param_name]) for value in values]
     if all(same):
         raise GateUsageError("param_range needs a value other than the model's current one.")
     if not any(same):
@@ -112,8 +112,9 @@ def assert_validation_curve(
     )
 
 
-def _equal(a: Any, b: Any) -> bool:
-    if isinstance(a, Real) and isinstance(b, Real):
-        # 1 and 1.0 can differ: `max_features=1` is one column, and `1.0` is all of them.
-        return isinstance(a, int) == isinstance(b, int) and float(a) == float(b)
-    return fingerprint(a).key == fingerprint(b).key
+def _equal(name: str, a: Any, b: Any) -> bool:
+    if not (isinstance(a, Real) and isinstance(b, Real)):
+        return fingerprint(a).key == fingerprint(b).key
+    # `max_features=1` is one column, and `1.0` is all of them.
+    two_meanings = float(a) == 1 and name.rpartition("__")[2].startswith(("max_", "min_"))
+    return float(a) == float(b) and not (two_meanings and type(a) is not type(b))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_modelcheck.plugin.recorder import Recorder
+from pytest_modelcheck.plugin.recorder import WIDEST, Recorder
 
 if TYPE_CHECKING:
     from pytest_modelcheck.plugin.collector import Attempt
@@ -80,6 +81,11 @@ class _Evidence:
         if (path, test, key) in self._used:
             return False
         folder = path.parent.parent
+        if test.startswith(WIDEST):  # a test anywhere may use it, so only its absence is proof
+            fixture = re.split(r"[:\[ ]", test)[2].encode()
+            source_file = folder / f"{path.stem}.py"
+            gone = not source_file.exists() or fixture not in source_file.read_bytes()
+            return self._complete and gone
         source = self._sources.get((folder, path.stem))
         if source is None:
             return self._complete and all(other.stem != path.stem for other in folder.iterdir())

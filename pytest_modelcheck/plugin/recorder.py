@@ -10,7 +10,8 @@ import json
 import os
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 ATTRIBUTE = "modelcheck"
 PLACE = "modelcheck_place"
+WIDEST = "session "
+"""Starts the name of a fixture that may serve tests in other files."""
 
 
 def name_in_file(node: pytest.Item | pytest.Collector) -> str:
@@ -37,6 +40,7 @@ class Recorder:
         self._config, self._session = config, session
         self._pending: list[tuple[dict[str, Any], BaseException | None]] = []
         self._made_here = 0
+        self._variants: dict[str, list[str]] = {}
         self._order: dict[str, int] = {}
         self.collected: dict[str, list[str]] = {}
         """The tests of each file that was collected, selected or not."""
@@ -91,6 +95,8 @@ class Recorder:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         name = name_in_file(item)
+        used = getattr(item, "fixturenames", ())
+        self._session.patching = "monkeypatch" in used or "mocker" in used
         with self._at(item.path, name, item.path, name, None):
             return (yield)
 
@@ -106,17 +112,28 @@ class Recorder:
         if request.scope == "function":
             return (yield)
         # It serves many tests, so its gates are keyed by the fixture, not by whichever came first.
+        variant = [part for name in fixturedef.argnames for part in self._variants.get(name, ())]
+        if hasattr(request, "param"):
+            variant.append(_label(request.param, getattr(request, "param_index", 0)))
+        self._variants[fixturedef.argname] = variant
         node = request.node
-        index = f"[{getattr(request, 'param_index', 0)}]" if hasattr(request, "param") else ""
-        name = f"fixture:{fixturedef.argname}{index}"
+        name = f"fixture:{fixturedef.argname}" + (f"[{'-'.join(variant)}]" if variant else "")
         if request.scope in ("module", "class"):
             file = node.path
             name = "::".join(filter(None, (name_in_file(node), name)))
         else:
             code = getattr(inspect.unwrap(fixturedef.func), "__code__", None)
-            file = Path(code.co_filename) if code else node.path
-        with self._at(file, name, node.path, "", f"{node.nodeid} {file} {name}"):
-            return (yield)
+            file, name = Path(code.co_filename) if code else node.path, WIDEST + name
+        at = partial(self._at, file, target=node.path, test="")
+        shared = f"{node.nodeid} {file} {name}"
+        # Finalisers run last first, so these two enclose the fixture's own teardown.
+        teardown = ExitStack()
+        request.addfinalizer(teardown.close)
+        with at(name, shared=shared):
+            value = yield
+        ending = at(f"{name} teardown", shared=f"{shared} teardown")
+        request.addfinalizer(lambda: teardown.enter_context(ending))
+        return value
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -179,6 +196,13 @@ class Recorder:
     def pytest_sessionfinish(self) -> None:
         if (output := getattr(self._config, "workeroutput", None)) is not None:
             output[ATTRIBUTE] = json.dumps([self.collected, sorted(self.incomplete)])
+
+
+def _label(param: object, index: int) -> str:
+    """A fixture's parameter, as pytest would put it in an id."""
+    if isinstance(param, str | int | float | None):
+        return str(param)
+    return f"{getattr(param, '__name__', type(param).__name__)}{index}"
 
 
 def _causes(error: BaseException | None, seen: set[int]) -> set[int]:

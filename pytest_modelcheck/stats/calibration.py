@@ -22,7 +22,10 @@ class Reliability:
     """The standard error of `observed`, were the probabilities right."""
 
     @classmethod
-    def of(cls, probability: Array, happened: Array, weights: Array) -> Reliability:
+    def of(
+        cls, probability: Array, happened: Array, weights: Array, units: Array | None
+    ) -> Reliability:
+        """Rows with equal `units`, a group or the repeats of one row, are not independent."""
         bins = np.minimum((probability * BINS).astype(np.intp), BINS - 1)
         mass = np.bincount(bins, weights, BINS)
         used = mass > 0
@@ -32,6 +35,11 @@ class Reliability:
             return sums
 
         variance = total(weights * probability * (1 - probability))
+        if units is not None:
+            misses = happened - probability
+            misses -= (np.bincount(bins, weights * misses, BINS) / np.where(used, mass, 1))[bins]
+            cells = np.bincount(units * BINS + bins, weights * misses, (units.max() + 1) * BINS)
+            variance = np.maximum(variance, (cells.reshape(-1, BINS) ** 2).sum(axis=0)[used])
         mass = mass[used]
         return cls(
             total(probability) / mass,

@@ -38,4 +38,16 @@ def total_variation(a: Array, b: Array, alpha: float) -> tuple[float, float]:
     both = (p * n + q * m) / (n + m)
     bias = np.sqrt(both * (1 - both) * (1 / n + 1 / m) / (2 * math.pi)).sum()
     novelty = b[a == 0].sum() / m - (a == 1).sum() / n
-    return float(max(np.abs(p - q).sum() / 2, novelty)), float(bias + chance(n, m, 2 * alpha))
+    distance, noise = max(np.abs(p - q).sum() / 2, novelty), bias + chance(n, m, 2 * alpha)
+    if not common.all():
+        distance = max(distance, _confirmed_shift(a, b))
+        noise = max(noise, chance(n // 2 + 1, m // 2 + 1, 2 * alpha))
+    return float(distance), float(noise)
+
+
+def _confirmed_shift(a: Array, b: Array) -> float:
+    """Half the rows say which categories grew, and the other half by how much: no bias upwards."""
+    rng = np.random.default_rng(0)
+    first = rng.binomial(a, 0.5), rng.binomial(b, 0.5)
+    shares = [part / max(part.sum(), 1) for part in (*first, a - first[0], b - first[1])]
+    return float((shares[3] - shares[2])[shares[1] > shares[0]].sum())

@@ -50,6 +50,23 @@ def class_score(bins: Array, truth: Array, units: Array | None) -> float:
     return float((np.bincount(truth, right) / sizes).mean())
 
 
+def neighbour_score(values: Array, truth: Array) -> float:
+    """The balanced accuracy of giving each row the class of the row nearest in value.
+
+    Unlike bins, it loses nothing where the classes meet. Ties fall in the order given.
+    """
+    known = np.flatnonzero(np.isfinite(values))
+    if len(known) < 2:
+        return 0.0
+    order = known[np.argsort(values[known], kind="stable")]
+    steps = np.diff(values[order])
+    forward = np.append(steps, np.inf) < np.append(np.inf, steps)
+    right = truth[order] == truth[order[np.arange(len(order)) + 2 * forward - 1]]
+    sizes = np.bincount(truth)
+    hits = np.bincount(truth[order], right, len(sizes))
+    return float((hits[sizes > 0] / sizes[sizes > 0]).mean()) if (sizes > 0).sum() > 1 else 0.0
+
+
 def rank_score(bins: Array, ranks: Array, units: Array | None) -> float:
     """The R² of predicting each row's rank in the target by the other rows of its bin."""
     hidden = _leave_out(bins, units)

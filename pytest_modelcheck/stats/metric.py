@@ -28,6 +28,8 @@ class Metric:
     """The curve that it is the area under, for a binary task."""
     of_model: Callable[..., Any] | None = None
     uses_positive: bool = False
+    options: str = ""
+    """What a scorer was made with, beyond its function."""
 
     @property
     def sign(self) -> int:

@@ -112,6 +112,7 @@ def _from_scorer(scorer: Any, task: Task) -> Metric:
     if task.kind == "binary" and function in {*_ONE_SIDED, "average_precision_score"}:
         _check_positive(function, recipe["function"] + recipe["options"], task)
     metric = Metric(function, partial(_replay, scorer, function, recipe["options"]), methods)
+    metric = replace(metric, options=re.sub(r" at 0x\w+", "", repr(scorer)))
     if function in _LOSSES:
         rate = function in _RATE_LOSSES
         return replace(metric, name=f"neg_{function}", high=0.0, scale="rate" if rate else "units")

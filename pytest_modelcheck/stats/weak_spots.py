@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from pytest_modelcheck.stats.dealing import scramble
 from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array, Sample, Undefined
 
 _BLOCKS = 40
+_FEWEST_BLOCKS = 8
 _MOST_ROWS = 20_000
 
 
@@ -32,10 +33,16 @@ def noise(score: Callable[[Array], float], among: Array, units: Array, alpha: fl
     for left_out in range(block.max() + 1):
         with suppress(Undefined):
             scores.append(score(part[block != left_out]))
-    if len(scores) < max(block.max() + 1, 3):
+    if len(scores) < max(block.max() + 1, _FEWEST_BLOCKS):
         raise Undefined("hangs on too few rows or groups")
     error = np.sqrt((len(scores) - 1) * np.var(scores) * kept.mean())
     return float(special.stdtrit(len(scores) - 1, 1 - alpha) * error)
+
+
+def few_trials(metric: Metric, level: float, trials: int, alpha: float) -> float:
+    """The same for a rate, by the binomial: a jackknife sees no spread in three misses of three."""
+    success = float(np.clip(1 - shortfall(metric, level), 0, 1))
+    return success - float(stats.binom.ppf(alpha, trials, success)) / trials
 
 
 def difficulty(metric: Metric, sample: Sample) -> float:

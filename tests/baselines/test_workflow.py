@@ -382,6 +382,55 @@ def test_a():
     assert run().ret == 1
 
 
+def test_another_scorer_or_a_holdout_needs_a_new_baseline(pytester, run, monkeypatch):
+    write_tests(
+        pytester,
+        """
+from sklearn.metrics import f1_score, make_scorer
+NEW = "NEW" in os.environ
+def test_scorer(): assert_no_regression(good, X, y, scoring=make_scorer(f1_score, pos_label=+NEW))
+def test_holdout(): assert_no_regression(good, X, y, cv=0.3 if NEW else None)
+""",
+    )
+    assert (run(UPDATE).ret, run().ret) == (0, 0)
+    monkeypatch.setenv("NEW", "1")
+    scorer, holdout = (gate["headline"] for gate in run().report["gates"])
+    assert "scorer changed" in scorer
+    assert "fold count changed from 10 to 1" in holdout
+
+
+def test_gates_in_wide_fixtures(pytester, run, path):
+    shared = """
+@pytest.fixture(scope="session")
+def everywhere(): assert_no_regression(good, X, y)
+"""
+    conftest = write_tests(pytester, shared, "conftest")
+    write_tests(
+        pytester,
+        """
+@pytest.fixture(scope="module", params=["good", "bad"])
+def model(request): return globals()[request.param]
+@pytest.fixture(scope="module")
+def checked(model):
+    yield assert_no_regression(model, X, y)
+    assert_no_regression(model, X, y, cv=2)
+def test_a(checked, everywhere): pass
+def test_b(checked): pass
+def test_other(): pass
+""",
+    )
+    assert len(run(UPDATE).report["gates"]) == 5
+    assert [key.removesuffix(" accuracy") for key in stored(path)] == [
+        f"fixture:checked[{model}]{when}" for model in ("bad", "good") for when in ("", " teardown")
+    ]
+    assert run("-k", "test_a").ret == 0
+    run(PRUNE, "--doctest-modules", "-k", "other")
+    assert list(stored(path.with_stem("conftest"))) == ["session fixture:everywhere accuracy"]
+    conftest.write_text("")
+    run(PRUNE, "-k", "other")
+    assert (stored(path.with_stem("conftest")), len(stored(path))) == ({}, 4)
+
+
 def test_a_script_has_no_baseline():
     with refused("use pytest"):
         assert_no_regression(logistic(), *cancer())

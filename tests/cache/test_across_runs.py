@@ -78,12 +78,14 @@ class Custom(TransformerMixin, BaseEstimator):
 def score():
     model = make_pipeline(Custom(), GaussianNB())
     return assert_cv_score(model, X, y, scoring="log_loss", at_most=99, cv=3).value
-def test_score(monkeypatch):
+def test_score():
+    monkeypatch = pytest.MonkeyPatch()  # not the fixture, so that workers get the code
     before = score()
     monkeypatch.setattr(helper, "COLUMNS", 4)
     patched = score()
     monkeypatch.setenv("SKIP", "2")
     assert len({before, patched, score()}) == 3
+    monkeypatch.undo()
 """,
     )
 

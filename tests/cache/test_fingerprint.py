@@ -107,6 +107,8 @@ def test_library_steps(step):
         FunctionTransformer(functools.wraps(np.log1p)(lambda X: X)),
         FunctionTransformer(np.frompyfunc(lambda x: x, 1, 1)),
         FunctionTransformer(np.vectorize(lambda x: x)),
+        FunctionTransformer(np.errstate(all="ignore")(tables)),
+        FunctionTransformer(functools.singledispatch(tables)),
         FunctionTransformer(np.load),
         CountVectorizer(input="filename"),
         type("StandardScaler", (StandardScaler,), {"__module__": __name__})(),

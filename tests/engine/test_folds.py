@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from pytest_modelcheck import StableFolds, assert_auc_at_least, assert_cv_score, evaluate
 
@@ -128,3 +131,17 @@ def test_the_holdout_fixture(holdout_split):
     assert not set(groups[split.train]) & set(groups[split.test])
     with refused("must be shares"):
         holdout_split(X, y, test_size=100)
+
+
+def test_groups_reach_a_group_splitter_inside_the_model():
+    X, y, groups = repeated_noise()
+    model = make_pipeline(RFECV(LogisticRegression(), cv=GroupKFold(2)), GaussianNB())
+    assert evaluate(model, X, y, cv=2, groups=groups).scores().mean() < 0.65
+
+
+def test_a_regression_is_never_stratified():
+    X, y = noise(300)[0], np.arange(300) % 30
+    before, after = (
+        evaluate(Ridge(), X[:n], y[:n]).predictions().sort_values("row") for n in (295, 300)
+    )
+    assert list(before["fold"]) == list(after["fold"])[:295]

@@ -1,9 +1,11 @@
 """Fitted models, and predictions made elsewhere."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
-from sklearn.naive_bayes import GaussianNB
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -132,3 +134,35 @@ def test_an_evaluation_takes_no_more_data():
         assert_cv_score(evaluation, 0.9)
     with refused("cv cannot be given too"):
         assert_cv_score(evaluation, at_least=0.9, cv=3)
+
+
+def test_seen_rows_in_disguise(fitted_pipeline):
+    texts = [f"w{row}" for row in range(569)]
+    fitted = fitted_pipeline(make_pipeline(CountVectorizer(), MultinomialNB()), texts, y)
+    with refused("fitted on these rows"):
+        assert_auc_at_least(fitted, texts[:99], y[:99], 0.9)
+    with refused("fitted on these rows"):
+        assert_no_overfit_gap(
+            GaussianNB().fit(X, y), X[::-3].astype("f4"), y[::-3], cv="prefit", train=(X, y)
+        )
+    crowded = (X[:, :3] > np.median(X[:, :3], axis=0)).astype(int)
+    fitted = fitted_pipeline(GaussianNB(), crowded[::2], y[::2])
+    assert assert_auc_at_least(fitted, crowded[1::2], y[1::2], 0.8).passed
+
+
+def test_one_evaluation_never_mixes_two_fits():
+    class Mine(GaussianNB):
+        pass
+
+    ours, theirs = Mine().fit(X[::2], 1 - y[::2]), GaussianNB().fit(X[::2], 1 - y[::2])
+    watched, copied = (evaluate(model, *TEST, cv="prefit") for model in (ours, theirs))
+    ours.fit(*TRAIN)
+    theirs.fit(*TRAIN)
+    failure(assert_auc_at_least, copied, threshold=0.5)
+    with refused("fitted again"):
+        assert_auc_at_least(watched, threshold=0.5)
+
+
+def test_a_frame_of_scores_goes_by_its_column_names():
+    scores = pd.DataFrame({"ok": [0.1, 0.8], "fraud": [0.9, 0.2]})
+    assert evaluate_predictions(["fraud", "ok"], y_score=scores).scores("roc_auc") == [1]

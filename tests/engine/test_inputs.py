@@ -7,6 +7,8 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -316,3 +318,37 @@ def test_a_frozen_predictor():
             assert_cv_score(model, X, y, 0.9)
     scaler = FrozenEstimator(StandardScaler().fit(X))
     assert evaluate(make_pipeline(scaler, GaussianNB()), X, y).scores().mean() < 0.62
+
+
+def test_what_a_copy_would_remember_is_refused():
+    X, y = noise()
+    voters = VotingClassifier([("knn", KNeighborsClassifier(1))], voting="soft").fit(X, y)
+    for model in (
+        CalibratedClassifierCV(FrozenEstimator(voters)),
+        make_pipeline(FrozenEstimator(voters), GaussianNB()),
+    ):
+        with refused("FrozenEstimator"):
+            assert_cv_score(model, X, y, 0.9)
+
+    class Wrapper:
+        def __init__(self):
+            self.net = RandomForestClassifier(3, warm_start=True)
+
+        def fit(self, X, y):
+            self.net.fit(X, y)
+            return self
+
+        def predict(self, X):
+            return self.net.predict(X)
+
+    assert evaluate(Wrapper(), X, y).scores().mean() < 0.62
+    with refused("keep what it learned"):
+        assert_cv_score(Wrapper().fit(X, y), X, y, 0.9)
+
+
+def test_a_regressor_that_is_no_base_estimator():
+    class Foreign(DuckRegressor):
+        classes_ = ()
+        _estimator_type = "regressor"
+
+    assert assert_cv_score(Foreign(), X, y, 0.3).metric == "r2"

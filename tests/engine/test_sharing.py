@@ -167,6 +167,8 @@ def test_large_data_is_watched_instead_of_copied(monkeypatch):
     data[0, 0] += 1
     with refused("changed in place"):
         evaluation.scores(train=True)
+    with refused("changed in place"):  # the search for copied rows is stored too
+        assert_cv_score(evaluation, at_least=0.9)
 
 
 def test_a_patch_after_evaluate_is_not_stored_under_the_old_key(monkeypatch):

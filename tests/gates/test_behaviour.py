@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -143,3 +144,29 @@ def test_deployable():
     failure(assert_deployable, Forgetful().fit(X, y), X, y, cv="prefit")
     with refused("needs the model itself"):
         assert_deployable(evaluate_predictions(y, y_pred=y))
+
+
+def test_a_narrow_dip_is_found():
+    x = np.linspace(0, 1, 2000)
+    target = 10 * x - 5 * (abs(x - 0.5) < 0.01)
+    failure(assert_monotonic, DecisionTreeRegressor(), x[:, None], target, feature=0, cv=0.2)
+    with refused("True or False"):
+        assert_monotonic(Ridge(), X, y, feature="bmi", increasing=-1)
+
+
+def test_monotonic_on_records():
+    model = make_pipeline(DictVectorizer(), Ridge())
+    failure(assert_monotonic, model, X.to_dict("records"), y, feature="bmi", increasing=False, cv=2)
+
+
+def test_a_seed_by_another_name():
+    class Gamble(Ridge):
+        def __init__(self, seed=1):
+            super().__init__()
+            self.seed = seed
+
+        def predict(self, X):
+            return super().predict(X) * np.random.default_rng(self.seed).random() * 2
+
+    failure(assert_seed_stable, Gamble(), X, y)
+    assert "Every seed scored the same" in assert_seed_stable(Ridge(), X, y).notes[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
@@ -97,3 +97,12 @@ def test_the_constant_suits_the_metric():
     failure(
         assert_beats_dummy, DummyRegressor(strategy="median"), features, target**4, scoring="mae"
     )
+
+
+def test_beating_a_constant_on_a_trend():
+    days = np.arange(600.0)
+    level = np.exp(days / 100)
+    sales = level * np.random.default_rng(0).normal(1, 0.05, 600)
+    options = {"cv": TimeSeriesSplit(5), "scoring": "mae"}
+    assert assert_beats_dummy(LinearRegression(), level[:, None], sales, **options).value > 0
+    failure(assert_beats_dummy, LinearRegression(), (days % 2)[:, None], sales, **options)

@@ -113,3 +113,22 @@ def test_misuse():
         assert_learning_curve(TREE, X, y, train_sizes=[100, 9000])
     with refused("refits the model"):
         assert_learning_curve(evaluate(GaussianNB().fit(X, y), X, y, cv="prefit"))
+
+
+def test_a_step_is_never_between_equal_subsets():
+    features, labels = load("digits")
+    data, groups = (KNeighborsClassifier(), features[:600], labels[:600]), np.arange(600) % 3
+    result = failure(assert_learning_curve, *data, groups=groups, max_final_gain=0.001)
+    assert result.details["train_sizes"] == [200, 400]
+    counted = assert_learning_curve(
+        *data, cv=TimeSeriesSplit(5), train_sizes=[50, 100], at_least=0.1
+    )
+    assert counted.details["train_sizes"] == [50, 100]
+
+
+def test_defaults_that_do_not_apply():
+    with refused("units of its own"):
+        assert_learning_curve(logistic(), X, y, scoring="log_loss")
+    with refused("other than the model's current"):
+        assert_validation_curve(Ridge(), X, y, param_name="alpha", param_range=[1])
+    assert assert_learning_curve(DummyClassifier(), X, y).details["diagnosis"] == "high bias"

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from scipy import sparse, stats
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import assert_no_drift, assert_no_leakage
@@ -158,3 +159,62 @@ def test_drift_in_labels():
         assert_no_drift([1, 2], [1, 2])
     with refused("Nothing could break"):
         assert_no_drift(X, X, max_distance=1)
+
+
+def test_a_shift_among_many_rare_categories():
+    draw = np.random.default_rng(0).integers
+    before = draw(2000, size=20_000).astype(str)
+    assert_no_drift(before, draw(2000, size=20_000).astype(str))
+    assert failure(assert_no_drift, before, draw(500, size=20_000).astype(str)).value > 0.6
+
+
+def test_drift_with_nothing_to_compare():
+    before, after = (messy(100, seed)[["id", "code", "income"]] for seed in (0, 1))
+    with refused("nothing to compare"):
+        assert_no_drift(before, after, ignore=[2])
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(60, 2), (1000, 26)])
+def test_a_leak_with_many_class_boundaries(rows, classes):
+    labels = np.arange(rows) % classes
+    leak = labels + np.random.default_rng(0).random(rows) / 2
+    failure(assert_no_leakage, MODEL, leak[:, None], labels)
+
+
+def test_a_leak_among_thousands_of_sparse_columns():
+    labels = np.arange(1000) % 30 == 0
+    words = sparse.random(1000, 3000, 0.05, random_state=0)
+    assert_no_leakage(MODEL, words, labels)
+    leaky = sparse.hstack([words, labels[:, None]])
+    assert "column 3000" in failure(assert_no_leakage, MODEL, leaky, labels).headline
+
+
+def test_copies_in_disguise():
+    values, labels = X.to_numpy(), y.to_numpy()
+    twice = np.column_stack([np.random.default_rng(0).permutation(1138), np.r_[values, values]])
+    assert "copied rows" in failure(assert_no_leakage, MODEL, twice, np.r_[labels, labels]).headline
+    for test in (values[:99].astype("f4"), sparse.csr_matrix(values[:99])):
+        result = failure(
+            assert_no_leakage, MODEL, test, labels[:99], cv="prefit", train=(values, labels)
+        )
+        assert result.details["duplicate_share"] == 1
+
+
+def test_a_leak_in_the_test_rows_only():
+    leaky = X[400:].assign(**{"mean radius": y[400:]})
+    failure(assert_no_leakage, MODEL, leaky, y[400:], cv="prefit", train=(X[:400], y[:400]))
+
+
+def test_a_lag_is_no_leak_but_the_future_is():
+    walk = pd.Series(np.random.default_rng(0).normal(0.1, 1, 800).cumsum())
+    lags, cv = pd.DataFrame({"lag": walk.shift(1).fillna(0)}), TimeSeriesSplit(5)
+    assert (
+        assert_no_leakage(Ridge(), lags, walk, cv=cv).details["feature_scores"]["column 'lag'"]
+        > 0.97
+    )
+    failure(assert_no_leakage, Ridge(), lags.assign(today=2 * walk), walk, cv=cv)
+
+
+def test_nested_polars_columns():
+    frame = pl.DataFrame({"x": np.arange(99) % 7, "s": [{"a": 1}] * 99, "l": [[1, 2]] * 99})
+    assert assert_no_drift(frame, frame).value == 0

@@ -11,6 +11,7 @@ from sklearn.model_selection import (
     HalvingRandomSearchCV,
     RandomizedSearchCV,
     ShuffleSplit,
+    TimeSeriesSplit,
     cross_validate,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -19,7 +20,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from pytest_modelcheck import assert_better_than, assert_nested_cv_score, assert_search_score
+from pytest_modelcheck import (
+    StableFolds,
+    assert_better_than,
+    assert_nested_cv_score,
+    assert_search_score,
+)
 
 from support import cancer, failure, load, noise, refused
 
@@ -174,3 +180,20 @@ def test_a_search_is_a_side_of_a_comparison(session):
     fits = session.fits["run"]
     result = assert_better_than(search, GaussianNB(var_smoothing=99), X, y, cv=5)
     assert (result.details["score"], session.fits["run"]) == (nested.value, fits + 5)
+
+
+def test_searches_that_cannot_be_judged_as_asked():
+    with refused("knows neither pos_label"):
+        assert_search_score(
+            HalvingGridSearchCV(TREE, DEPTHS, scoring="recall"), X, y, 0.5, pos_label=0
+        )
+    folds = StableFolds(3).split(X, y)
+    with refused("generator"):
+        assert_search_score(GridSearchCV(TREE, DEPTHS, cv=folds), X, y, 0.5)
+    with refused("fixed rows"):
+        assert_nested_cv_score(GridSearchCV(TREE, DEPTHS, cv=list(folds)), X, y, 0.5)
+
+
+def test_outer_folds_follow_time_when_the_inner_ones_do():
+    search = GridSearchCV(TREE, DEPTHS, cv=TimeSeriesSplit(2))
+    assert "5 TimeSeriesSplit folds" in assert_nested_cv_score(search, X, y, 0.5).message

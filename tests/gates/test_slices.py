@@ -135,3 +135,58 @@ def test_calibration_of_real_models():
     failure(assert_calibrated, GaussianNB(), *digits, cv=5)
     with refused("needs predict_proba"):
         assert_calibrated(Threshold(), *cancer())
+
+
+def guesses(truth, right):
+    return np.where(np.random.default_rng(3).random(len(truth)) < right, truth, 1 - truth)
+
+
+ROWS = np.arange(6000)
+TRUTH = np.random.default_rng(2).integers(2, size=6000)
+
+
+@pytest.mark.parametrize(
+    ("column", "broken", "options"),
+    [
+        (ROWS % 10, ROWS % 10 == 3, {"groups": ROWS % 10}),
+        (ROWS % 20, ROWS % 20 == 7, {}),
+        ([f"store {row % 150}" for row in ROWS], ROWS % 150 == 9, {}),
+        (pd.date_range("2000", periods=6000).date, ROWS >= 4500, {}),
+    ],
+    ids=["one group", "codes", "many levels", "date objects"],
+)
+@pytest.mark.parametrize("limits", [{"by": "auto"}, {"by": "auto", "at_least": 0.8}, {"by": "x"}])
+def test_a_segment_that_is_all_wrong_is_never_dropped(column, broken, options, limits):
+    guess, frame = guesses(TRUTH, np.where(broken, 0, 0.95)), pd.DataFrame({"x": column})
+    evaluation = evaluate_predictions(TRUTH, y_pred=guess, X=frame, **options)
+    assert failure(assert_slices, evaluation, **limits).value == 0
+
+
+def test_a_coin_flip_is_weak_even_where_the_labels_are_mixed():
+    truth = np.where(ROWS % 4 == 0, TRUTH, ROWS % 11 == 0)
+    evaluation = evaluate_predictions(truth, y_pred=guesses(truth, np.where(ROWS % 4, 0.93, 0.5)))
+    failure(assert_slices, evaluation, by=ROWS % 4)
+
+
+def test_a_segment_of_false_alarms_has_no_precision_to_speak_of():
+    truth = np.where(ROWS < 300, 0, TRUTH)
+    evaluation = evaluate_predictions(truth, y_pred=np.where(ROWS < 300, 1, truth))
+    failure(assert_slices, evaluation, by=ROWS < 300, scoring="precision", at_least=0.9)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "recall", "balanced_accuracy", "average_precision"])
+def test_a_few_missed_positives_are_chance(scoring):
+    draws = np.random.default_rng(0)
+    truth = draws.random(1000) < 0.05
+    score, unrelated = draws.normal(size=1000) + 2 * truth, draws.normal(size=(1000, 6))
+    evaluation = evaluate_predictions(truth, y_pred=score > 1.6, y_score=score, X=unrelated)
+    assert assert_slices(evaluation, scoring=scoring).passed
+
+
+def test_calibration_counts_a_group_once():
+    draws, rows = np.random.default_rng(1), np.repeat(np.arange(200), 20)
+    claimed = draws.random(200)
+    truth = (draws.random(200) < claimed)[rows]
+    grouped = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows], groups=rows))
+    naive = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows]), max_error=0.5)
+    assert grouped.details["noise"] > 4 * naive.details["noise"]

@@ -161,6 +161,36 @@ def test_crash():
     assert any("ran in the test's process instead" in r for r in result.report["remarks"])
 
 
+@posix
+def test_a_models_own_processes_end_with_the_run(pytester):
+    write_tests(
+        pytester,
+        """
+from sklearn.ensemble import BaggingClassifier
+def test_it(): assert_cv_score(BaggingClassifier(n_estimators=2, n_jobs=2), X, y, 0.5, cv=2)
+""",
+    )
+    # The pipe closes only when every process that inherited it is gone.
+    command = [sys.executable, "-m", "pytest", "-s", "--modelcheck-jobs=2"]
+    assert subprocess.run(command, capture_output=True, timeout=120).returncode == 0
+
+
+def test_a_patch_that_workers_could_miss_keeps_user_code_here(pytester, run):
+    pytester.makepyfile(my_settings="SCALE = 1")
+    write_tests(
+        pytester,
+        """
+def scaled(X):
+    import my_settings
+    return X * my_settings.SCALE
+def test_it(monkeypatch):
+    monkeypatch.setattr("my_settings.SCALE", 0)
+    assert_cv_score(make_pipeline(FunctionTransformer(scaled), DecisionTreeClassifier()), X, y, 0.8)
+""",
+    )
+    assert run("--modelcheck-jobs=2").report["gates"][0]["outcome"] == "failed"
+
+
 @dask
 def test_dask_gives_the_same_results_when_a_worker_dies(pytester, run, cluster):
     write_tests(pytester, SUITE)

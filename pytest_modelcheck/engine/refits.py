@@ -22,6 +22,8 @@ from pytest_modelcheck.stats.sample import Array, mean
 __tracebackhide__ = True
 
 _OTHER_SEEDS = 4
+_FEW_SEEDS = 1.16
+"""t at 95% with the four degrees of freedom of five seeds, over t with the nine of ten folds."""
 _REFITS = 10
 
 
@@ -55,7 +57,7 @@ def _over_seeds(evaluation: CrossValidated, metric: Metric) -> float:
         means.append(mean(evaluation.reseeded(number).measure(metric)))
         if len(means) == 3 and len(set(means)) == 1:
             return 0.0
-    return float(np.std(means, ddof=1))
+    return _FEW_SEEDS * float(np.std(means, ddof=1))
 
 
 def _refits(evaluation: Evaluation, data: Dataset, train: Array, test: Array) -> CrossValidated:

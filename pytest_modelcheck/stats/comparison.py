@@ -31,6 +31,8 @@ class Comparison:
     alpha: float = 0.05
     refit_sd: float = 0.0
     """How much the mean moves by the luck of a fit, where the folds' own spread cannot show it."""
+    cap: float = 2.0
+    """The variance of the drops counts up to this many times that of the old scores."""
 
     @property
     def drops(self) -> Array:
@@ -59,7 +61,7 @@ class Comparison:
     @property
     def sure_catch(self) -> float:
         """A mean drop above this fails, however the folds vary."""
-        return max(self.margin, self._noise(2 * float(self.old.var(ddof=1))))
+        return max(self.margin, self._noise(self.cap * float(self.old.var(ddof=1))))
 
     @property
     def allowed(self) -> float:

@@ -11,7 +11,7 @@ from pytest_modelcheck.cache.fingerprint import combine
 from pytest_modelcheck.engine.dataset import Dataset
 from pytest_modelcheck.engine.folds import Fold
 from pytest_modelcheck.engine.isolation import Caught
-from pytest_modelcheck.engine.job import Job, Outcome
+from pytest_modelcheck.engine.job import Job, Outcome, Spare
 from pytest_modelcheck.engine.recipe import Recipe, Step
 from pytest_modelcheck.engine.responses import Part, Response, Responses, Want, settle
 from pytest_modelcheck.engine.runtime import Runtime
@@ -81,12 +81,13 @@ class FoldRun:
             room=runtime.stores.chains.budget,
             keep=request.use_model is not None,
         )
+        first = next((i for i, step in enumerate(steps) if step.user_code), len(steps))
+        scope.keys.update(job.keys[first:])
         if not recipe.cut:
             reason = data.X_print.user_code or steps[-1].user_code
             yield from self._finish(job, wants, request, runtime, reason, thorough, None)
             return
 
-        scope.keys.update(job.keys)
         parts = {part for part, _ in wants}
         if len(fold.test):
             parts |= {"test", "train"} if thorough else {"test"}
@@ -143,11 +144,10 @@ class FoldRun:
                         if not (release := runtime.claim(key)):
                             yield None
                         continue  # the last holder may have stored what we want
-                once = request.many or (user_code and not self.recipe.scope.lasting)
-                spare = (
-                    "never" if once else "always" if thorough and not user_code else "unless held"
-                )
-                outcome = yield replace(job, wants=todo, spare=spare)  # type: ignore[arg-type]
+                spare: Spare = "always" if thorough and not user_code else "unless held"
+                if request.many or (user_code and not self.recipe.scope.lasting):
+                    spare = "never"
+                outcome = yield replace(job, wants=todo, spare=spare)
                 self._store(job, outcome, runtime, user_code)
                 for name, response in outcome.responses.items():
                     self.responses.setdefault(name, adopt(response))
@@ -165,7 +165,6 @@ class FoldRun:
         if outcome.chain and outcome.held:
             runtime.stores.chains.put(job.keys[-1], outcome.chain, outcome.chain.size)
         if user_code:
-            self.recipe.scope.keys.update(job.keys[-1:])
             name = type(job.steps[-1].estimator).__name__
             runtime.session.remarks.add(f"{name} is fitted for each evaluation: {user_code}.")
             return

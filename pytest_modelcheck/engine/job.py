@@ -28,6 +28,7 @@ _NEGLIGIBLE_SECONDS = 0.5
 _SMALL_BYTES = 10**6
 _BYTES_A_SECOND = 5 * 10**7
 
+Spare: TypeAlias = Literal["never", "unless held", "always"]
 Features: TypeAlias = tuple[Any, tuple[Caught, ...]]
 
 
@@ -83,7 +84,7 @@ class Job:
     folds: int = 1
     room: int = 0
     """The bytes that the fitted models of all folds may take."""
-    spare: Literal["never", "unless held", "always"] = "never"
+    spare: Spare = "never"
     """When to make responses that nobody asked for, since asking later would mean a refit."""
     keep: bool = False
     """The caller needs the fitted steps."""

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import apart, number
@@ -69,11 +70,7 @@ def assert_not_worse_than(
         sketch=[drops.power_line(comparison, max_drop)],
         advice=lambda: ["Keep the champion, or find what the model lost."],
         notes=notes,
-        charts=lambda: [
-            explain.fold_chart(
-                metric.name, {"model": new.scores, "champion": old.scores}, unit=new.unit
-            )
-        ],
+        charts=lambda: [_chart(metric, new, old, "champion")],
     )
 
 
@@ -172,6 +169,10 @@ def _better(
             explain.fold_chart(metric.name, {"model": new.scores, side: old.scores}, unit=new.unit)
         ],
     )
+
+
+def _chart(metric: Metric, new: Paired, old: Paired, side: str) -> Chart:
+    return explain.fold_chart(metric.name, {"model": new.scores, side: old.scores}, unit=new.unit)
 
 
 def _compare(old: Paired, new: Paired, metric: Metric, alpha: float) -> Comparison:

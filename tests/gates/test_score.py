@@ -220,6 +220,7 @@ def test_balance_by_default():
         ({"min_share": 0.2}, {"min_share": 0.21}),
         ({"min_count": 20}, {"min_count": 21}),
         ({"min_count": 1, "classes": "ab"}, {"min_count": 1, "classes": "abc"}),
+        ({"expected": {"a": 0.8}, "classes": "ab"}, {"expected": {"a": 0.8}, "classes": "abc"}),
         ({"min_count": 1, "classes": "ba"}, {"min_count": 1, "classes": "a"}),
         ({"expected": {"a": 0.75, "b": 0.25}}, {"expected": {"a": 0.7, "b": 0.3}}),
         (

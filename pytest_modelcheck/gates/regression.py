@@ -181,14 +181,12 @@ def _judge(
     # Folds show the luck of each fit by themselves, unless they share one seed and that changed.
     reseeded = parameters.seeds(old["parameters"]) != parameters.seeds(now["parameters"])
     luck = old.get("refit_sd", 0.0) if reseeded or paired.unit == "block" else 0.0
-    # On other rows the drops vary twice as much as the scores by nature, so that is no sign of
-    # a wild model.
-    cap = 2.0 if old["digests"].get("y") == now["digests"]["y"] else 4.0
+    other_rows = old["digests"].get("y") != now["digests"]["y"]
 
     def compare(before: Entry, after: Entry, rows: int, level: float, overlap: float) -> Comparison:
         scores = np.array(before["scores"], float), np.array(after["scores"], float)
         refit_sd = luck * (paired.rows / rows) ** 0.5
-        return Comparison(*scores, metric, rows, overlap, level, refit_sd, cap)
+        return Comparison(*scores, metric, rows, overlap, level, refit_sd, other_rows)
 
     comparison = compare(old, now, paired.rows, alpha, paired.overlap)
     drop = metric.sign * (old["score"] - now["score"])

@@ -10,6 +10,9 @@ from pytest_modelcheck.stats.intervals import fold_noise
 from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array
 
+_OTHER_ROWS = 1.2
+"""Chosen by simulation: without it, over 3% of fresh samples of the same data fail."""
+
 
 def negligible(metric: Metric, rows: int, level: float) -> float:
     """A change too small to act on, however surely it is measured."""
@@ -31,8 +34,8 @@ class Comparison:
     alpha: float = 0.05
     refit_sd: float = 0.0
     """How much the mean moves by the luck of a fit, where the folds' own spread cannot show it."""
-    cap: float = 2.0
-    """The variance of the drops counts up to this many times that of the old scores."""
+    other_rows: bool = False
+    """The rows have changed. Folds understate how far the mean moves between samples."""
 
     @property
     def drops(self) -> Array:
@@ -51,7 +54,8 @@ class Comparison:
     def _noise(self, variance: float) -> float:
         folds = len(self.old)
         shared = 2 * self.refit_sd**2 / (1 / folds + self.overlap)
-        return fold_noise(variance + shared, folds, self.overlap, self.alpha)
+        widening = _OTHER_ROWS if self.other_rows else 1
+        return widening * fold_noise(variance + shared, folds, self.overlap, self.alpha)
 
     @property
     def noise(self) -> float:
@@ -61,7 +65,7 @@ class Comparison:
     @property
     def sure_catch(self) -> float:
         """A mean drop above this fails, however the folds vary."""
-        return max(self.margin, self._noise(self.cap * float(self.old.var(ddof=1))))
+        return max(self.margin, self._noise(2 * float(self.old.var(ddof=1))))
 
     @property
     def allowed(self) -> float:

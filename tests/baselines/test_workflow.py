@@ -123,6 +123,15 @@ def test_a_failure_says_what_changed(pytester, run, path, monkeypatch):
     run().stdout.fnmatch_lines(["*library versions (sklearn 0.1.* -> 1.*"])
 
 
+def test_other_rows_widen_the_noise(pytester, run, monkeypatch):
+    body = "def test_a(): assert_no_regression(predictions(100, rows=int(os.environ['ROWS'])))"
+    write_tests(pytester, WRONG + body)
+    monkeypatch.setenv("ROWS", "2000")
+    same = run(UPDATE) and run().report["gates"][0]["details"]["sure_catch"]
+    monkeypatch.setenv("ROWS", "2010")
+    assert run().report["gates"][0]["details"]["sure_catch"] == pytest.approx(1.2 * same)
+
+
 def test_the_file_holds_no_secret_path_or_row(pytester, run, path):
     write_tests(
         pytester,

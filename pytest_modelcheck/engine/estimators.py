@@ -20,6 +20,12 @@ from sklearn.utils.validation import check_is_fitted
 from pytest_modelcheck.core.errors import GateUsageError
 
 SEED_NAMES = ("random_state", "random_seed", "seed")
+# Their `fit_transform` gives what `transform` does. A target encoder's, for one, does not.
+_CONSISTENT = frozenset(
+    {"ColumnTransformer", "Pipeline", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder"}
+    | {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
+    | {"CountVectorizer", "TfidfVectorizer", "TfidfTransformer"}
+)
 
 
 def active_steps(pipeline: Any) -> list[tuple[str, Any]]:
@@ -125,6 +131,11 @@ def members(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
     for child in children:
         if not isinstance(child, str | int | float | None):
             yield from members(child, seen)
+
+
+def consistent(step: Any) -> bool:
+    """Whether what a library step made of the training rows while fitting can be predicted from."""
+    return all(type(member).__name__ in _CONSISTENT for member in members(step))
 
 
 def private_copy(model: Any) -> Any:

@@ -25,7 +25,7 @@ __tracebackhide__ = True
 
 _METHODS = ("predict", "predict_proba", "decision_function")
 _NEGLIGIBLE_SECONDS = 0.5
-_SMALL_BYTES = 10**6
+_SMALL_BYTES = 4 * 10**6
 _BYTES_A_SECOND = 5 * 10**7
 
 Spare: TypeAlias = Literal["never", "unless held", "always"]
@@ -208,7 +208,10 @@ class _Run:
         prefix = self.stores.chains.get(self.job.keys[count - 1])
         same = prefix and prefix.steps[-1] is chain.steps[count - 1]
         key = (prefix.token if prefix and same else chain.token, self.job.part_keys[part])
-        if held := self.stores.features.get(key):
+        held = self.stores.features.get(key)
+        if not held and same and part == "train" and all(map(_consistent, self.job.steps[:count])):
+            held = self.stores.features.get((key[0], "fit"))
+        if held:
             caught.extend(held[1])
             return tables.duplicate(held[0])
         raised: list[Caught] = []
@@ -270,6 +273,10 @@ class _Run:
         fold = self.job.fold
         rate = self.seconds.get("test", 0) / max(len(fold.test), 1)
         return rate * fold.train_size <= max(self.seconds["fit"], _NEGLIGIBLE_SECONDS)
+
+
+def _consistent(step: Step) -> bool:
+    return step.library and estimators.consistent(step.estimator)
 
 
 def _detached(X: Any, step: Step) -> Any:

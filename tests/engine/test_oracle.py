@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_multilabel_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import fbeta_score, get_scorer, get_scorer_names, log_loss, make_scorer
 from sklearn.model_selection import (
@@ -172,6 +173,18 @@ def test_scorers_and_callables(scoring):
     np.testing.assert_allclose(
         evaluate(logistic(), X, y, cv=3).scores(scoring), expected, atol=1e-9
     )
+
+
+def test_training_scores_from_features_that_the_fit_made():
+    X, y = mixed_table()
+    texts = [f"w{a:.0f} v{b:.0f} w{a:.0f}" for a, b in X.iloc[:, :2].to_numpy()]
+    text_model = make_pipeline(TfidfVectorizer(min_df=2), LogisticRegression())
+    for model, data in ((by_column(), X), (text_model, texts)):
+        options = {"cv": 3, "scoring": "neg_log_loss", "return_train_score": True}
+        found = evaluate(model, data, y, cv=3).scores("neg_log_loss", train=True)
+        np.testing.assert_allclose(
+            found, cross_validate(model, data, y, **options)["train_score"], 1e-12
+        )
 
 
 def test_training_scores_use_transform_not_fit_transform():

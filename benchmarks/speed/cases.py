@@ -108,6 +108,7 @@ CASES = {
     "churn, linear": lambda: (table(LogisticRegression()), *churn()),
     "churn, 30 trees": lambda: (forest(30), *churn()),
     "churn, 250 trees": lambda: (forest(250), *churn()),
+    "ames, linear": lambda: (table(Ridge()), *ames()),
     "ames, histogram boosting": lambda: (
         table(HistGradientBoostingRegressor(max_iter=60, random_state=0), one_hot=False),
         *ames(),

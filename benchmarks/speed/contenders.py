@@ -26,7 +26,9 @@ def metrics(model):
     return ["r2", "explained_variance", *(f"neg_{loss}_error" for loss in losses)]
 
 
-def search(n_jobs=None):
+def search(model, n_jobs=None):
+    if not is_classifier(model):
+        return GridSearchCV(model, {"ridge__alpha": np.logspace(-1, 3, 12)}, n_jobs=n_jobs)
     grid = {"decisiontreeclassifier__max_depth": range(1, 5)}
     grid["decisiontreeclassifier__min_samples_leaf"] = [1, 10, 100]
     return GridSearchCV(cases.table(DecisionTreeClassifier(random_state=0)), grid, n_jobs=n_jobs)
@@ -90,7 +92,7 @@ def with_skore(model, X, y, folds):
 
 
 def grid_search(model, X, y, folds):
-    search(len(os.sched_getaffinity(0))).set_params(refit=False).fit(X, y)
+    search(model, len(os.sched_getaffinity(0))).set_params(refit=False).fit(X, y)
 
 
 def gates(*arguments):

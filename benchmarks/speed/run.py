@@ -104,10 +104,10 @@ def large():
 
 def others():
     header("Searches, edits, intervals and start-up", "Case", "Result")
-    case = "churn, linear"
-    for cores in (1, 2):
-        ratio = times(best(case, "grid_search", cores), cold(case, cores, tests="search"))
-        row(f"12-point search on {cores} of the cores: `GridSearchCV` / ours", ratio)
+    for title, case in (("churn, trees", "churn, linear"), ("ames, ridge", "ames, linear")):
+        for cores, workers in ((1, "one core"), (2, "two cores")):
+            ratio = times(best(case, "grid_search", cores), cold(case, cores, tests="search"))
+            row(f"12-point search, {title}, {workers}: `GridSearchCV` / ours", ratio)
     for title, case, tests in (
         ("editing one model of five", "churn, linear", "five"),
         ("refactoring a transformer", "diamonds, custom step, 2 trees", "refactored"),

@@ -34,7 +34,7 @@ def test_eight_confusion():
 
 
 def test_search():
-    assert_search_score(contenders.search(), X, y, 0.5)
+    assert_search_score(contenders.search(model), X, y, 0.5)
 
 
 @pytest.mark.parametrize("depth", [2, 3, 4, 5, 7 if EDITED else 6])

@@ -72,7 +72,13 @@ def _column(values: Any) -> Any:
 
 
 def _frame(frame: pd.DataFrame) -> Iterator[Any]:
-    yield from ("frame", frame.columns, frame.index, frame.attrs)
+    yield from (
+        "frame",
+        frame.columns.tolist(),
+        list(frame.columns.names),
+        frame.index,
+        frame.attrs,
+    )
     dtypes = set(frame.dtypes)
     if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
         yield frame.to_numpy().T

@@ -14,6 +14,7 @@ from pytest_modelcheck.stats.metric import Metric
 from pytest_modelcheck.stats.sample import Array, Sample, Undefined, mean
 
 DRAWS = 1000
+_LEVELS = 2000
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,10 @@ def _draw_areas(
     (ranked,) = ranking.one_against_rest(sample).values()
     area = ranking.auc if metric.area == "roc" else ranking.average_precision
     if groups is None and sample.weights is None:
-        hits, alarms = ranked.runs()
-        shapes = np.stack([hits, alarms])
-        return np.array([area(*rng.standard_gamma(shapes)) for _ in range(DRAWS)])
+        # Neighbouring levels are merged, and the draws moved back by the little that this shifts.
+        shapes = np.stack(ranked.coarse(_LEVELS))
+        shift = area(ranked.hits, ranked.alarms) - area(*shapes)
+        return np.array([area(*rng.standard_gamma(shapes)) + shift for _ in range(DRAWS)])
     units = np.arange(len(sample)) if groups is None else np.unique(groups, return_inverse=True)[1]
     weights = 1.0 if sample.weights is None else sample.weights
     return np.array(

@@ -29,10 +29,11 @@ class Ranking:
             return hits, alarms
         return np.add.reduceat(hits, self._starts), np.add.reduceat(alarms, self._starts)
 
-    def runs(self) -> tuple[Array, Array]:
-        """The levels, with each stretch of negatives merged: that changes neither area."""
-        has_hits = self.hits > 0
-        starts = np.flatnonzero(np.append(True, has_hits[1:] | has_hits[:-1]))
+    def coarse(self, levels: int) -> tuple[Array, Array]:
+        """About this many levels at most, each with an equal share of the positives."""
+        found = np.cumsum(self.hits)
+        ends = np.searchsorted(found, np.linspace(0, found[-1], levels)[1:]) + 1
+        starts = np.union1d(0, ends[ends < len(found)])
         return np.add.reduceat(self.hits, starts), np.add.reduceat(self.alarms, starts)
 
     def auc_variance(self) -> float:

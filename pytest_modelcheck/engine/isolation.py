@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -85,6 +85,13 @@ def _rebuild(warning: Caught) -> Warning:
 @lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> Any:
     return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    limit: AbstractContextManager[Any] = _thread_pools(len(sys.modules)).limit(
+        limits=1, user_api="blas"
+    )
+    return limit
 
 
 @contextmanager

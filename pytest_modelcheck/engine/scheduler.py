@@ -12,14 +12,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from pytest_modelcheck.engine import tables
 from pytest_modelcheck.engine.board import Board
 from pytest_modelcheck.engine.fold_run import FoldRun, Request, Task
-from pytest_modelcheck.engine.isolation import thread_limit
+from pytest_modelcheck.engine.isolation import one_blas_thread, thread_limit
 from pytest_modelcheck.engine.job import Job, execute
 from pytest_modelcheck.engine.runtime import Runtime
 
@@ -28,6 +28,7 @@ __tracebackhide__ = True
 _START_SECONDS = 1.5
 """About what a worker takes to import the libraries."""
 _SMALLEST_JOB_SECONDS = 0.015
+_SMALL_ROWS, _SMALL_COLUMNS = 2000, 100
 _WORKER_BYTES = 300 * 10**6
 
 
@@ -46,6 +47,14 @@ class _Batch:
         self.executed = 0
         self.board = Board(self.data, runtime.session.remarks)
         self.staffed = False
+        # Candidates travel several at a time, and their fitted models do not come back.
+        self.smallest = _SMALLEST_JOB_SECONDS / (5 if request.many else 1)
+        shape: tuple[int, ...] = getattr(self.data.X, "shape", ())
+        small = len(shape) == 2 and shape[0] <= _SMALL_ROWS and shape[1] <= _SMALL_COLUMNS
+        # On small data, waking BLAS threads takes several times as long as the arithmetic. And
+        # where there are folds enough, workers make better use of the cores.
+        by_folds = runtime.settings.jobs is None and len(runs) >= runtime.cores
+        self.narrow = runtime.cores > 1 and (small or by_folds)
         # A started task may hold a lock or a fold's features, and then only a few start at once.
         self.frugal = runtime.shares_disk or any(run.recipe.cut for run in runs)
         self.window = 1 if self.frugal else len(runs)
@@ -82,7 +91,7 @@ class _Batch:
     def _execute(self, task: Task, job: Job) -> None:
         began, portable = time.perf_counter(), self._portable(job)
         try:
-            with thread_limit(self.board.threads if self.board.lanes else None):
+            with self._threads(job):
                 outcome = execute(job, self.runtime.stores)
         except Exception as error:
             resume: Callable[[], Job | None] = partial(task.throw, error)
@@ -91,6 +100,11 @@ class _Batch:
         self.executed += job.outputs is None
         self.runtime.serial_seconds += portable * (time.perf_counter() - began)
         self._advance(task, resume)
+
+    def _threads(self, job: Job) -> AbstractContextManager[object]:
+        if self.board.lanes:
+            return thread_limit(self.board.threads)
+        return one_blas_thread() if job.library and self.narrow else nullcontext()
 
     def _advance(self, task: Task, resume: Callable[[], Job | None]) -> None:
         try:
@@ -138,7 +152,7 @@ class _Batch:
             # Workers last the whole run, so earlier batches count towards their start.
             ahead = each * (self.left - 1)
             pays = ahead + runtime.serial_seconds > _START_SECONDS
-            if not (board.portable and pays and each > _SMALLEST_JOB_SECONDS and ahead > 0.05):
+            if not (board.portable and pays and each > self.smallest and ahead > 0.05):
                 continue
             # Near 0, the model is waiting on processes of its own, or the machine is busy.
             threads = round((time.process_time() - cpu_began) / elapsed)

@@ -25,8 +25,8 @@ from pytest_modelcheck.engine.runtime import Runtime
 
 __tracebackhide__ = True
 
-_START_SECONDS = 1.5
-"""About what a worker takes to import the libraries."""
+_START_SECONDS = 3.0
+"""Twice what a worker takes to import the libraries, which slows the test's process meanwhile."""
 _SMALLEST_JOB_SECONDS = 0.015
 _SMALL_ROWS, _SMALL_COLUMNS = 2000, 100
 _WORKER_BYTES = 300 * 10**6

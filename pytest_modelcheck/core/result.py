@@ -85,11 +85,6 @@ class GateResult:
         return statistics.stdev(self.scores) if len(self.scores) > 1 else None
 
     @property
-    def deciding(self) -> Check | None:
-        """The first check that missed, or else the first."""
-        return min(self.checks, key=lambda check: check.holds, default=None)
-
-    @property
     def message(self) -> str:
         title = self.headline if self.name in ("", self.metric) else f"{self.name}: {self.headline}"
         body = (*self.lines, *self.sketch, *(f"Note: {note}" for note in self.notes))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pytest_modelcheck.engine import columns
 from pytest_modelcheck.engine.dataset import Dataset
-from pytest_modelcheck.engine.folds import Fold
+from pytest_modelcheck.engine.folds import Folds
 from pytest_modelcheck.engine.runtime import runtime
 from pytest_modelcheck.stats.copies import twins
 from pytest_modelcheck.stats.dealing import scramble
@@ -159,16 +159,16 @@ def _pairs(marks: Array, tested: Array, trained: Array) -> Array:
     return np.column_stack([tested, found])[found >= 0]
 
 
-def across_folds(data: Dataset, folds: Sequence[Fold]) -> Array:
+def across_folds(data: Dataset, folds: Folds) -> Array:
     def find() -> Array:
         marks = _twins([data])
         if marks is None:
             return np.empty((0, 2), int)
-        pairs = [_pairs(marks, f.test, f.train) for f in folds if (marks[f.test] >= 0).any()]
+        pairs = [_pairs(marks, f.test, f.train) for f in folds.folds if (marks[f.test] >= 0).any()]
         every = np.concatenate([np.empty((0, 2), int), *pairs])
         return every[np.unique(every[:, 0], return_index=True)[1]]
 
-    return _stored([(fold.test_key, fold.train_key) for fold in folds], [data], find)
+    return _stored(folds.keys, [data], find)
 
 
 def across_sets(test: Dataset, train: Dataset) -> Array:

@@ -81,7 +81,7 @@ class CrossValidated(Evaluation):
         return job.features(self.data, fold, self.side(fold, part)[1], self.recipe.pairwise)
 
     def copies(self) -> Array:
-        return copies.across_folds(self.data, self.folds.folds)
+        return copies.across_folds(self.data, self.folds)
 
     def _refresh(self) -> None:
         """Make sure that the keys still describe what would be computed now."""

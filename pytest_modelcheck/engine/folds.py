@@ -82,6 +82,11 @@ class Folds:
         return len(self) > 1 and all(fold.train.max() < fold.test.min() for fold in self.folds)
 
     @property
+    def keys(self) -> list[tuple[str, str]]:
+        """Equal only for folds of the same rows."""
+        return [(fold.test_key, fold.train_key) for fold in self.folds]
+
+    @property
     def overlap(self) -> float:
         """n_test / n_train."""
         return sum(len(f.test) for f in self.folds) / sum(f.train_size for f in self.folds)

@@ -165,9 +165,7 @@ def _better(
             else f"The model is not ahead by enough: {explain.RICHER}."
         ],
         notes=ours.notes,
-        charts=lambda: [
-            explain.fold_chart(metric.name, {"model": new.scores, side: old.scores}, unit=new.unit)
-        ],
+        charts=lambda: [_chart(metric, new, old, side)],
     )
 
 
@@ -190,9 +188,9 @@ def _both(
     if isinstance(ours, CrossValidated) and ours is not model and options.get("cv") is not None:
         options = {**options, "cv": ours.folds}  # a generator of folds can be read only once
     theirs = prepare(champion, X, y, options)
-    if difference := _difference(ours, theirs):
+    if mismatch := _difference(ours, theirs):
         raise GateUsageError(
-            f"The two evaluations have different {difference}, so their scores cannot be paired. "
+            f"The two evaluations have different {mismatch}, so their scores cannot be paired. "
             "Evaluate both on the same rows, with the same cv."
         )
     if ours is model:
@@ -207,10 +205,9 @@ def _difference(a: Evaluation, b: Evaluation) -> str | None:
     indexes = [frame.index for frame in frames if not frame.index.equals(pd.RangeIndex(len(frame)))]
     if len(indexes) == 2 and not indexes[0].equals(indexes[1]):
         return "rows"
-    splits = [[(f.test_key, f.train_key) for f in e.folds.folds] for e in (a, b)]
     positives = [e.task.positive is not None and e.task.label(e.task.positive) for e in (a, b)]
     pairs = {
-        "folds": splits,
+        "folds": [a.folds.keys, b.folds.keys],
         "weights": [a.data.weights, b.data.weights],
         "groups": [a.data.groups, b.data.groups],
         "kinds of task": [e.task.kind == "regression" for e in (a, b)],

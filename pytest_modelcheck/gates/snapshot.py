@@ -31,7 +31,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
     digests = {
         "X": None if data.X is None or data.X_print.user_code else data.X_print.key,
         "y": data.target.key,
-        "folds": combine([(fold.test_key, fold.train_key) for fold in folds.folds]),
+        "folds": combine(folds.keys),
         "weights": None if data.weights is None else fingerprint(data.weights).key,
     }
     used = {libraries.package(type(member)) for member in estimators.members(evaluation.model)}

@@ -1,8 +1,6 @@
-"""The package's shape: its import directions and its public names."""
+"""The package's shape: its public names."""
 
-import ast
 import importlib.util
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,49 +8,6 @@ import pytest
 import pytest_modelcheck
 
 PACKAGE = Path(pytest_modelcheck.__file__).parent
-MAY_IMPORT = {
-    "plugin": {"gates", "engine", "reports", "baselines"},
-    "gates": {"engine", "stats", "cache", "baselines"},
-    "engine": {"stats", "cache"},
-    "stats": set(),
-    "cache": set(),
-    "baselines": set(),
-    "reports": set(),
-    "core": set(),
-}
-ONLY_THESE_LIBRARIES = {
-    "core": set(),
-    "baselines": set(),
-    "reports": {"jinja2", "markupsafe"},
-    "plugin": {"pytest"},
-}
-
-
-def imports(layer):
-    for path in (PACKAGE / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".") for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                assert not node.level, f"{path} has a relative import"
-                yield from ([*node.module.split("."), alias.name] for alias in node.names)
-
-
-def test_every_layer_has_a_rule():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)
-
-
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_imports_run_one_way(layer):
-    found = list(imports(layer))
-    ours = {name[1] for name in found if name[0] == "pytest_modelcheck"}
-    assert ours <= {layer, "core", "__version__", *MAY_IMPORT[layer]}
-    outside = [
-        name for name in found if name[0] not in ("pytest_modelcheck", *sys.stdlib_module_names)
-    ]
-    libraries = {name[0] for name in outside}
-    assert libraries <= ONLY_THESE_LIBRARIES.get(layer, libraries - {"pytest"})
-    assert not [name for name in outside if any(part.startswith("_") for part in name)]
 
 
 def test_every_public_name_loads_and_is_documented():

@@ -15,7 +15,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import pytest_modelcheck as mc
 from pytest_modelcheck.core.session import Session, Settings, activate
-from pytest_modelcheck.engine import fitted, splits
+from pytest_modelcheck.evaluations import fitted
+from pytest_modelcheck.folds import splits
 
 SIZES = [int(size) for size in sys.argv[1:]] or [1000, 100_000, 1_000_000]
 TOLERANCES = {"param_name": "logisticregression__tol", "param_range": [1e-2, 1e-4]}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_modelcheck.engine.splits import Split
+    from pytest_modelcheck.folds.splits import Split
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def stratified_folds() -> Callable[..., list[Split]]:
 
     Each has `train`, `test`, `X_train`, `y_train`, `X_test` and `y_test`. Pass the list as `cv=`.
     """
-    from pytest_modelcheck.engine import splits
+    from pytest_modelcheck.folds import splits
 
     return splits.stratified_folds
 
@@ -28,7 +28,7 @@ def holdout_split() -> Callable[..., Split]:
 
     It has `X_train`, `y_train`, `X_test`, `y_test`, `X_validation` and `y_validation`.
     """
-    from pytest_modelcheck.engine import splits
+    from pytest_modelcheck.folds import splits
 
     return splits.holdout_split
 
@@ -39,6 +39,6 @@ def fitted_pipeline() -> Callable[..., Any]:
 
     Equal fits are made once. Gates score it as it is, on rows that it has not seen.
     """
-    from pytest_modelcheck.engine import fitted
+    from pytest_modelcheck.evaluations import fitted
 
     return fitted.fit_all

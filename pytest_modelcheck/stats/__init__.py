@@ -1,1 +1,1 @@
-"""Metrics, intervals and tests: pure functions of arrays."""
+"""Statistics as pure functions of arrays."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modelcheck.stats.sample import Array
+from pytest_modelcheck.stats.arrays import Array
 
 BINS = 10
 

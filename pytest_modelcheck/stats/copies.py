@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pytest_modelcheck.stats.sample import Array
+from pytest_modelcheck.stats.arrays import Array
 
 _CHANCE = 0.005
 """A twin is put down to chance if the row's neighbours suggest at least this many."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_modelcheck.stats.sample import Array
+from pytest_modelcheck.stats.arrays import Array
 
 
 def scramble(values: Array) -> Array:

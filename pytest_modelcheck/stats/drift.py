@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from pytest_modelcheck.stats.sample import Array
+from pytest_modelcheck.stats.arrays import Array
 
 
 def chance(n: int, m: int, alpha: float) -> float:

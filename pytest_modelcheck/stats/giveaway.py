@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_modelcheck.stats.sample import Array
+from pytest_modelcheck.stats.arrays import Array
 
 _MOST_BINS = 500
 _ROWS_PER_BIN = 5

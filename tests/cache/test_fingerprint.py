@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.engine.recipe import patches
+from pytest_modelcheck.fitting.recipe import patches
 
 scalars = (
     st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([1.0, "1", "", "\0", b"1"])

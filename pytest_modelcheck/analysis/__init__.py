@@ -1,0 +1,1 @@
+"""Questions about tables and scores: segments, giveaway columns, drift and noise."""

@@ -1,0 +1,92 @@
+"""Whether a segment's score is poor for a reason other than chance or its own difficulty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from scipy import special, stats
+
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import Sample, Undefined
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.dealing import scramble
+
+_BLOCKS = 40
+_FEWEST_BLOCKS = 8
+_MOST_ROWS = 20_000
+
+
+def noise(score: Callable[[Array], float], among: Array, units: Array, alpha: float) -> float:
+    """How far the score of these positions can stray one way, by a jackknife over blocks.
+
+    Positions with equal `units`, a row or a group, are left out together.
+    """
+    tickets = scramble(units)
+    # The spread of a large segment is measured on a part of it, and scaled.
+    kept = tickets <= np.quantile(tickets, min(1, _MOST_ROWS / len(among)), method="higher")
+    if len(np.unique(tickets[kept])) < _BLOCKS:
+        kept[:] = True
+    block = np.unique(tickets[kept], return_inverse=True)[1] % _BLOCKS
+    part, scores = among[kept], []
+    for left_out in range(block.max() + 1):
+        with suppress(Undefined):
+            scores.append(score(part[block != left_out]))
+    if len(scores) < max(block.max() + 1, _FEWEST_BLOCKS):
+        raise Undefined("hangs on too few rows or groups")
+    error = np.sqrt((len(scores) - 1) * np.var(scores) * kept.mean())
+    return float(special.stdtrit(len(scores) - 1, 1 - alpha) * error)
+
+
+def few_trials(metric: Metric, level: float, trials: int, alpha: float) -> float:
+    """The same for a rate, by the binomial: a jackknife sees no spread in three misses of three."""
+    success = float(np.clip(1 - shortfall(metric, level), 0, 1))
+    return success - float(stats.binom.ppf(alpha, trials, success)) / trials
+
+
+def difficulty(metric: Metric, sample: Sample) -> float:
+    """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
+    task = sample.task
+    if task.kind == "multilabel" or metric.uses_positive:
+        return 1.0
+    if task.kind == "regression":
+        constant = np.average(sample.truth, axis=0, weights=sample.weights)
+    else:
+        shares = sample.support() / sample.support().sum()
+        constant = shares.argmax() if sample.method == "predict" else shares
+    response = np.broadcast_to(constant, sample.response.shape)
+    try:
+        return shortfall(metric, metric.checked(replace(sample, response=response)))
+    except (Undefined, ValueError):
+        return 1.0
+
+
+def shortfall(metric: Metric, score: float) -> float:
+    """The distance from a perfect score; 1 if there is no such thing."""
+    distance = metric.high - score if metric.higher_is_better else score - metric.low
+    return distance if np.isfinite(distance) else 1.0
+
+
+def expected(metric: Metric, scores: Array, rows: Array, difficulties: Array) -> Array:
+    """What each segment of one split should score, going by the others.
+
+    A segment whose labels are more mixed, or whose target is more spread out, is harder for any
+    model. So it is held to the share of a constant's error that the model leaves elsewhere, and
+    never to more than the others' own score.
+    """
+    others = rows.sum() - rows
+
+    def elsewhere(values: Array) -> Array:
+        mean: Array = ((values * rows).sum() - values * rows) / others
+        return mean
+
+    shortfalls = np.array([shortfall(metric, score) for score in scores])
+    perfect = metric.high if metric.higher_is_better else metric.low
+    if not np.isfinite(perfect):
+        return elsewhere(scores)
+    base = elsewhere(difficulties)
+    left = np.where(base > 1e-12, elsewhere(shortfalls) / np.maximum(base, 1e-12), 1).clip(max=1)
+    found: Array = perfect - metric.sign * np.maximum(elsewhere(shortfalls), left * difficulties)
+    return found

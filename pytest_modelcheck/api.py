@@ -1,0 +1,33 @@
+"""The public names. A new gate is listed here, and nowhere else."""
+
+from pytest_modelcheck.core.errors import GateFailure as GateFailure
+from pytest_modelcheck.core.errors import GateUsageError as GateUsageError
+from pytest_modelcheck.core.result import GateResult as GateResult
+from pytest_modelcheck.evaluations.evaluate import evaluate as evaluate
+from pytest_modelcheck.evaluations.evaluation import Evaluation as Evaluation
+from pytest_modelcheck.evaluations.predictions import evaluate_predictions as evaluate_predictions
+from pytest_modelcheck.folds.splits import Split as Split
+from pytest_modelcheck.folds.stable_folds import StableFolds as StableFolds
+from pytest_modelcheck.gates.data.balanced_classes import assert_balanced_classes as assert_balanced_classes
+from pytest_modelcheck.gates.behaviour.invariant import assert_invariant as assert_invariant
+from pytest_modelcheck.gates.behaviour.monotonic import assert_monotonic as assert_monotonic
+from pytest_modelcheck.gates.behaviour.calibrated import assert_calibrated as assert_calibrated
+from pytest_modelcheck.gates.comparisons.beats_dummy import assert_beats_dummy as assert_beats_dummy
+from pytest_modelcheck.gates.comparisons.better_than import assert_better_than as assert_better_than
+from pytest_modelcheck.gates.comparisons.not_worse_than import assert_not_worse_than as assert_not_worse_than
+from pytest_modelcheck.gates.scores.confusion import assert_confusion as assert_confusion
+from pytest_modelcheck.gates.behaviour.deployable import assert_deployable as assert_deployable
+from pytest_modelcheck.gates.data.no_drift import assert_no_drift as assert_no_drift
+from pytest_modelcheck.gates.data.no_leakage import assert_no_leakage as assert_no_leakage
+from pytest_modelcheck.gates.tuning.learning_curve import assert_learning_curve as assert_learning_curve
+from pytest_modelcheck.gates.scores.metrics import assert_metrics as assert_metrics
+from pytest_modelcheck.gates.scores.no_overfit_gap import assert_no_overfit_gap as assert_no_overfit_gap
+from pytest_modelcheck.gates.comparisons.no_regression import assert_no_regression as assert_no_regression
+from pytest_modelcheck.gates.scores.auc_at_least import assert_auc_at_least as assert_auc_at_least
+from pytest_modelcheck.gates.scores.cv_score import assert_cv_score as assert_cv_score
+from pytest_modelcheck.gates.scores.value import assert_value as assert_value
+from pytest_modelcheck.gates.tuning.nested_cv_score import assert_nested_cv_score as assert_nested_cv_score
+from pytest_modelcheck.gates.tuning.search_score import assert_search_score as assert_search_score
+from pytest_modelcheck.gates.behaviour.seed_stable import assert_seed_stable as assert_seed_stable
+from pytest_modelcheck.gates.behaviour.slices import assert_slices as assert_slices
+from pytest_modelcheck.gates.tuning.validation_curve import assert_validation_curve as assert_validation_curve

@@ -1,0 +1,1 @@
+"""Tables, columns and labels, in any container."""

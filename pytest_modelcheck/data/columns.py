@@ -1,0 +1,126 @@
+"""The columns of any table, as pandas sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data.tables import duplicate, foreign_table
+from pytest_modelcheck.stats.arrays import Array
+
+
+def to_pandas(value: Any) -> pd.DataFrame | None:
+    """The columns as a pandas frame. None for sparse matrices and arrays of over two axes."""
+    if isinstance(value, pd.DataFrame):
+        return value
+    if isinstance(value, pd.Series):
+        return value.to_frame()
+    if (table := foreign_table(value)) is not None:
+        columns = table.iter_columns() if isinstance(table, nw.DataFrame) else [table]
+        return pd.DataFrame(
+            {c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in columns}
+        )
+    if sparse.issparse(value) or getattr(value, "ndim", 1) > 2:
+        return None
+    if isinstance(value, list | tuple) and not isinstance(
+        value[0], list | tuple | dict | np.ndarray
+    ):
+        return pd.Series(value).to_frame()
+    return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
+
+
+def title(label: Any) -> str:
+    """A column as messages name it."""
+    return f"column {label}" if isinstance(label, int | np.integer) else str(label)
+
+
+def pick(frame: pd.DataFrame | None, label: Any, argument: str) -> pd.Series:
+    """The column with this name, or else at this position."""
+    if frame is None:
+        raise GateUsageError(f"{argument} names a column, but X is not given as a dense table.")
+    if isinstance(label, Hashable) and label in frame.columns:
+        if isinstance(found := frame[label], pd.DataFrame):
+            raise GateUsageError(f"X has several columns named {label!r}.")
+        return found
+    if isinstance(label, int | np.integer) and 0 <= label < frame.shape[1]:
+        return frame.iloc[:, label]
+    raise GateUsageError(
+        f"{argument}={label!r} is not a column of X, which has {listing(map(repr, frame.columns))}."
+    )
+
+
+def categories(values: pd.Series) -> tuple[Array, pd.Index]:
+    """Each value's number, or -1 if it is missing, and the distinct values."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:  # lists and the like
+        codes, distinct = pd.factorize(values.map(repr))
+    return codes, distinct
+
+
+def numbers(values: pd.Series) -> Array | None:
+    """Numbers, booleans and times as floats, with NaN where missing; None for anything else."""
+    if values.dtype == object:
+        values = values.infer_objects()
+        kind = pd.api.types.infer_dtype(values)
+        if kind in ("date", "datetime"):
+            values = pd.to_datetime(values, utc=True)
+        elif kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
+            values = values.where(values.notna(), np.nan).astype(float)
+    if values.dtype.kind in "mM":
+        zero = pd.Timestamp(0, tz=values.dt.tz) if values.dtype.kind == "M" else pd.Timedelta(0)
+        values = (values - zero).dt.total_seconds()
+    if values.dtype.kind not in "biuf":
+        return None
+    floats: Array = values.to_numpy(np.float64, na_value=np.nan)
+    return floats
+
+
+def is_id(values: pd.Series) -> bool:
+    """All different, and either single words or whole numbers packed too closely for chance."""
+    head = values.iloc[:200]
+    if len(head) < 20 or head.isna().any() or categories(head)[1].size < len(head):
+        return False
+    if values.dtype.kind in "iuf":
+        found = values.to_numpy(np.float64, na_value=np.nan)
+        if not ((found == np.rint(found)).all() and np.ptp(found) < len(found) ** 2 / 20):
+            return False
+    elif not all(isinstance(value, str) and " " not in value for value in head):
+        return False
+    return bool(values.is_unique)
+
+
+def ids(frame: pd.DataFrame) -> Array:
+    """Which columns are ids."""
+    suspects = np.ones(frame.shape[1], bool)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes)):
+        # A wide matrix is sifted in one pass.
+        head = np.sort(frame.iloc[:200].to_numpy(np.float64), axis=0)
+        suspects = (head == np.rint(head)).all(axis=0) & (head[1:] != head[:-1]).all(axis=0)
+    return np.array(
+        [suspect and is_id(frame.iloc[:, i]) for i, suspect in enumerate(suspects)], bool
+    )
+
+
+def graft(X: Any, position: int, label: Any, source: Any, donors: Array) -> Any:
+    """A copy of X with one column taken from these rows of `source`, so that it keeps its type."""
+    if isinstance(table := foreign_table(X), nw.DataFrame):
+        return table.with_columns(nw.from_native(source).get_column(label)[donors]).to_native()
+    changed = duplicate(X)
+    if isinstance(X, pd.DataFrame):
+        changed.isetitem(position, source.iloc[:, position].take(donors).array)
+    elif isinstance(X, np.ndarray):
+        changed.reshape(len(X), -1)[:, position] = source.reshape(len(source), -1)[donors, position]
+    else:
+        key = label if isinstance(X[0], dict) else position
+        changed = [row if isinstance(row, dict) else list(row) for row in changed]
+        for row, donor in zip(changed, donors, strict=True):
+            row[key] = source[donor][key]
+    return changed

@@ -1,0 +1,91 @@
+"""Reads one value a row, in any container, as plain labels or numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import count, listing
+from pytest_modelcheck.data.tables import foreign_table, length
+from pytest_modelcheck.stats.arrays import Array
+
+
+def as_array(values: Any, name: str) -> Array:
+    if not length(values):
+        what = "empty" if length(values) == 0 else f"a {type(values).__name__}"
+        raise GateUsageError(f"{name} must have one value for each row, but it is {what}.")
+    if sparse.issparse(values):
+        values = values.toarray()
+    elif (table := foreign_table(values)) is not None:
+        values = table.to_numpy()
+    elif isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
+    # A list goes through `object`, or NumPy would turn [1, "a"] and ["a", nan] into text.
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def _refuse_missing(missing: Array, name: str) -> None:
+    if missing.any():
+        rows = np.flatnonzero(missing.reshape(len(missing), -1).any(axis=1))
+        raise GateUsageError(
+            f"{name} is missing or not finite in {len(rows):,} of {count(len(missing), 'row')}, "
+            f"first at row {rows[0]}. Drop or fill those rows."
+        )
+
+
+def factorize(values: Any, name: str) -> tuple[Array, Array]:
+    """Each value's number in order of first appearance, and the distinct values."""
+    array = as_array(values, name)
+    try:
+        codes, distinct = pd.factorize(array.ravel())
+    except TypeError:
+        raise GateUsageError(
+            f"{name} holds lists or other collections. For several labels a row, "
+            "pass the 0/1 matrix that MultiLabelBinarizer makes."
+        ) from None
+    _refuse_missing(codes.reshape(array.shape) < 0, name)
+    return codes.reshape(array.shape), np.asarray(distinct)
+
+
+def plain(values: Any, name: str) -> Array:
+    """A NumPy array of numbers, booleans or text, with nothing missing."""
+    array = as_array(values, name)
+    if array.dtype == object:
+        codes, distinct = factorize(array, name)
+        return _typed(distinct, name)[codes]
+    if array.dtype.kind == "f":
+        _refuse_missing(~np.isfinite(array), name)
+    return array
+
+
+def _typed(distinct: Array, name: str) -> Array:
+    items = [str(item) if isinstance(item, pd.Interval) else item for item in distinct.tolist()]
+    texts = sum(isinstance(item, str) for item in items)
+    typed = np.array(items)
+    if 0 < texts < len(items) or typed.dtype.kind not in "biufUS" or typed.ndim != 1:
+        raise GateUsageError(
+            f"{name} must be all numbers or all text, but it holds {listing(map(repr, items), 5)}."
+        )
+    if typed.dtype.kind == "f":
+        _refuse_missing(~np.isfinite(typed), name)
+    return typed
+
+
+def labels(values: Any, name: str) -> tuple[Array, Array]:
+    """Each label's index among the sorted classes, and those classes."""
+    codes, distinct = factorize(values, name)
+    classes, position = np.unique(_typed(distinct, name), return_inverse=True)
+    return compact(position, len(classes))[codes], classes
+
+
+def compact(codes: Array, classes: int) -> Array:
+    return codes.astype(np.int8 if classes < 128 else np.int32)
+
+
+def whole_numbers(array: Array) -> bool:
+    return array.dtype.kind != "f" or bool((array == np.rint(array)).all())

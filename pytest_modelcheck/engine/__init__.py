@@ -1,1 +1,0 @@
-"""Turns a model, data and folds into predictions, fitting as little as it can."""

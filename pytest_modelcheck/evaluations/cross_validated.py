@@ -1,0 +1,150 @@
+"""An evaluation that fits a copy of the model on each fold."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from sklearn import get_config
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.evaluations import copies
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.fitting import estimators, job
+from pytest_modelcheck.fitting.fold_run import FoldRun, Request
+from pytest_modelcheck.fitting.isolation import isolated, replay
+from pytest_modelcheck.fitting.recipe import Recipe, Scope, patches
+from pytest_modelcheck.fitting.responses import Part, Responses, Want, settle
+from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.dataset import Dataset
+
+__tracebackhide__ = True
+
+T = TypeVar("T")
+
+
+def new_scope(*, lasting: bool = False) -> Scope:
+    scope = Scope(get_config(), lasting)
+    weakref.finalize(scope, runtime().stores.chains.discard, scope.keys)
+    return scope
+
+
+class CrossValidated(Evaluation):
+    def __init__(self, recipe: Recipe, data: Dataset, folds: Folds, seed: int) -> None:
+        self.recipe, self.data, self.folds, self.seed = recipe, data, folds, seed
+        self.model = recipe.model
+        self.runs = [FoldRun(recipe, data, fold, len(folds), seed) for fold in folds.folds]
+
+    def variant(
+        self, *, model: Any = None, folds: Folds | None = None, seed: int | None = None
+    ) -> CrossValidated:
+        """The same data with another model, other folds or another seed."""
+        recipe = self.recipe
+        if model is not None:
+            recipe = Recipe(model, self.data, recipe.scope)
+            estimators.refuse_learned(recipe.model)
+        return CrossValidated(
+            recipe, self.data, folds or self.folds, self.seed if seed is None else seed
+        )
+
+    def reseeded(self, number: int, seed: int | None = None) -> CrossValidated:
+        """The model with every seed replaced: by `seed`, or by the numbered one of our own."""
+        seed = (self.seed + 100_003 * number) % 2**31 if seed is None else seed
+        return self.variant(
+            model=estimators.seeded_copy(self.model, seed, override=True), seed=seed
+        )
+
+    def fetch(self, *wants: Want) -> list[Responses]:
+        _run([self], Request(wants))
+        return [run.responses for run in self.runs]
+
+    def map_models(self, use: Callable[[Fold, Any], T], wants: Sequence[Want] = ()) -> list[T]:
+        results: dict[Fold, T] = {}
+        caught: list[Any] = []
+
+        def call(fold: Fold, model: Any) -> None:
+            with isolated((self.seed + fold.number) % 2**31, caught):
+                results[fold] = use(fold, model)
+
+        _run([self], Request(wants, call))
+        replay([w for run in self.runs for w in run.fit_caught] + caught)
+        return [results[fold] for fold in self.folds.folds]
+
+    def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
+        return self.data, fold.test if part == "test" else fold.train
+
+    def features(self, fold: Fold, part: Part) -> Any:
+        return job.features(self.data, fold, self.side(fold, part)[1], self.recipe.pairwise)
+
+    def copies(self) -> Array:
+        return copies.across_folds(self.data, self.folds)
+
+    def _refresh(self) -> None:
+        """Make sure that the keys still describe what would be computed now."""
+        self.data.check_unchanged()
+        if self.recipe.scope.lasting and self.recipe.patches != patches():
+            fresh = cache(lambda old: Recipe(old.model, self.data, old.scope))
+            self.recipe = fresh(self.recipe)
+            for run in self.runs:
+                run.recipe = fresh(run.recipe)
+
+
+def _run(evaluations: Sequence[CrossValidated], request: Request) -> None:
+    def pending(run: FoldRun) -> bool:
+        known = all(settle(want, run.responses) for want in request.wants)
+        return bool(request.use_model) or not known
+
+    runs = []
+    for evaluation in evaluations:
+        if todo := list(filter(pending, evaluation.runs)):
+            evaluation._refresh()
+            runs += todo
+    if runs:
+        # Fold by fold, so that candidates find their common first steps still in memory.
+        runs.sort(key=lambda run: (run.fold.number, run.fold.train_key))
+        scheduler.run(runs, request, runtime())
+
+
+def measure_all(
+    evaluations: Sequence[CrossValidated],
+    metric: Metric,
+    *,
+    train: bool = False,
+    tolerant: bool = False,
+) -> list[Array | Exception]:
+    """Held-out scores of variants of one evaluation, fitted as one batch.
+
+    With `train`, the training responses are made too. With `tolerant`, a variant that fails gives
+    its exception.
+    """
+    if metric.compute:
+        parts: list[Part] = ["test", "train"] if train else ["test"]
+        wants = [(part, metric.needs) for part in parts]
+        _run(evaluations, Request(wants, many=len(evaluations) > 1, tolerant=tolerant))
+    results: list[Array | Exception] = []
+    for evaluation in evaluations:
+        error = next((run.error for run in evaluation.runs if run.error), None)
+        try:
+            results.append(error or evaluation.measure(metric))
+        except Warning:
+            raise
+        except Exception as failure:
+            if not tolerant:
+                raise
+            results.append(failure)
+    return results
+
+
+def refitting(evaluation: Evaluation, purpose: str) -> CrossValidated:
+    if not isinstance(evaluation, CrossValidated):
+        raise GateUsageError(
+            f"{purpose} refits the model, so it cannot use a prefit model or given predictions. "
+            "Pass (model, X, y) with folds as cv."
+        )
+    return evaluation

@@ -1,0 +1,252 @@
+"""Predictions on held-out rows, and the scores that follow from them."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.evaluations.copies import TOLERATED_SHARE
+from pytest_modelcheck.fitting.isolation import Caught, replay
+from pytest_modelcheck.fitting.responses import Part, Responses, Want
+from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import (
+    PREDICT,
+    RANKING,
+    Methods,
+    Sample,
+    Task,
+    Undefined,
+    pool,
+)
+from pytest_modelcheck.metrics.scoring import Scoring, resolve
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.dataset import Dataset
+
+__tracebackhide__ = True
+
+T = TypeVar("T")
+
+
+class Evaluation(ABC):
+    """What `evaluate` and `evaluate_predictions` return. Any gate takes it for `model, X, y`.
+
+    `scores` and `predictions` are public; the rest is for gates.
+    """
+
+    data: Dataset
+    folds: Folds
+    model: Any = None
+
+    def scores(self, scoring: Scoring = None, *, train: bool = False) -> Array:
+        """One score for each fold: on its held-out rows, or with `train` on its training rows."""
+        return self.measure(self.metric(scoring), train=train)
+
+    def predictions(self) -> pd.DataFrame:
+        """The held-out predictions: `row` (a position), `fold` (from 0), `truth`, `prediction`.
+
+        A classifier adds `score_LABEL` for each class: its probability, or else its decision value.
+        With several outputs, `truth` and `prediction` become `truth_0`, `prediction_0` and so on.
+        """
+        task, folds = self.task, self.folds.folds
+        columns: dict[str, Array] = {
+            "row": self.rows,
+            "fold": np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
+        }
+        found = {"truth": self.data.target.values(self.rows)}
+        if self.has(PREDICT):
+            guess = self.pooled(PREDICT).response
+            found["prediction"] = task.classes[guess] if task.single_label else guess
+        if task.kind != "regression" and self.has(RANKING[::-1]):
+            found["score"] = self.pooled(RANKING[::-1]).response
+        for name, values in found.items():
+            if values.ndim == 1:
+                columns[name] = values
+                continue
+            labels = task.classes.tolist() or range(values.shape[1])
+            columns |= {f"{name}_{label}": values[:, i] for i, label in enumerate(labels)}
+        return pd.DataFrame(columns)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self.describe()}>"
+
+    @abstractmethod
+    def fetch(self, *wants: Want) -> list[Responses]:
+        """Each fold's responses, with at least these settled."""
+
+    @abstractmethod
+    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        """Call `use` with each fold and its fitted model."""
+
+    @abstractmethod
+    def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
+        """The data and the rows of one side of a fold."""
+
+    @abstractmethod
+    def features(self, fold: Fold, part: Part) -> Any:
+        """A copy of X for one side of a fold."""
+
+    @abstractmethod
+    def copies(self) -> Array | None:
+        """Rows of (held-out row, training row that it copies); None with no training side."""
+
+    @property
+    def task(self) -> Task:
+        return self.data.target.task
+
+    @cached_property
+    def rows(self) -> Array:
+        """The held-out rows, fold after fold. Repeated folds list a row once for each repeat."""
+        return np.concatenate([fold.test for fold in self.folds.folds])
+
+    @cached_property
+    def tested(self) -> int:
+        """How many different rows are held out."""
+        return int(np.count_nonzero(np.bincount(self.rows)))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        copies = self.copies()
+        if copies is None or len(copies) <= max(TOLERATED_SHARE * self.tested, 2):
+            return self.folds.notes
+        return (
+            *self.folds.notes,
+            f"{len(copies):,} of {self.tested:,} held-out rows have an exact copy among the "
+            "training rows, which inflates the score. Drop the copies, pass groups=, or resample "
+            "inside an imbalanced-learn pipeline.",
+        )
+
+    def describe(self, metric: Metric | None = None) -> str:
+        parts = [self.folds.describe(), count(len(self.data), "row")]
+        if self.data.weights is not None:
+            parts.append("weighted")
+        if metric and metric.uses_positive and self.task.positive is not None:
+            parts.append(f"positive class {self.task.label(self.task.positive)}")
+        return ", ".join(parts)
+
+    def metric(self, scoring: Scoring) -> Metric:
+        return resolve(scoring, self.task, current().metrics())
+
+    def has(self, methods: Methods) -> bool:
+        return all(_first(known, "test", methods) for known in self.fetch(("test", methods)))
+
+    def samples(
+        self, methods: Methods, purpose: str = "This", *, train: bool = False
+    ) -> list[Sample]:
+        part: Part = "train" if train else "test"
+        samples: list[Sample] = []
+        caught: list[Caught] = []
+        for fold, known in zip(self.folds.folds, self.fetch((part, methods)), strict=True):
+            method = _first(known, part, methods)
+            if method is None:
+                raise GateUsageError(self._lacks(methods, purpose))
+            response, (data, rows) = known[part, method], self.side(fold, part)
+            assert response.values is not None
+            weights = None if data.weights is None else data.weights[rows]
+            target = data.target
+            samples.append(
+                Sample(target.task, target.truth[rows], response.values, weights, method)
+            )
+            caught += response.caught
+        replay(caught)
+        return samples
+
+    def pooled(self, methods: Methods, purpose: str = "This") -> Sample:
+        """All held-out predictions, in the order of `rows`."""
+        return pool(self.samples(methods, purpose))
+
+    def _lacks(self, methods: Methods, purpose: str) -> str:
+        advice = " Hard labels cannot stand in for scores." if methods != PREDICT else ""
+        return (
+            f"{purpose} needs {' or '.join(methods)}, which {type(self.model).__name__} "
+            f"does not have.{advice}"
+        )
+
+    def prefetch(self, metrics: Sequence[Metric], *, train: bool = False) -> None:
+        """Ask for several responses at once, so that each fold is visited once."""
+        parts: list[Part] = ["test", "train"] if train else ["test"]
+        self.fetch(*((part, m.needs) for m in metrics if m.compute for part in parts))
+
+    def measure(self, metric: Metric, *, train: bool = False) -> Array:
+        if metric.compute is None:
+            part: Part = "train" if train else "test"
+            scores = self.map_models(lambda fold, model: self._call(metric, fold, model, part))
+        else:
+            samples = self.samples(metric.needs, metric.name, train=train)
+            scores = [
+                self._score(metric, *pair) for pair in zip(self.folds.folds, samples, strict=True)
+            ]
+        for fold, score in zip(self.folds.folds, scores, strict=True):
+            if not np.isfinite(score):
+                raise GateUsageError(f"{metric.name} is {score} on {self.where(fold)}.")
+        return np.array(scores)
+
+    def with_subsets(self, metric: Metric, use: Callable[[Callable[[Array], float]], T]) -> T:
+        """Call `use` with a function that scores any positions in `rows`, or raises `Undefined`."""
+        if metric.compute:
+            sample = self.pooled(metric.needs, metric.name)
+            return use(lambda among: metric.checked(sample.take(among)))
+        if len(self.folds) > 1:
+            raise GateUsageError(
+                f"Segments pool the predictions of all folds, and {metric.name} needs one model. "
+                "Name a metric, or use make_scorer."
+            )
+        (result,) = self.map_models(
+            lambda fold, model: use(lambda among: self._call(metric, fold, model, "test", among))
+        )
+        return result
+
+    def where(self, fold: Fold) -> str:
+        return f"fold {fold.number + 1}"
+
+    def _score(self, metric: Metric, fold: Fold, sample: Sample) -> float:
+        try:
+            return metric.checked(sample)
+        except Undefined as reason:
+            advice = "Use fewer folds, stratified ones, or another metric."
+            if len(sample) == 1:
+                advice = "Single rows are too few for it, and folds are never pooled: use k-fold."
+            elif len(self.folds) == 1 or "constant" in str(reason):
+                advice = "Check y, or use another metric."
+            raise GateUsageError(
+                f"{metric.name} is undefined: {self.where(fold)} {reason}. {advice}"
+            ) from None
+        except ValueError as error:
+            error.add_note(f"Raised while computing {metric.name} on {self.where(fold)}.")
+            raise
+
+    def _call(
+        self, metric: Metric, fold: Fold, model: Any, part: Part, among: Array | None = None
+    ) -> float:
+        assert metric.of_model is not None
+        (data, rows), X = self.side(fold, part), self.features(fold, part)
+        if among is not None:
+            rows, X = rows[among], tables.take(X, among)
+        weights = {}
+        if data.weights is not None:
+            taken = inspect.signature(metric.of_model).parameters
+            if "sample_weight" not in taken and all(
+                p.kind != p.VAR_KEYWORD for p in taken.values()
+            ):
+                raise GateUsageError(
+                    f"{metric.name} cannot weight rows. Give it a sample_weight argument."
+                )
+            weights = {"sample_weight": data.weights[rows]}
+        score = metric.of_model(model, X, data.y(rows, as_given=True), **weights)
+        if np.ndim(score) or not np.issubdtype(np.asarray(score).dtype, np.number):
+            raise GateUsageError(f"{metric.name} must return one number, not {score!r}.")
+        return float(score)
+
+
+def _first(known: Responses, part: Part, methods: Methods) -> str | None:
+    return next((m for m in methods if known[part, m].values is not None), None)

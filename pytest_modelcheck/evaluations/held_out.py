@@ -1,0 +1,139 @@
+"""Evaluations on one held-out set: of a fitted model, or of predictions made elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.exceptions import NotFittedError
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.evaluations import copies
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
+from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
+from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import PREDICT, Methods
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.dataset import Dataset
+
+__tracebackhide__ = True
+
+T = TypeVar("T")
+
+
+class HeldOut(Evaluation):
+    def __init__(self, data: Dataset, train: Dataset | None, notes: tuple[str, ...] = ()) -> None:
+        self.data, self.train = data, train
+        everything = np.arange(len(data), dtype=np.int32)
+        self.folds = Folds((Fold(0, everything, len(data)),), "held-out", notes=notes)
+        self.responses: Responses = {}
+
+    def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
+        if part == "test":
+            return self.data, fold.test
+        if self.train is None:
+            raise GateUsageError(
+                "This needs the training rows. For a fitted model, pass train=(X_train, y_train) "
+                'with cv="prefit", or get it from the fitted_pipeline fixture.'
+            )
+        return self.train, np.arange(len(self.train))
+
+    def features(self, fold: Fold, part: Part) -> Any:
+        data, _ = self.side(fold, part)
+        data.check_unchanged()
+        return tables.duplicate(data.X)
+
+    def copies(self) -> Array | None:
+        return None if self.train is None else copies.across_sets(self.data, self.train)
+
+    def where(self, fold: Fold) -> str:
+        return "the held-out set"
+
+    def describe(self, metric: Metric | None = None) -> str:
+        rest = super().describe(metric).split(", ", 2)[2:]
+        return ", ".join([count(len(self.data), "held-out row"), *rest])
+
+
+class Prefit(HeldOut):
+    """Its predictions are not shared between evaluations: hashing a fitted model costs as much."""
+
+    def __init__(
+        self, model: Any, data: Dataset, train: Dataset | None, *, ours: bool = False
+    ) -> None:
+        super().__init__(data, train)
+        self.model = model
+        self.ours = ours
+        """We fitted it on `train`, and so know how to fit it again."""
+        self._learned = estimators.learned(model)
+        self._config = get_config()
+        self._seed = current().settings.seed
+
+    def fetch(self, *wants: Want) -> list[Responses]:
+        for want in wants:
+            settle(want, self.responses, self._respond)
+        return [self.responses]
+
+    def _respond(self, part: Part, method: str) -> Response:
+        fold = self.folds.folds[0]
+        shape = self.side(fold, part)[0].target.truth.shape
+        if not hasattr(self.model, method):
+            return Response(None)
+        caught: list[Caught] = []
+        X = self.features(fold, part)
+        return Response(
+            self._using(lambda: respond(self.model, X, method, self.task, shape), caught),
+            tuple(caught),
+        )
+
+    def _using(self, call: Callable[[], T], caught: list[Caught]) -> T:
+        if estimators.refitted_since(self.model, self._learned):
+            raise GateUsageError("The model was fitted again after evaluate(). Evaluate it anew.")
+        try:
+            with runtime().working(), config_context(**self._config), isolated(self._seed, caught):
+                result = call()
+                self._learned = estimators.learned(self.model)  # it may keep notes as it predicts
+                return result
+        except NotFittedError as error:
+            raise GateUsageError(
+                'cv="prefit" scores the model as it is, but it is not fitted. Fit it, or omit cv.'
+            ) from error
+
+    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        caught: list[Caught] = []
+        result = self._using(lambda: use(self.folds.folds[0], self.model), caught)
+        replay(caught)
+        return [result]
+
+
+class Given(HeldOut):
+    def __init__(self, data: Dataset, responses: dict[str, Array], notes: tuple[str, ...]) -> None:
+        super().__init__(data, None, notes)
+        self.responses = {("test", method): Response(v) for method, v in responses.items()}
+
+    def fetch(self, *wants: Want) -> list[Responses]:
+        for part, methods in wants:
+            self.side(self.folds.folds[0], part)
+            settle((part, methods), self.responses, lambda part, method: Response(None))
+        return [self.responses]
+
+    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        raise GateUsageError(
+            "This needs the model itself, and evaluate_predictions has only its predictions. "
+            'Use evaluate(model, X, y, cv="prefit"), or for a metric, a name or make_scorer.'
+        )
+
+    def _lacks(self, methods: Methods, purpose: str) -> str:
+        if methods == PREDICT:
+            return f"{purpose} needs y_pred, which evaluate_predictions was not given."
+        if ("test", "decision_function") in self.responses and self.has(("decision_function",)):
+            return f"{purpose} needs probabilities: y_score in [0, 1], with rows that sum to 1."
+        return f"{purpose} needs y_score, which evaluate_predictions was not given."

@@ -1,0 +1,1 @@
+"""A model as steps, one fit, and its responses."""

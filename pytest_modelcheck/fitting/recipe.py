@@ -1,0 +1,166 @@
+"""A model as a list of keyed steps, split where its user code ends."""
+
+from __future__ import annotations
+
+import copy
+import platform
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from pytest_modelcheck.cache import libraries
+from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.core.version import VERSION
+from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.tasks.dataset import Dataset
+
+_BARE_PIPELINE = vars(Pipeline([])).keys()
+
+
+@dataclass(eq=False)
+class Scope:
+    """One evaluation, or one search: the only span over which user code's fits are shared."""
+
+    config: Mapping[str, Any]
+    """scikit-learn's global configuration when the scope began."""
+    lasting: bool = False
+    """It outlives one gate, so it will be asked for more later."""
+    nonce: str = field(default_factory=lambda: uuid.uuid4().hex)
+    keys: set[str] = field(default_factory=set)
+    """The fits that are of no use once the scope ends."""
+    models: list[Any] = field(default_factory=list)
+    """Kept alive because the keys of user code hold addresses."""
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    estimator: Any
+    """Unfitted and unseeded. Each fit makes its own copy."""
+    key: str
+    user_code: str | None
+    library: bool
+    """Library code through and through, with nothing merely vouched for."""
+    patched: bool
+    """A library is patched in this process, which a worker would not see."""
+    params: Mapping[str, str]
+    """Keywords of `fit`, each with its name in the data's `params`."""
+    weights_as: str | None
+    grouped_search: bool
+
+
+def patches() -> dict[str, str]:
+    """What is patched in each loaded library."""
+    found = {name: libraries.patched([name]) for name in libraries.LIBRARIES if name in sys.modules}
+    return {name: patch for name, patch in found.items() if patch}
+
+
+class Recipe:
+    def __init__(self, model: Any, data: Dataset, scope: Scope) -> None:
+        estimators.check_model(model, "fit")
+        self.model = estimators.private_copy(model)
+        self.scope = scope
+        self.patches = patches()
+        self.pairwise = estimators.is_pairwise(self.model)
+        scope.models.append(self.model)
+        if self.pairwise and getattr(data.X, "shape", ()) != (len(data), len(data)):
+            raise GateUsageError("The model takes a precomputed kernel, so X must be square.")
+
+        routing = scope.config["enable_metadata_routing"]
+        routed_weights = (
+            routing
+            and data.weights is not None
+            and bool(get_routing_for_object(self.model).consumes("fit", ["sample_weight"]))
+        )
+        self.split = (
+            type(self.model) is Pipeline
+            and vars(self.model).keys() == _BARE_PIPELINE
+            and not (self.patches or routed_weights or (routing and data.params))
+            and _well_formed(self.model)
+        )
+        named = estimators.active_steps(self.model) if self.split else [("", self.model)]
+        params = _route(data.params, [name for name, _ in named])
+        weights_as = None
+        if data.weights is not None:
+            weights_as = (
+                "sample_weight"
+                if routing and not self.split
+                else estimators.weight_keyword(named[-1][1])
+            )
+            if weights_as in params[named[-1][0]]:
+                raise GateUsageError("Weights are given twice: as sample_weight= and in params.")
+        self.steps = tuple(
+            self._step(name, step, data, params[name], weights_as if i == len(named) - 1 else None)
+            for i, (name, step) in enumerate(named)
+        )
+        user_steps = [i for i, step in enumerate(self.steps) if step.user_code]
+        self.cut = user_steps[-1] + 1 if user_steps and not self.steps[-1].user_code else 0
+        """Steps before this index run again for each evaluation, and their output is hashed."""
+
+    def _step(
+        self, name: str, estimator: Any, data: Dataset, params: dict[str, str], weights: str | None
+    ) -> Step:
+        found = fingerprint(estimator, current().vouch)
+        used = found.libraries | libraries.FOUNDATION
+        current().libraries |= used
+        grouped = data.groups is not None and bool(estimators.inner_loops(estimator))
+        extras = data.fit_extras if params or weights or grouped else None
+        patch = next((self.patches[name] for name in sorted(used) if name in self.patches), None)
+        user_code = f"{patch} is patched" if patch else found.user_code
+        user_code = user_code or (extras.user_code if extras else None)
+        key = combine(
+            (found.key, extras and extras.key, params, weights, grouped),
+            (
+                sorted(self.scope.config.items()),
+                np.geterr(),
+                self.scope.nonce if user_code else None,
+            ),
+            (libraries.versions(used | {"pandas"}), VERSION, platform.machine()),
+        )
+        library = not (user_code or found.vouched)
+        return Step(name, estimator, key, user_code, library, bool(patch), params, weights, grouped)
+
+    def assemble(self, fitted: Sequence[Any]) -> Any:
+        """The user's kind of model, made of these fitted steps."""
+        if not self.split:
+            return fitted[0]
+        by_name = {step.name: estimator for step, estimator in zip(self.steps, fitted, strict=True)}
+        model = copy.copy(self.model)
+        model.steps = [(name, by_name.get(name, step)) for name, step in self.model.steps]
+        return model
+
+
+def _well_formed(pipeline: Any) -> bool:
+    """Whether fitting step by step is the same. If not, the pipeline's own fit says what is off."""
+    steps = estimators.active_steps(pipeline)
+    return (
+        bool(steps)
+        and steps[-1][1] is pipeline.steps[-1][1]
+        and all(
+            step in (None, "passthrough") for _, step in pipeline.steps if isinstance(step, str)
+        )
+        and len(dict(pipeline.steps)) == len(pipeline.steps)
+        and all(hasattr(step, "transform") for _, step in steps[:-1])
+    )
+
+
+def _route(params: Mapping[str, Any], names: list[str]) -> dict[str, dict[str, str]]:
+    routes: dict[str, dict[str, str]] = {name: {} for name in names}
+    for param in params:
+        name, _, keyword = ("", "", param) if names == [""] else param.partition("__")
+        if not keyword or name not in routes:
+            raise GateUsageError(
+                f"params[{param!r}] names no step of the pipeline. Write it as "
+                f"STEP__{keyword or param}, where STEP is one of {listing(names)}."
+            )
+        routes[name][keyword] = param
+    return routes

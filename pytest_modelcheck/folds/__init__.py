@@ -1,0 +1,1 @@
+"""Splitters, and the checks on a split."""

@@ -1,0 +1,1 @@
+"""Gates on what an average hides."""

@@ -1,0 +1,127 @@
+"""The gate on whether probabilities mean what they say."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import number, table
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.kit.limits import allowance
+from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.sample import PROBA
+from pytest_modelcheck.stats.calibration import Reliability
+
+__tracebackhide__ = True
+
+_DEFAULT_ERROR = 0.05
+_FEWEST_ROWS = 30
+
+
+@gate
+def assert_calibrated(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_error: float | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that held-out probabilities match how often things happen.
+
+    The value is the expected calibration error over ten bins. With several classes, it is the
+    worst of each class's own and that of the top prediction.
+
+    Args:
+        max_error: By default 0.05, widened by what chance alone gives on this many rows.
+
+    Example:
+        assert_calibrated(model, X, y)
+    """
+    limit = None if max_error is None else allowance("max_error", max_error, 1)
+    evaluation = prepare(model, X, y, options)
+    task = evaluation.task
+    if task.kind == "regression":
+        raise GateUsageError("assert_calibrated needs a classifier with predict_proba.")
+    if evaluation.tested < _FEWEST_ROWS:
+        raise GateUsageError(
+            f"It takes at least {_FEWEST_ROWS} held-out rows to judge calibration."
+        )
+    sample = evaluation.pooled(PROBA, "Calibration")
+    truth, proba = sample.truth, sample.response.astype(np.float64)
+    if proba.min() < -1e-6 or proba.max() > 1 + 1e-6:
+        raise GateUsageError(
+            "predict_proba gave values outside 0 to 1, which are no probabilities."
+        )
+    proba = proba.clip(0, 1)
+    weights = np.ones(len(truth)) if sample.weights is None else sample.weights
+    rows, groups = evaluation.rows.astype(np.intp), evaluation.data.groups
+    units = groups[rows] if groups is not None else rows if len(rows) > evaluation.tested else None
+    judged = range(len(task.classes))
+    if task.kind == "binary":
+        only = 1 if task.positive is None else task.positive
+        judged = range(only, only + 1)
+    curves = {
+        f"class {task.label(i)}": Reliability.of(
+            proba[:, i], truth[:, i] if truth.ndim == 2 else truth == i, weights, units
+        )
+        for i in judged
+    }
+    if task.kind == "multiclass":
+        right = proba.argmax(axis=1) == truth
+        curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
+    subject = max(curves, key=lambda subject: curves[subject].error)
+    curve, rng = curves[subject], np.random.default_rng(0)
+    by_chance = np.max([other.chance_errors(rng) for other in curves.values()], axis=0)
+    noise = float(np.quantile(by_chance, 0.99))
+    limit = float(np.hypot(_DEFAULT_ERROR, noise)) if limit is None else limit
+    lean = curve.shares @ ((curve.claimed - curve.observed) * np.sign(curve.claimed - 0.5))
+    points = zip(curve.claimed, curve.observed, curve.shares, strict=True)
+    return verdict(
+        [Check("calibration error", curve.error, "<=", limit)],
+        metric="calibration error",
+        value=curve.error,
+        details={
+            "curve": {
+                "of": subject,
+                "predicted": curve.claimed.tolist(),
+                "observed": curve.observed.tolist(),
+                "share": curve.shares.tolist(),
+            },
+            "noise": noise,
+        },
+        lines=[f"{evaluation.describe()}; for {subject}; chance alone could give {number(noise)}"],
+        advice=lambda: [
+            *table(
+                [["predicted", "observed", "of rows"]]
+                + [[f"{p:.3f}", f"{o:.3f}", f"{s:.1%}"] for p, o, s in points],
+                left=0,
+            ),
+            f"The model is {'over' if lean > 0 else 'under'}confident: wrap it in "
+            "CalibratedClassifierCV, and beware of class weights and resampling.",
+        ],
+        notes=evaluation.notes,
+        charts=lambda: [
+            Chart(
+                "lines",
+                "Reliability curve",
+                [
+                    Series(
+                        subject,
+                        curve.observed.tolist(),
+                        curve.claimed.tolist(),
+                        (curve.observed - 2 * curve.errors).clip(0, 1).tolist(),
+                        (curve.observed + 2 * curve.errors).clip(0, 1).tolist(),
+                    )
+                ],
+                "predicted probability",
+                "observed frequency",
+                diagonal=True,
+            )
+        ],
+    )

@@ -1,0 +1,96 @@
+"""The gate on a change to the input that must not matter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import numpy as np
+
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.gates.behaviour.probes import (
+    _MOST_SHOWN,
+    ask,
+    offending_rows,
+    rounding,
+)
+from pytest_modelcheck.kit.limits import allowance
+from pytest_modelcheck.kit.verdicts import gate
+from pytest_modelcheck.metrics.sample import PREDICT
+from pytest_modelcheck.stats.arrays import Array
+
+__tracebackhide__ = True
+
+
+@gate
+def assert_invariant(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    change: Callable[[Any], Any],
+    max_changed: float = 0.0,
+    tolerance: float | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that held-out predictions stay the same when the input is changed.
+
+    Args:
+        change: Gets a copy of some rows of X, and returns them changed.
+        max_changed: The share of rows whose prediction may change.
+        tolerance: For a regressor, how far a prediction may move. By default, rounding error.
+
+    Example:
+        assert_invariant(model, X, y, change=lambda X: X.assign(sex=1 - X["sex"]))
+    """
+    limit = allowance("max_changed", max_changed, 1)
+    if not callable(change):
+        raise GateUsageError(f"change must be a function of X, not {change!r}.")
+    evaluation = prepare(model, X, y, options)
+    task = evaluation.task
+    if tolerance is not None and (allowance("tolerance", tolerance) and task.kind != "regression"):
+        raise GateUsageError("tolerance is for regressors. For a classifier, use max_changed.")
+
+    def probe(fold: Fold, fitted: Any) -> tuple[Array, Array, bool]:
+        original = evaluation.features(fold, "test")
+        changed = change(tables.duplicate(original))
+        if tables.length(changed) != len(fold.test):
+            what = "None" if changed is None else f"{tables.length(changed)} rows"
+            raise GateUsageError(
+                f"change must return its {len(fold.test):,} rows, but returned {what}."
+            )
+        differs = fingerprint(changed).key != fingerprint(original).key
+        before, after = (ask(evaluation, fitted, rows, PREDICT) for rows in (original, changed))
+        return before, after, differs
+
+    found = evaluation.map_models(probe)
+    if not any(differs for _, _, differs in found):
+        raise GateUsageError("change leaves X as it is, so nothing could break this gate.")
+    before, after = (np.concatenate([fold[side] for fold in found]) for side in (0, 1))
+    slack = (
+        0.0
+        if task.kind != "regression"
+        else rounding(evaluation, before)
+        if tolerance is None
+        else tolerance
+    )
+    moves = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
+    moved = np.flatnonzero(moves > slack)
+    moved = moved[np.argsort(-moves[moved], kind="stable")] if task.kind == "regression" else moved
+
+    def show(values: Array) -> str:
+        if task.single_label:
+            return task.label(int(values))
+        return ", ".join(f"{value:.6g}" for value in np.ravel(values))
+
+    examples = [f"{show(before[i])} became {show(after[i])}" for i in moved[:_MOST_SHOWN]]
+    advice = "Drop or normalise what the change touches, or train on changed rows too."
+    return offending_rows(
+        evaluation, "share of predictions changed", limit, moved, examples, advice
+    )

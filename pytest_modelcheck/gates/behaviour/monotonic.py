@@ -1,0 +1,127 @@
+"""The gate on the direction in which a feature moves the prediction."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.core.text import number
+from pytest_modelcheck.data import columns
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.gates.behaviour.probes import (
+    _MOST_SHOWN,
+    ask,
+    offending_rows,
+    rounding,
+)
+from pytest_modelcheck.kit.limits import allowance
+from pytest_modelcheck.kit.verdicts import gate
+from pytest_modelcheck.metrics.sample import PREDICT, RANKING
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.dealing import scramble
+
+__tracebackhide__ = True
+
+_GRID = 12
+
+
+@gate
+def assert_monotonic(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    feature: Any,
+    increasing: bool = True,
+    max_violations: float = 0.0,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that, all else equal, the prediction moves only one way as a feature grows.
+
+    Each held-out row is predicted with the feature at twelve values across its range,
+    other ones for each row. A classifier is judged on the positive class's score.
+
+    Args:
+        feature: A column's name or position.
+        max_violations: The share of rows that may move the wrong way.
+
+    Example:
+        assert_monotonic(model, X, y, feature="carat")
+    """
+    limit = allowance("max_violations", max_violations, 1)
+    if not isinstance(increasing, bool | np.bool_):
+        raise GateUsageError(f"increasing must be True or False, not {increasing!r}.")
+    evaluation = prepare(model, X, y, options)
+    task, data = evaluation.task, evaluation.data
+    if data.target.truth.ndim > 1:
+        raise GateUsageError("assert_monotonic needs a model with one output.")
+    positive = task.require_positive("The direction") if task.single_label else None
+    frame = None if data.X is None else columns.to_pandas(data.X)
+    column = columns.pick(frame, feature, "feature")
+    assert frame is not None
+    position, title = frame.columns.get_loc(column.name), columns.title(column.name)
+    ladder = _ladder(column, title)
+
+    def probe(fold: Fold, fitted: Any) -> Array:
+        rows = evaluation.features(fold, "test")
+        methods = PREDICT if positive is None else RANKING[::-1]
+        answers = (
+            ask(
+                evaluation,
+                fitted,
+                columns.graft(rows, position, column.name, data.X, donors),
+                methods,
+            )
+            for donors in _rungs(ladder, fold.test).T
+        )
+        return np.column_stack([a if positive is None else a[:, positive] for a in answers])
+
+    found = np.concatenate(evaluation.map_models(probe))
+    rising = found.astype(float) * (1 if increasing else -1)
+    falls = np.maximum.accumulate(rising, axis=1) - rising
+    wrong = np.flatnonzero(falls.max(axis=1) > rounding(evaluation, found))
+    wrong = wrong[np.argsort(-falls[wrong].max(axis=1), kind="stable")]
+    examples = []
+    for index in wrong[:_MOST_SHOWN]:
+        end = int(falls[index].argmax())
+        start = int(rising[index, :end].argmax())
+        grid = column.iloc[_rungs(ladder, evaluation.rows[[index]])[0]].tolist()
+        ends = [f"{found[index, i]:.6g} at {title} = {_text(grid[i])}" for i in (start, end)]
+        examples.append(", but ".join(ends))
+    label = f"share of rows that {'fall' if increasing else 'rise'} with {title}"
+    advice = "Constrain the model, such as with monotonic_cst, or use a linear one."
+    notes = [] if np.ptp(found, axis=1).any() else [f"The model ignores {title} altogether."]
+    return offending_rows(evaluation, label, limit, wrong, examples, advice, notes)
+
+
+def _ladder(column: pd.Series, title: str) -> Array:
+    """A row for each value that the column holds, from the lowest value to the highest."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        column = column.cat.codes.where(column.notna())
+    if (ranks := columns.numbers(column)) is None:
+        raise GateUsageError(f"{title} has no order: it must hold numbers or ordered categories.")
+    distinct, first = np.unique(ranks, return_index=True)
+    ladder: Array = first[~np.isnan(distinct)]
+    if len(ladder) < 2:
+        raise GateUsageError(f"{title} is constant, so nothing could break this gate.")
+    return ladder
+
+
+def _rungs(ladder: Array, rows: Array) -> Array:
+    """For each row, the rows whose values it tries. Between them, they leave no range untried."""
+    if len(ladder) <= _GRID:
+        return np.tile(ladder, (len(rows), 1))
+    offsets = scramble(rows)[:, None] / 2.0**64
+    places = ((np.arange(-1, _GRID - 1) + offsets) / (_GRID - 2)).clip(0, 1)
+    rungs: Array = ladder[np.rint(places * (len(ladder) - 1)).astype(np.intp)]
+    return rungs
+
+
+def _text(value: Any) -> str:
+    return number(value) if isinstance(value, float) else str(value)

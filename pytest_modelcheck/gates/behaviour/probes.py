@@ -1,0 +1,66 @@
+"""What the gates that change the input share: asking again, and naming the rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.fitting.responses import respond
+from pytest_modelcheck.kit.verdicts import verdict
+from pytest_modelcheck.metrics.sample import Methods
+from pytest_modelcheck.stats.arrays import Array
+
+__tracebackhide__ = True
+
+_MOST_SHOWN = 5
+_MOST_LISTED = 100
+
+
+def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
+    shape = (tables.length(X) or 0, *evaluation.data.target.truth.shape[1:])
+    for method in methods:
+        if (values := respond(fitted, X, method, evaluation.task, shape)) is not None:
+            return values
+    raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
+
+
+def rounding(evaluation: Evaluation, values: Array) -> float:
+    """A move so small that floating-point arithmetic could have made it."""
+    X = evaluation.data.X
+    kinds = {
+        str(dtype).lower()
+        for dtype in ([X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", ()))
+    }
+    single = values.dtype == np.float32 or "float32" in kinds
+    return float(np.abs(values).max()) * (1e-6 if single else 1e-12)
+
+
+def offending_rows(
+    evaluation: Evaluation,
+    label: str,
+    limit: float,
+    offending: Array,
+    examples: list[str],
+    advice: str,
+    notes: list[str] | None = None,
+) -> GateResult:
+    rows = evaluation.rows[offending]
+    share = len(rows) / len(evaluation.rows)
+    return verdict(
+        [Check(label, share, "<=", limit)],
+        metric=label,
+        value=share,
+        details={"rows": rows[:_MOST_LISTED].tolist(), "count": len(rows)},
+        lines=[evaluation.describe()],
+        advice=lambda: [
+            f"{len(rows):,} of {len(evaluation.rows):,} held-out rows, by position:",
+            *(f"  row {row}: {text}" for row, text in zip(rows, examples, strict=False)),
+            advice,
+        ],
+        notes=[*evaluation.notes, *(notes or ())],
+    )

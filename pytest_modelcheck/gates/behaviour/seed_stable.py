@@ -1,0 +1,80 @@
+"""The gate on luck in the seed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import numpy as np
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.evaluations.cross_validated import measure_all, refitting
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.kit import explain
+from pytest_modelcheck.kit.limits import difference
+from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.stats.arrays import mean
+
+__tracebackhide__ = True
+
+_MOST_SEEDS = 1000
+_UNMOVED = "Every seed scored the same. If the model is random, give it a random_state parameter."
+
+
+@gate
+def assert_seed_stable(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: Scoring = None,
+    seeds: int | Iterable[int] = 5,
+    max_spread: float | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that the score does not hang on a lucky seed. The folds stay the same.
+
+    Args:
+        seeds: How many to try, the model as given being the first; or the seeds themselves.
+            Every `random_state` in the model is replaced, explicit ones too.
+        max_spread: The most that the best and the worst seed may differ. By default 0.02, more
+            on small data, or 5% of a metric with units.
+
+    Example:
+        assert_seed_stable(model, X, y, max_spread=0.01)
+    """
+    base = refitting(prepare(model, X, y, options, refit=True), "assert_seed_stable")
+    metric = base.metric(scoring)
+    limit = None if max_spread is None else difference("max_spread", max_spread, metric)
+    if isinstance(seeds, int | np.integer) and 2 <= seeds <= _MOST_SEEDS:
+        variants = [base, *(base.reseeded(number) for number in range(1, seeds))]
+    else:
+        listed = list(dict.fromkeys(seeds)) if isinstance(seeds, Iterable) else []
+        whole = all(isinstance(seed, int | np.integer) and 0 <= seed < 2**32 for seed in listed)
+        if not (whole and 2 <= len(listed) <= _MOST_SEEDS):
+            raise GateUsageError(
+                f"seeds must be a count from 2 to {_MOST_SEEDS:,}, or that many different "
+                f"whole numbers, not {seeds!r}."
+            )
+        variants = [base.reseeded(0, int(seed)) for seed in listed]
+    scores = np.array([mean(np.asarray(folds)) for folds in measure_all(variants, metric)])
+    if limit is None:
+        small = min(12 / base.tested, 0.25)
+        limit = max(0.02, small) if metric.unit_free else max(0.05, small) * abs(mean(scores))
+    spread = float(np.ptp(scores))
+    return verdict(
+        [Check(f"{metric.name} spread over seeds", spread, "<=", limit)],
+        metric=metric.name,
+        value=spread,
+        scores=scores,
+        lines=[
+            base.describe(metric),
+            *explain.fold_lines(scores, metric.sign, "seeds", "seed no."),
+        ],
+        advice=lambda: ["Average over more trees or runs, train for longer, or regularise it."],
+        notes=[*base.notes, *([] if spread else [_UNMOVED])],
+        charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],
+    )

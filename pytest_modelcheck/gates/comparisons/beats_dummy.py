@@ -1,0 +1,50 @@
+"""The gate on a model that must beat a constant."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.evaluations.constant import best_constant
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.gates.comparisons.gains import (
+    judge_gain,
+)
+from pytest_modelcheck.kit.limits import difference, probability
+from pytest_modelcheck.kit.verdicts import gate
+from pytest_modelcheck.metrics.scoring import Scoring
+
+__tracebackhide__ = True
+
+
+@gate
+def assert_beats_dummy(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: Scoring = None,
+    alpha: float = 0.05,
+    by: float = 0,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that the model is significantly better than the best constant prediction.
+
+    Example:
+        assert_beats_dummy(model, X, y, by=0.1)
+    """
+    evaluation = prepare(model, X, y, options)
+    metric = evaluation.metric(scoring)
+    alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
+    evaluation.measure(metric)  # any fault in the model or the folds is reported as the model's
+    title, constant = best_constant(evaluation, metric)
+    if constant.score == (metric.high if metric.higher_is_better else metric.low):
+        raise GateUsageError(
+            f"Always predicting {title} has perfect {metric.name}, so nothing beats it. "
+            "Use a metric that counts both kinds of error, such as f1 or balanced_accuracy."
+        )
+    return judge_gain(
+        evaluation, metric, constant, alpha, by, "dummy", f"always predicting {title}"
+    )

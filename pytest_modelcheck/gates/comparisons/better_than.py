@@ -1,0 +1,45 @@
+"""The gate on a model that must beat the champion."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.evaluations.evaluate import Options
+from pytest_modelcheck.evaluations.paired import paired_scores
+from pytest_modelcheck.gates.comparisons.gains import (
+    both,
+    judge_gain,
+)
+from pytest_modelcheck.kit.limits import difference, probability
+from pytest_modelcheck.kit.verdicts import gate
+from pytest_modelcheck.metrics.scoring import Scoring
+
+__tracebackhide__ = True
+
+
+@gate
+def assert_better_than(
+    model: Any,
+    champion: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: Scoring = None,
+    alpha: float = 0.05,
+    by: float = 0,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that the model is significantly better than the champion, by more than `by`.
+
+    A search on either side is judged by nested cross-validation.
+
+    Example:
+        assert_better_than(forest, linear, X, y, scoring="roc_auc", by=0.01)
+    """
+    ours, theirs = both(model, champion, X, y, options)
+    metric = ours.metric(scoring)
+    alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
+    old = paired_scores(theirs, theirs.metric(scoring))
+    return judge_gain(ours, metric, old, alpha, by, "champion", "the champion")

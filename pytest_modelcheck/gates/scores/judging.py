@@ -1,0 +1,94 @@
+"""Judges one score against its limits, or its confidence bound against them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from pytest_modelcheck.analysis import intervals
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.text import number
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.kit import explain
+from pytest_modelcheck.kit.limits import Limits, probability
+from pytest_modelcheck.kit.verdicts import verdict
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import Undefined
+from pytest_modelcheck.stats.arrays import Array, mean
+
+__tracebackhide__ = True
+
+
+def judge_score(
+    evaluation: Evaluation,
+    metric: Metric,
+    limits: Limits,
+    confidence: float | None = None,
+    more_checks: Callable[[Array], Iterable[Check]] = lambda scores: (),
+) -> GateResult:
+    if confidence is not None:
+        confidence = probability("confidence", confidence, 0.5, 1)
+    scores = evaluation.measure(metric)
+    value = mean(scores)
+    checks = limits.checks(metric.name, value)
+    lines = [evaluation.describe(metric), *explain.fold_lines(scores, metric.sign)]
+    details: dict[str, Any] = {}
+    if confidence is not None:
+        bounds = _bounds(evaluation, metric, scores, confidence)
+        low, high = (
+            max(min(bounds.low, value), metric.low),
+            min(max(bounds.high, value), metric.high),
+        )
+        level = f"{100 * confidence:g}%"
+        checks = Limits(limits.at_least).checks(f"{metric.name} {level} lower bound", low)
+        checks += Limits(None, limits.at_most).checks(f"{metric.name} {level} upper bound", high)
+        details = {"lower_bound": low, "upper_bound": high, "method": bounds.method}
+        lines.append(f"{metric.name} itself is {number(value)}; the bound is by {bounds.method}.")
+
+    def advice() -> Iterable[str]:
+        if not limits.hold(value):
+            return explain.fit_advice(evaluation, metric, limits, value)
+        if not all(check.holds for check in checks):
+            return ["The score is within the limit, but not surely: more rows would narrow it."]
+        return ["The folds disagree: look for groups, drift over time or too few rows."]
+
+    return verdict(
+        [*checks, *more_checks(scores)],
+        metric=metric.name,
+        value=value,
+        scores=scores,
+        details=details,
+        lines=lines,
+        advice=advice,
+        notes=[*evaluation.notes, *explain.limit_notes(evaluation, metric, limits)],
+        charts=lambda: [explain.fold_chart(metric.name, {"held out": scores}, limits.rules())],
+    )
+
+
+def _bounds(
+    evaluation: Evaluation, metric: Metric, scores: Array, level: float
+) -> intervals.Bounds:
+    if len(scores) > 1:
+        return intervals.over_folds(scores, evaluation.folds.overlap, level)
+    groups = evaluation.data.groups
+    groups = None if groups is None else groups[evaluation.rows]
+    if (evaluation.tested if groups is None else len(np.unique(groups))) < 5:
+        raise GateUsageError("confidence= needs at least 5 held-out rows, or groups of rows.")
+    seed = current().settings.seed
+    try:
+        if metric.compute:
+            sample = evaluation.pooled(metric.needs, metric.name)
+            return intervals.held_out(metric, sample, groups, level, seed)
+        draws = evaluation.with_subsets(
+            metric,
+            lambda score: intervals.resample(
+                score, len(evaluation.rows), groups, np.random.default_rng(seed)
+            ),
+        )
+        return intervals.percentiles(draws, level)
+    except Undefined as reason:
+        raise GateUsageError(f"There is no confidence bound: the held-out set {reason}.") from None

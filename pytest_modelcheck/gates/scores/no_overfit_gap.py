@@ -1,0 +1,83 @@
+"""The gate on how far training beats validation."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import number
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.kit import explain
+from pytest_modelcheck.kit.limits import allowance, difference
+from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.stats.arrays import mean
+
+__tracebackhide__ = True
+
+DEFAULT_GAP = 0.05
+
+
+@gate
+def assert_no_overfit_gap(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    max_gap: float | None = None,
+    *,
+    scoring: Scoring = None,
+    relative: bool = False,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that the training score beats the held-out score by at most `max_gap`.
+
+    Args:
+        max_gap: 0.05 by default, except for a metric with units, which needs its own.
+        relative: Measure the gap as a share of the training score's size.
+
+    Example:
+        assert_no_overfit_gap(model, X, y, max_gap=0.03)
+    """
+    evaluation = prepare(model, X, y, options)
+    metric = evaluation.metric(scoring)
+    if max_gap is None and not (metric.unit_free or relative):
+        raise GateUsageError(
+            f"{metric.name} has units of its own, so no default gap suits it. "
+            "Pass max_gap= in those units, or relative=True."
+        )
+    limit = DEFAULT_GAP if max_gap is None else max_gap
+    if relative:
+        bounded = metric.higher_is_better and metric.low == 0
+        limit = allowance("max_gap", limit, 1) if bounded else allowance("max_gap", limit)
+    else:
+        limit = difference("max_gap", limit, metric)
+    evaluation.prefetch([metric], train=True)
+    trained, held_out = evaluation.measure(metric, train=True), evaluation.measure(metric)
+    gaps = metric.sign * (trained - held_out)
+    value = mean(gaps)
+    if relative and mean(trained):
+        gaps, value = gaps / abs(mean(trained)), value / abs(mean(trained))
+    elif relative and value:
+        # A perfect training score of zero: any gap at all is endlessly large beside it.
+        gaps, value = gaps[:0], float("inf") if value > 0 else -1.0
+    label = f"{'relative ' if relative else ''}{metric.name} gap"
+    summary = f"training {number(mean(trained))}, held out {number(mean(held_out))}"
+    return verdict(
+        [Check(label, value, "<=", limit)],
+        metric=metric.name,
+        value=value,
+        scores=gaps,
+        details={"train_score": mean(trained), "validation_score": mean(held_out)},
+        lines=[
+            evaluation.describe(metric),
+            f"{metric.name}: {summary}",
+            *explain.fold_lines(gaps, -1, "gaps"),
+        ],
+        advice=lambda: [f"The model overfits: {explain.MORE_DATA_OR_SIMPLER}."],
+        notes=evaluation.notes,
+        charts=lambda: [
+            explain.fold_chart(metric.name, {"held out": held_out, "training": trained})
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Gates on curves and searches."""

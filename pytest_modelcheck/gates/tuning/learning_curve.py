@@ -1,0 +1,117 @@
+"""The gate on how the score grows with the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+import numpy as np
+
+from pytest_modelcheck.analysis.comparison import Comparison, negligible
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.evaluations.constant import best_constant
+from pytest_modelcheck.evaluations.cross_validated import refitting
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.gates.scores.no_overfit_gap import DEFAULT_GAP
+from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
+from pytest_modelcheck.kit.limits import difference, read_limits
+from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.tuning.subsets import growing
+
+__tracebackhide__ = True
+
+
+@gate
+def assert_learning_curve(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    scoring: Scoring = None,
+    train_sizes: Iterable[float] | None = None,
+    at_least: float | None = None,
+    at_most: float | None = None,
+    max_gap: float | None = None,
+    max_final_gain: float | None = None,
+    shuffle: bool = True,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert on the last point of the learning curve, and diagnose bias and variance.
+
+    With no limit given, the gap must be at most 0.05 and the last gain within noise.
+
+    Args:
+        train_sizes: Shares or counts of the training rows. Five from 10% to 100% by default.
+        max_gap: The most by which training may beat validation at the last size.
+        max_final_gain: The most that the last step may add, for the curve to count as flat.
+        shuffle: If false, use the first rows of each fold, as scikit-learn does.
+
+    Example:
+        assert_learning_curve(model, X, y, at_least=0.95, max_gap=0.02, max_final_gain=0.005)
+    """
+    base = refitting(prepare(model, X, y, options, refit=True), "assert_learning_curve")
+    metric = base.metric(scoring)
+    limits = read_limits(metric, at_least, at_most, required=False)
+    defaults = not limits and max_gap is None and max_final_gain is None
+    if defaults and not metric.unit_free:
+        raise GateUsageError(
+            f"{metric.name} has units of its own, so it needs a limit such as max_gap=."
+        )
+    max_gap = None if max_gap is None else difference("max_gap", max_gap, metric)
+    if max_final_gain is not None:
+        max_final_gain = difference("max_final_gain", max_final_gain, metric)
+    steps = growing(base, np.linspace(0.1, 1, 5) if train_sizes is None else train_sizes, shuffle)
+    if len(steps) < 2:
+        raise GateUsageError("train_sizes must give at least two different sizes.")
+    sizes = [sum(fold.train_size for fold in step.folds) // len(step) for step in steps]
+    curve = Curve.of([base.variant(folds=folds) for folds in steps], metric)
+
+    before, last = curve.held_out[-2:]
+    value = mean(last)
+    flat = 2 * negligible(metric, base.tested, value)
+    if len(last) > 1:
+        flat = max(flat, Comparison(before, last, metric, base.tested, base.folds.overlap).noise)
+    usual_gap = DEFAULT_GAP * (1 if metric.unit_free else 2 * abs(value))
+    gap = Check(
+        f"{metric.name} gap", curve.gap(-1), "<=", usual_gap if max_gap is None else max_gap
+    )
+    gain = Check(
+        f"{metric.name} gain in the last step",
+        metric.sign * (value - mean(before)),
+        "<=",
+        flat if max_final_gain is None else max_final_gain,
+    )
+    checks = limits.checks(metric.name, value)
+    checks += [gap] if defaults or max_gap is not None else []
+    checks += [gain] if defaults or max_final_gain is not None else []
+
+    guard = limits.guarding(metric)
+    trained = mean(curve.trained[-1])
+    learns = True
+    if metric.compute and not metric.uses_positive:  # a constant can have perfect recall
+        learns = metric.sign * (trained - best_constant(base, metric)[1].score) > flat
+    if not learns or not (guard.hold(trained) or guard.hold(value)):
+        diagnosis = "high bias"
+    elif not gain.holds and (gain in checks or gap.holds):
+        diagnosis = "needs more data"
+    elif not gap.holds or not guard.hold(value):
+        diagnosis = "high variance"
+    else:
+        diagnosis = "good fit"
+    return verdict(
+        checks,
+        metric=metric.name,
+        value=value,
+        scores=last,
+        details={"diagnosis": diagnosis, "train_sizes": sizes, **curve.details()},
+        lines=[base.describe(metric)],
+        sketch=[*curve.sketch("rows", [f"{size:,}" for size in sizes], {}), REMEDIES[diagnosis]],
+        notes=base.notes,
+        charts=lambda: [
+            curve.chart("Learning curve", "training rows", x=sizes, rules=limits.rules())
+        ],
+    )

@@ -1,0 +1,35 @@
+"""What the two search gates share: the search on its outer folds."""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from pytest_modelcheck.evaluations.cross_validated import CrossValidated, refitting
+from pytest_modelcheck.evaluations.evaluate import DataOptions, Options, folds_for, prepare
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.folds.folds import ALL_ROWS
+from pytest_modelcheck.tuning import search as searching
+
+__tracebackhide__ = True
+
+_OUTER_FOLDS = 5
+
+
+def search_evaluation(
+    search: Any, X: Any, y: Any, data: DataOptions, cv: Any, purpose: str
+) -> CrossValidated:
+    """The search on the outer folds that were given, if any."""
+    searching.require_search(search)
+    options = cast("Options", {**data, "cv": cv})
+    if cv is None and not isinstance(search, Evaluation):
+        options["cv"] = ALL_ROWS
+    return refitting(prepare(search, X, y, options, refit=True), purpose)
+
+
+def with_outer_folds(base: CrossValidated) -> CrossValidated:
+    in_time = searching.inner_folds(base, np.arange(len(base.data))).time_ordered
+    cv = TimeSeriesSplit(_OUTER_FOLDS) if in_time else _OUTER_FOLDS
+    return base.variant(folds=folds_for(cv, base.data))

@@ -1,0 +1,120 @@
+"""The gate on one parameter's value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+from sklearn.base import clone
+
+from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import listing, number
+from pytest_modelcheck.evaluations.cross_validated import refitting
+from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.paired import paired_scores
+from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
+from pytest_modelcheck.kit.limits import difference
+from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.tuning.search import show
+
+__tracebackhide__ = True
+
+
+@gate
+def assert_validation_curve(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    param_name: str,
+    param_range: Iterable[Any],
+    scoring: Scoring = None,
+    tolerance: float | None = None,
+    name: str | None = None,
+    **options: Unpack[Options],
+) -> GateResult:
+    """Assert that the model's current value of a parameter scores about as well as any other.
+
+    Args:
+        param_name: As `set_params` takes it, such as "svc__C".
+        tolerance: How far behind the best it may be. By default, what noise could explain.
+
+    Example:
+        assert_validation_curve(model, X, y, param_name="svc__C", param_range=[0.1, 1, 10])
+    """
+    base = refitting(prepare(model, X, y, options, refit=True), "assert_validation_curve")
+    metric = base.metric(scoring)
+    tolerance = None if tolerance is None else difference("tolerance", tolerance, metric)
+    params = base.model.get_params() if hasattr(base.model, "get_params") else {}
+    if param_name not in params:
+        short = str(param_name).rpartition("__")[2]
+        close = [known for known in params if known.rpartition("__")[2] == short]
+        raise GateUsageError(
+            f"The model has no parameter {param_name!r}. Try {listing(map(repr, close or params))}."
+        )
+    values = [v.item() if isinstance(v, np.generic) else v for v in param_range]
+    given = len(values)
+    same = [_equal(param_name, value, params[param_name]) for value in values]
+    if all(same):
+        raise GateUsageError("param_range needs a value other than the model's current one.")
+    if not any(same):
+        values.append(params[param_name])
+        same.append(True)
+    points = [
+        base
+        if is_current
+        else base.variant(
+            model=clone(base.model).set_params(**{param_name: clone(value, safe=False)})
+        )
+        for value, is_current in zip(values, same, strict=True)
+    ]
+    curve = Curve.of(points, metric)
+    now, merit = same.index(True), metric.sign * curve.held_out.mean(axis=1)
+    best = now if merit[now] == merit.max() else int(merit.argmax())
+    if tolerance is None:
+        old, new = paired_scores(points[best], metric), paired_scores(base, metric)
+        tolerance = Comparison(old.scores, new.scores, metric, new.rows, new.overlap).allowed
+    check = Check(f"{metric.name} behind the best", merit[best] - merit[now], "<=", tolerance)
+    overfits = metric.sign * (mean(curve.trained[now]) - mean(curve.trained[best])) > 0
+    diagnosis = "good fit" if check.holds else "high variance" if overfits else "high bias"
+
+    names = [show({param_name: value}) for value in values]
+    short = param_name.rpartition("__")[2]
+    ticks = [text.partition("=")[2][:24] for text in names]
+    marks = {best: "best", now: "current, best" if best == now else "current"}
+    return verdict(
+        [check],
+        metric=metric.name,
+        value=mean(curve.held_out[now]),
+        scores=curve.held_out[now],
+        details={
+            "diagnosis": diagnosis,
+            "param_range": values[:given],
+            "best_value": values[best],
+            "best_score": mean(curve.held_out[best]),
+            **curve.details(given),
+        },
+        lines=[base.describe(metric)],
+        advice=lambda: [
+            f"{names[best]} scores {number(mean(curve.held_out[best]))}, against "
+            f"{number(mean(curve.held_out[now]))} for {names[now]}.",
+        ],
+        sketch=[*curve.sketch(short, ticks, marks), REMEDIES[diagnosis]],
+        notes=base.notes,
+        charts=lambda: [curve.chart("Validation curve", short, ticks=ticks, marked=[now])],
+    )
+
+
+def _equal(name: str, a: Any, b: Any) -> bool:
+    if not (isinstance(a, Real) and isinstance(b, Real)):
+        return fingerprint(a).key == fingerprint(b).key
+    # `max_features=1` is one column, and `1.0` is all of them.
+    two_meanings = float(a) == 1 and name.rpartition("__")[2].startswith(("max_", "min_"))
+    return float(a) == float(b) and not (two_meanings and type(a) is not type(b))

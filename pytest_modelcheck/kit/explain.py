@@ -1,0 +1,91 @@
+"""The lines, notes and charts that several gates use to explain a score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import number
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.kit.limits import Limits
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.confusion import Counts
+from pytest_modelcheck.stats.arrays import Array, mean
+
+MORE_DATA_OR_SIMPLER = "regularise it or add data"
+RICHER = "regularise it less, add features or try a more flexible model"
+
+_MOST_LISTED = 12
+_MOST_DRAWN = 40
+
+
+def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold") -> list[str]:
+    """Every fold's score, with the spread and the worst. `sign` is 1 if higher is better."""
+    if len(scores) < 2:
+        return []
+    if len(scores) > _MOST_LISTED:
+        shown = "lowest {}, median {}, highest {}".format(
+            *map(number, np.quantile(scores, [0, 0.5, 1]))
+        )
+    else:
+        shown = " ".join(map(number, scores))
+    worst = int((sign * scores).argmin()) + 1
+    return [f"{label:<7} {shown}  (sd {number(scores.std(ddof=1))}, worst: {unit} {worst})"]
+
+
+def fold_chart(
+    title: str,
+    series: Mapping[str, Array],
+    rules: Sequence[tuple[str, float]] = (),
+    unit: str = "fold",
+) -> Chart:
+    folds = len(next(iter(series.values())))
+    if folds > _MOST_DRAWN:
+        levels = np.linspace(0, 1, 21)
+        series = {label: np.quantile(scores, levels) for label, scores in series.items()}
+        ticks, unit = [f"{level:.0%}" for level in levels], f"quantile of {folds:,} {unit}s"
+    else:
+        ticks = [str(fold + 1) for fold in range(folds)] if folds > 1 else ["held out"]
+    drawn = [Series(label, scores.tolist()) for label, scores in series.items()]
+    return Chart("points", title, drawn, unit if folds > 1 else "", title, ticks, rules)
+
+
+def fit_advice(
+    evaluation: Evaluation, metric: Metric, limits: Limits, value: float
+) -> Iterator[str]:
+    """Whether a score that is too poor comes from overfitting or underfitting."""
+    guard = limits.guarding(metric)
+    if guard.hold(value):
+        return
+    with suppress(GateUsageError):  # there may be no training side
+        trained = mean(evaluation.measure(metric, train=True))
+        start = f"Training {metric.name} is {number(trained)}"
+        if guard.hold(trained):
+            yield f"{start}, so the model overfits: {MORE_DATA_OR_SIMPLER}."
+        else:
+            yield f"{start}, which also misses, so the model underfits: {RICHER}."
+
+
+def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Iterator[str]:
+    """Points out a limit that is no test of a model."""
+    if limits and not metric.higher_is_better and limits.at_most is None:
+        yield f"Lower {metric.name} is better, so a worse model passes too. Did you mean at_most?"
+    task = evaluation.task
+    if not (metric.formula and task.single_label and limits.guarding(metric)):
+        return
+    weights, truth = evaluation.data.weights, evaluation.data.target.truth
+    actual = task.counts if weights is None else np.bincount(truth, weights, len(task.classes))
+    for index in np.argsort(-actual, kind="stable")[:2]:
+        always = np.arange(len(actual)) == index
+        score = float(metric.formula(Counts(actual * always, actual, actual.sum() * always)))
+        # A rate such as recall looks at one kind of error only, and is chosen knowing that.
+        if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
+            yield (
+                f"A constant prediction of {task.label(index)} would pass too, with "
+                f"{metric.name} {number(score)}. Raise the limit, or use balanced_accuracy."
+            )
+            return

@@ -1,0 +1,113 @@
+"""Checks the limits that users give, so that no gate is one that cannot fail."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check
+from pytest_modelcheck.metrics.base import Metric
+
+
+def finite(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise GateUsageError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def allowance(name: str, value: Any, below: float = math.inf) -> float:
+    """A limit on something that runs from zero up to `below`."""
+    limit = finite(name, value)
+    if limit < 0:
+        raise GateUsageError(f"{name} cannot be negative, but it is {value!r}.")
+    if limit >= below:
+        raise GateUsageError(f"Nothing could break {name}={value!r}. Use a value under {below:g}.")
+    return limit
+
+
+def share(name: str, value: Any) -> float:
+    """A floor on a share."""
+    if not 0 < finite(name, value) <= 1:
+        raise GateUsageError(f"{name} must be above 0 and at most 1, but it is {value!r}.")
+    return float(value)
+
+
+def probability(name: str, value: Any, low: float, high: float) -> float:
+    if not low < finite(name, value) < high:
+        raise GateUsageError(f"{name} must be between {low:g} and {high:g}, but it is {value!r}.")
+    return float(value)
+
+
+def difference(name: str, value: Any, metric: Metric) -> float:
+    """A limit on how far two scores lie apart."""
+    return allowance(name, value, metric.high - metric.low)
+
+
+@dataclass(frozen=True)
+class Limits:
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
+    def checks(self, label: str, value: float) -> list[Check]:
+        floor = [] if self.at_least is None else [Check(label, value, ">=", self.at_least)]
+        return floor + ([] if self.at_most is None else [Check(label, value, "<=", self.at_most)])
+
+    def hold(self, value: float) -> bool:
+        return all(check.holds for check in self.checks("", value))
+
+    def guarding(self, metric: Metric) -> Limits:
+        """The limit that a worse model would break."""
+        return Limits(self.at_least) if metric.higher_is_better else Limits(None, self.at_most)
+
+    def rules(self) -> list[tuple[str, float]]:
+        named = ("at least", self.at_least), ("at most", self.at_most)
+        return [(name, limit) for name, limit in named if limit is not None]
+
+
+def read_limits(
+    metric: Metric,
+    at_least: Any,
+    at_most: Any,
+    *,
+    required: bool = True,
+    names: tuple[str, str] = ("at_least", "at_most"),
+) -> Limits:
+    given = {name: v for name, v in zip(names, (at_least, at_most), strict=True) if v is not None}
+    if not given and required:
+        raise GateUsageError(
+            f"No limit is given for {metric.name}. Pass {names[not metric.higher_is_better]}=."
+        )
+    for name, value in given.items():
+        if not metric.low <= finite(name, value) <= metric.high:
+            raise GateUsageError(
+                f"{name}={value!r} is outside the range of {metric.name}, "
+                f"{metric.low:g} to {metric.high:g}.{_hint(metric, value)}"
+            )
+    low = metric.low if at_least is None else at_least
+    high = metric.high if at_most is None else at_most
+    if low > high:
+        raise GateUsageError(f"No value is both at least {at_least!r} and at most {at_most!r}.")
+    if given and low <= metric.low and high >= metric.high:
+        spelled = " and ".join(f"{name}={value!r}" for name, value in given.items())
+        raise GateUsageError(
+            f"Nothing could break {spelled}: {metric.name} is always "
+            f"from {metric.low:g} to {metric.high:g}."
+        )
+    return Limits(*(None if limit is None else float(limit) for limit in (at_least, at_most)))
+
+
+def _hint(metric: Metric, value: float) -> str:
+    if metric.name.startswith("neg_") and value > 0:
+        plain = metric.name.removeprefix("neg_")
+        return (
+            f" It is a negated loss: use at_least={-value!r}, or {plain!r} with at_most={value!r}."
+        )
+    if metric.high == 1 and 1 < value <= 100:
+        return f" For {value:g}%, write {value / 100:g}."
+    return ""

@@ -1,0 +1,125 @@
+"""Workers on a Dask distributed cluster."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from pytest_modelcheck.cache.libraries import LIBRARIES, versions
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.fitting.job import Job
+from pytest_modelcheck.parallel.workers import Shipments, pack, work
+from pytest_modelcheck.tasks.dataset import Dataset
+
+_CONNECT_SECONDS = 5
+_NO_WORKER_SECONDS = 10
+_INLINE_BYTES = 10**6
+
+
+class DaskCrew:
+    def __init__(self, address: str, memory: int) -> None:
+        self._address, self._memory = address, memory
+        self._client: Any = None
+        self._failure: str | None = None
+        self._checked: set[tuple[str, frozenset[str]]] = set()
+        self._running: dict[int, Any] = {}
+        self._shipments = Shipments(self._scatter, lambda future: None)
+
+    def lanes(self) -> int:
+        """Connect, check every worker, and count them. A failure is final for the run."""
+        if self._failure is None:
+            try:
+                return self._connect()
+            except GateUsageError as error:
+                self._failure = f"--modelcheck-dask={self._address}: {error}"
+        raise GateUsageError(self._failure)
+
+    def _connect(self) -> int:
+        try:
+            import distributed
+        except ImportError:
+            raise GateUsageError("Dask is missing. Install pytest-modelcheck[dask].") from None
+        try:
+            if self._client is None:
+                with warnings.catch_warnings():
+                    # Versions that matter are checked below, and refused.
+                    warnings.filterwarnings("ignore", "Mismatched versions")
+                    self._client = distributed.Client(
+                        self._address, timeout=_CONNECT_SECONDS, set_as_default=False
+                    )
+        except (OSError, ValueError) as error:
+            raise GateUsageError(f"cannot reach the scheduler ({error}).") from None
+        try:
+            self._client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
+        except TimeoutError:
+            raise GateUsageError("the scheduler has no workers.") from None
+        workers = list(self._client.nthreads())
+        names = frozenset({*LIBRARIES, "pandas", "pytest_modelcheck"} & sys.modules.keys())
+        if unchecked := [worker for worker in workers if (worker, names) not in self._checked]:
+            self._compare(unchecked, names)
+            self._checked.update((worker, names) for worker in unchecked)
+        return len(workers)
+
+    def _compare(self, workers: list[str], names: frozenset[str]) -> None:
+        # Nested, so that it travels by value to a worker that lacks this package.
+        def installed() -> dict[str, str]:
+            found = {"python": "{}.{}".format(*sys.version_info)}
+            for name in names:
+                try:
+                    found[name] = importlib.import_module(name).__version__
+                except ImportError:
+                    found[name] = "none"
+            return found
+
+        here = versions(names)
+        for worker, there in self._client.run(
+            installed, workers=workers, on_error="return"
+        ).items():
+            if isinstance(there, OSError):
+                continue  # it has just died, and will get no jobs
+            if not isinstance(there, dict):
+                raise GateUsageError(f"worker {worker} cannot run this Python's code: {there!r}.")
+            if odd := [f"{n} {there[n]} (here {v})" for n, v in here.items() if there[n] != v]:
+                raise GateUsageError(
+                    f"worker {worker} has {', '.join(odd)}. Install the same versions on both."
+                )
+
+    def _scatter(self, data: Dataset) -> Any:
+        return self._client.scatter([data], broadcast=True, hash=False)[0]
+
+    def ship(self, lane: int, data: Dataset, wanted: Callable[[], bool]) -> Any:
+        return self._shipments.get(data, wanted)
+
+    def run(self, lane: int, shipment: Any, jobs: Sequence[Job], threads: int) -> bytes:
+        packed = pack(jobs)
+        if len(packed) > _INLINE_BYTES:
+            packed = self._client.scatter([packed], hash=False)[0]
+        future = self._client.submit(work, packed, shipment, self._memory, None, pure=False)
+        self._running[lane] = future
+        staffed = time.monotonic()
+        while True:
+            try:
+                outcomes: bytes = future.result(timeout=1)
+            except TimeoutError:
+                if self._client.nthreads():
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > _NO_WORKER_SECONDS:
+                    raise RuntimeError("the cluster has no workers left") from None
+            except CancelledError:
+                self._shipments.forget()
+                raise RuntimeError("the cluster lost the data") from None
+            else:
+                return outcomes
+
+    def abort(self, lane: int) -> None:
+        if future := self._running.pop(lane, None):
+            future.cancel()
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()

@@ -1,0 +1,14 @@
+"""The array type, and a mean that is safe to compare with a limit."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def mean(scores: Array) -> float:
+    """NumPy's mean, except that rounding cannot take ten folds of 0.95 below 0.95."""
+    return float(min(max(scores.mean(), scores.min()), scores.max()))

@@ -1,0 +1,1 @@
+"""What y is, and so how a model is split, asked and scored."""

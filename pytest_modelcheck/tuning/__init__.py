@@ -1,0 +1,1 @@
+"""Searches, nested cross-validation and curves: batches of evaluations."""

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from sklearn.naive_bayes import GaussianNB
+
+from pytest_modelcheck import (
+    assert_calibrated,
+    evaluate_predictions,
+)
+
+from support import Threshold, cancer, failure, load, logistic, refused
+
+
+def test_calibration_error_is_the_usual_one():
+    claimed = np.repeat([0.15, 0.85], 100)
+    truth = np.r_[np.arange(100) < 35, np.arange(100) < 75]
+    evaluation = evaluate_predictions(truth, y_score=claimed)
+    result = assert_calibrated(evaluation, max_error=0.151)
+    assert result.value == pytest.approx(0.15)
+    assert result.details["curve"]["observed"] == pytest.approx([0.35, 0.75])
+    failure(assert_calibrated, evaluation, max_error=0.149)
+    assert "overconfident" in failure(assert_calibrated, evaluation).message
+
+
+def test_calibration_of_real_models():
+    digits = load("digits")
+    assert_calibrated(logistic(), *digits, cv=5)
+    failure(assert_calibrated, GaussianNB(), *digits, cv=5)
+    with refused("needs predict_proba"):
+        assert_calibrated(Threshold(), *cancer())
+
+
+def test_calibration_counts_a_group_once():
+    draws, rows = np.random.default_rng(1), np.repeat(np.arange(200), 20)
+    claimed = draws.random(200)
+    truth = (draws.random(200) < claimed)[rows]
+    grouped = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows], groups=rows))
+    naive = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows]), max_error=0.5)
+    assert grouped.details["noise"] > 4 * naive.details["noise"]

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import ExtraTreeClassifier
+
+from pytest_modelcheck import assert_cv_score, assert_seed_stable
+
+from support import failure, load, refused
+
+X, y = load("diabetes", frame=True)
+
+
+def test_explicit_seeds_are_varied_too():
+    features, labels = load("wine")
+    lucky = ExtraTreeClassifier(max_depth=1, random_state=3)
+    result = failure(assert_seed_stable, lucky, features, labels)
+    assert result.value == pytest.approx(np.ptp(result.scores))
+    assert result.scores[0] == assert_cv_score(lucky, features, labels, 0.1).value
+    assert_seed_stable(lucky, features, labels, max_spread=result.value)
+    assert assert_seed_stable(GaussianNB(), features, labels, seeds=[1, 2, 3]).value == 0
+    with refused("seeds must be"):
+        assert_seed_stable(lucky, features, labels, seeds=1)
+
+
+def test_a_seed_by_another_name():
+    class Gamble(Ridge):
+        def __init__(self, seed=1):
+            super().__init__()
+            self.seed = seed
+
+        def predict(self, X):
+            return super().predict(X) * np.random.default_rng(self.seed).random() * 2
+
+    failure(assert_seed_stable, Gamble(), X, y)
+    assert "Every seed scored the same" in assert_seed_stable(Ridge(), X, y).notes[0]

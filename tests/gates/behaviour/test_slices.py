@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pytest_modelcheck import (
+    assert_calibrated,
+    assert_cv_score,
+    assert_slices,
+    evaluate,
+    evaluate_predictions,
+)
+
+from support import cancer, failure, load, refused
+
+rng = np.random.default_rng(0)
+X, y = cancer(frame=True)
+MODEL = make_pipeline(make_column_transformer((StandardScaler(), list(X))), LogisticRegression())
+X = X.assign(
+    site=rng.choice(["north", "south", "east", "west"], 569),
+    shift=rng.choice(["day", "night"], 569),
+    id=[f"p{row}" for row in range(569)],
+    seen=pd.Timestamp("2024") + pd.to_timedelta(rng.integers(0, 300, 569), "D"),
+    weight=np.where(rng.random(569) < 0.2, np.nan, rng.normal(70, 9, 569)),
+    constant=1,
+)
+
+
+def spoiled(where, share=0.45):
+    return y ^ (where & (np.random.default_rng(1).random(569) < share))
+
+
+def test_clean_data_passes_with_no_more_fits(session):
+    assert_cv_score(MODEL, X, y, 0.9)
+    assert_slices(MODEL, X, y, by="auto")
+    assert_slices(MODEL, X, y, by=["site", "shift"])
+    assert_slices(MODEL, X, y, by="auto", at_least=0.9)
+    assert_slices(MODEL, X, y, by="auto", max_gap=0.1)
+    assert_calibrated(MODEL, X, y)
+    assert session.fits["run"] == 10
+    assert_slices(LinearRegression(), *load("diabetes"), by="auto")
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"by": "auto"},
+        {"by": "auto", "at_least": 0.85},
+        {"by": "auto", "max_gap": 0.1},
+        {"by": "site"},
+        {"by": "site", "at_least": 0.8},
+        {"by": "site", "scoring": "error_rate", "at_most": 0.2},
+        {"by": "site", "scoring": "recall", "max_gap": 0.2},
+    ],
+)
+def test_a_weak_site_is_named(limits):
+    assert (
+        "site = 'east'"
+        in failure(assert_slices, MODEL, X, spoiled(X["site"] == "east"), **limits).headline
+    )
+
+
+def test_a_weak_combination():
+    labels = spoiled((X["site"] == "east") & (X["shift"] == "night"), 0.7)
+    for limits in ({"by": ["site", "shift"], "at_least": 0.5}, {"by": "auto"}):
+        worst = failure(assert_slices, MODEL, X, labels, **limits).details["worst"]
+        assert set(worst.split(" and ")) == {"site = 'east'", "shift = 'night'"}
+
+
+def test_a_weak_segment_of_a_regression():
+    features, target = load("diabetes", frame=True)
+    target = target + (features["sex"] > 0) * rng.normal(0, 250, len(target))
+    assert "sex" in failure(assert_slices, LinearRegression(), features, target, by="auto").headline
+
+
+def test_an_outside_array_scores_as_scikit_learn_does():
+    evaluation = evaluate(MODEL, X, y)
+    table = evaluation.predictions().sort_values("row")
+    group = np.arange(569) % 2
+    expected = [accuracy_score(y[group == g], table["prediction"][group == g]) for g in (0, 1)]
+    gap = abs(expected[0] - expected[1])
+    result = assert_slices(evaluation, by=group, at_least=min(expected), max_gap=gap + 1e-9)
+    assert result.value == min(expected)
+    failure(assert_slices, evaluation, by=group.tolist(), at_least=min(expected) + 1e-9)
+    failure(assert_slices, evaluation, by={"half": group}, max_gap=gap - 1e-9)
+
+
+def test_numbers_and_dates_are_binned_and_missing_values_kept():
+    evaluation = evaluate(MODEL, X, y)
+    by_weight = assert_slices(evaluation, by="weight", at_least=0.5).details["slices"]
+    assert len(by_weight) == 5
+    assert "weight is missing" in by_weight
+    by_date = assert_slices(evaluation, by="seen", at_least=0.5).details["slices"]
+    assert sum("2024-" in name for name in by_date) == 4
+
+
+def test_small_segments_are_not_judged():
+    evaluation = evaluate(MODEL, X, y)
+    result = assert_slices(evaluation, by=np.arange(569) < 5, at_least=0.5)
+    assert result.details["unjudged"] == ["segment = True (5)"]
+    for limits in (
+        {"by": "id", "at_least": 0.5},
+        {"by": "constant", "max_gap": 0.1},
+        {"by": "constant"},
+    ):
+        with refused("Nothing can be judged"):
+            assert_slices(evaluation, **limits)
+    with refused("not a column of X"):
+        assert_slices(evaluation, by="sight")
+    with refused("but by has 3"):
+        assert_slices(evaluation, by=np.zeros(3))
+    with refused("different order"):
+        assert_slices(evaluation, by=X["site"][::-1])
+
+
+def guesses(truth, right):
+    return np.where(np.random.default_rng(3).random(len(truth)) < right, truth, 1 - truth)
+
+
+ROWS = np.arange(6000)
+TRUTH = np.random.default_rng(2).integers(2, size=6000)
+
+
+@pytest.mark.parametrize(
+    ("column", "broken", "options"),
+    [
+        (ROWS % 10, ROWS % 10 == 3, {"groups": ROWS % 10}),
+        (ROWS % 20, ROWS % 20 == 7, {}),
+        ([f"store {row % 150}" for row in ROWS], ROWS % 150 == 9, {}),
+        (pd.date_range("2000", periods=6000).date, ROWS >= 4500, {}),
+    ],
+    ids=["one group", "codes", "many levels", "date objects"],
+)
+@pytest.mark.parametrize("limits", [{"by": "auto"}, {"by": "auto", "at_least": 0.8}, {"by": "x"}])
+def test_a_segment_that_is_all_wrong_is_never_dropped(column, broken, options, limits):
+    guess, frame = guesses(TRUTH, np.where(broken, 0, 0.95)), pd.DataFrame({"x": column})
+    evaluation = evaluate_predictions(TRUTH, y_pred=guess, X=frame, **options)
+    assert failure(assert_slices, evaluation, **limits).value == 0
+
+
+def test_a_coin_flip_is_weak_even_where_the_labels_are_mixed():
+    truth = np.where(ROWS % 4 == 0, TRUTH, ROWS % 11 == 0)
+    evaluation = evaluate_predictions(truth, y_pred=guesses(truth, np.where(ROWS % 4, 0.93, 0.5)))
+    failure(assert_slices, evaluation, by=ROWS % 4)
+
+
+def test_a_segment_of_false_alarms_has_no_precision_to_speak_of():
+    truth = np.where(ROWS < 300, 0, TRUTH)
+    evaluation = evaluate_predictions(truth, y_pred=np.where(ROWS < 300, 1, truth))
+    failure(assert_slices, evaluation, by=ROWS < 300, scoring="precision", at_least=0.9)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "recall", "balanced_accuracy", "average_precision"])
+def test_a_few_missed_positives_are_chance(scoring):
+    draws = np.random.default_rng(0)
+    truth = draws.random(1000) < 0.05
+    score, unrelated = draws.normal(size=1000) + 2 * truth, draws.normal(size=(1000, 6))
+    evaluation = evaluate_predictions(truth, y_pred=score > 1.6, y_score=score, X=unrelated)
+    assert assert_slices(evaluation, scoring=scoring).passed

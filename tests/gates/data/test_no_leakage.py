@@ -1,0 +1,146 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
+
+from pytest_modelcheck import assert_no_leakage
+
+from support import cancer, failure, load
+
+X, y = cancer(frame=True)
+MODEL = GaussianNB()
+
+
+def messy(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows) + seed * rows,
+            "code": [f"u{seed}-{row}" for row in range(rows)],
+            "city": rng.choice(np.array(["Oslo", "Lima", "서울", None], object), rows),
+            "age": pd.array(
+                np.where(rng.random(rows) < 0.1, None, rng.integers(18, 80, rows)), "Int64"
+            ),
+            "day": pd.Timestamp("2024-01-01", tz="UTC")
+            + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
+            "income": rng.lognormal(10, 1, rows),
+            "tags": [[row % 3] for row in range(rows)],
+            "constant": 1,
+            "empty": np.nan,
+        }
+    )
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine", "digits", "diabetes"])
+def test_clean_data_has_no_leak_and_needs_no_fit(name, session):
+    assert_no_leakage(Ridge() if name == "diabetes" else MODEL, *load(name))
+    assert not session.fits
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.DataFrame, np.asarray, sparse.csr_matrix, lambda X: pl.DataFrame(X.to_numpy())]
+)
+def test_copied_rows_are_named(wrap):
+    rows = np.r_[0:569, 0:40]
+    result = failure(assert_no_leakage, MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows])
+    assert all(abs(test - train) == 569 for test, train in result.details["duplicates"])
+    assert "{} = {}".format(*result.details["duplicates"][0]) in result.message
+    assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], groups=rows)
+    assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], max_duplicate_share=0.2)
+
+
+def test_a_train_and_test_pair():
+    train = X[:400], y[:400]
+    assert_no_leakage(MODEL, X[400:], y[400:], cv="prefit", train=train)
+    result = failure(
+        assert_no_leakage, MODEL, X[390:].iloc[:, ::-1], y[390:], cv="prefit", train=train
+    )
+    assert result.details["duplicates"] == [[row, 390 + row] for row in range(10)]
+    failure(assert_no_leakage, MODEL, *train, cv="prefit", train=train)
+
+
+def test_rows_that_are_equal_by_chance():
+    rng = np.random.default_rng(0)
+    for columns, levels in ((1, 9), (3, 2), (6, 4), (14, 2)):
+        features = rng.integers(levels, size=(3000, columns))
+        assert_no_leakage(MODEL, features, rng.random(3000) < 0.2 + 0.5 * (features[:, 0] > 0))
+
+
+def test_copied_texts():
+    texts = [f"message number {row} about nothing at all" for row in range(100)]
+    assert_no_leakage(MODEL, texts, [0, 1] * 50)
+    failure(assert_no_leakage, MODEL, texts * 2, [0, 1] * 100)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        y + np.random.default_rng(0).normal(0, 0.1, 569),
+        y.map({0: "discharged", 1: "referred"}),
+        y.where(y == 1),
+        y ^ (np.arange(569) % 100 == 0),
+        pd.Timestamp("2020") + pd.to_timedelta(y * 1000 + np.arange(569), "D"),
+    ],
+    ids=["number", "text", "missing", "nearly", "date"],
+)
+def test_a_column_that_gives_the_class_away(leak):
+    assert "column 'later'" in failure(assert_no_leakage, MODEL, X.assign(later=leak), y).headline
+    assert_no_leakage(MODEL, X.assign(later=leak), y, ignore=["later"])
+
+
+def test_a_column_that_gives_the_number_away():
+    features, target = load("diabetes")
+    leaky = np.column_stack([features, np.log(target)])
+    assert "column 10" in failure(assert_no_leakage, Ridge(), leaky, target).headline
+    failure(assert_no_leakage, MODEL, X, y, max_feature_score=0.8)
+
+
+def test_messy_columns_do_not_leak():
+    assert assert_no_leakage(
+        MODEL, messy(569, 0), y.sample(frac=1, random_state=0).to_numpy()
+    ).passed
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(60, 2), (1000, 26)])
+def test_a_leak_with_many_class_boundaries(rows, classes):
+    labels = np.arange(rows) % classes
+    leak = labels + np.random.default_rng(0).random(rows) / 2
+    failure(assert_no_leakage, MODEL, leak[:, None], labels)
+
+
+def test_a_leak_among_thousands_of_sparse_columns():
+    labels = np.arange(1000) % 30 == 0
+    words = sparse.random(1000, 3000, 0.05, random_state=0)
+    assert_no_leakage(MODEL, words, labels)
+    leaky = sparse.hstack([words, labels[:, None]])
+    assert "column 3000" in failure(assert_no_leakage, MODEL, leaky, labels).headline
+
+
+def test_copies_in_disguise():
+    values, labels = X.to_numpy(), y.to_numpy()
+    twice = np.column_stack([np.random.default_rng(0).permutation(1138), np.r_[values, values]])
+    assert "copied rows" in failure(assert_no_leakage, MODEL, twice, np.r_[labels, labels]).headline
+    for test in (values[:99].astype("f4"), sparse.csr_matrix(values[:99])):
+        result = failure(
+            assert_no_leakage, MODEL, test, labels[:99], cv="prefit", train=(values, labels)
+        )
+        assert result.details["duplicate_share"] == 1
+
+
+def test_a_leak_in_the_test_rows_only():
+    leaky = X[400:].assign(**{"mean radius": y[400:]})
+    failure(assert_no_leakage, MODEL, leaky, y[400:], cv="prefit", train=(X[:400], y[:400]))
+
+
+def test_a_lag_is_no_leak_but_the_future_is():
+    walk = pd.Series(np.random.default_rng(0).normal(0.1, 1, 800).cumsum())
+    lags, cv = pd.DataFrame({"lag": walk.shift(1).fillna(0)}), TimeSeriesSplit(5)
+    assert (
+        assert_no_leakage(Ridge(), lags, walk, cv=cv).details["feature_scores"]["column 'lag'"]
+        > 0.97
+    )
+    failure(assert_no_leakage, Ridge(), lags.assign(today=2 * walk), walk, cv=cv)

@@ -1,0 +1,128 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer, mean_squared_error
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from pytest_modelcheck import (
+    GateFailure,
+    assert_cv_score,
+    evaluate,
+    evaluate_predictions,
+)
+
+from support import cancer, failure, load, noise, refused
+
+X, y = cancer()
+DIABETES = load("diabetes")
+
+
+def test_the_limit_is_met_exactly_at_the_mean():
+    mean = cross_val_score(GaussianNB(), X, y, cv=5).mean()
+    assert assert_cv_score(GaussianNB(), X, y, mean, cv=5).value == mean
+    assert assert_cv_score(GaussianNB(), X, y, at_most=mean, cv=5).passed
+    failure(assert_cv_score, GaussianNB(), X, y, np.nextafter(mean, 1), cv=5)
+    failure(assert_cv_score, GaussianNB(), X, y, at_most=np.nextafter(mean, 0), cv=5)
+
+
+def test_a_failure_explains_itself():
+    labels, tree = np.where(y, "M", "B"), DecisionTreeClassifier(random_state=0)
+    result = failure(assert_cv_score, tree, X, labels, 0.97, scoring="recall", pos_label="M")
+    first, about, folds, advice = result.message.splitlines()
+    assert first == f"recall is {result.value:.3f}, below the required 0.970"
+    assert about == "  10 stratified folds, 569 rows, positive class 'M'"
+    assert folds.endswith(f"(sd {result.spread:.3f}, worst: fold {np.argmin(result.scores) + 1})")
+    assert advice.startswith("  Training recall is 1.000, so the model overfits")
+    assert "underfits" in failure(assert_cv_score, DummyClassifier(), X, y, 0.9).message
+    assert pickle.loads(pickle.dumps(GateFailure(result))).result == result
+
+
+def test_losses_keep_the_users_name_and_sign():
+    assert assert_cv_score(Ridge(), *DIABETES, scoring="mae", at_most=60).value > 0
+    assert assert_cv_score(Ridge(), *DIABETES, -60, scoring="neg_mean_absolute_error").value < 0
+    assert failure(assert_cv_score, Ridge(), *DIABETES, scoring="mae", at_most=30).metric == "mae"
+    failure(assert_cv_score, Ridge(), *DIABETES, -30, scoring="neg_mean_absolute_error")
+    assert "Did you mean at_most" in assert_cv_score(Ridge(), *DIABETES, 30, scoring="mae").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({}, "No limit"),
+        ({"at_least": float("nan")}, "finite"),
+        ({"at_least": "0.9"}, "finite"),
+        ({"at_least": 95}, "write 0.95"),
+        ({"at_least": 0}, "Nothing could break"),
+        ({"at_most": 1}, "Nothing could break"),
+        ({"at_least": 0.9, "at_most": 0.8}, "No value is both"),
+        ({"scoring": "neg_mean_squared_error", "at_most": 1.0}, "at_least=-1.0"),
+        (
+            {"scoring": make_scorer(mean_squared_error, greater_is_better=False), "at_most": 1},
+            "range",
+        ),
+        ({"scoring": "top_k_accuracy", "at_least": 1}, "Nothing could break"),
+        ({"max_std": 1}, "Nothing could break"),
+        ({"max_std": 0.1, "cv": 0.2}, "two folds"),
+        ({"worst_fold": 90}, "outside the range"),
+        ({"at_least": 0.9, "confidence": 95}, "between 0.5 and 1"),
+        ({"at_least": 0.9, "scorring": "f1"}, "Unknown keyword scorring"),
+    ],
+)
+def test_limits_that_are_refused(limits, message):
+    with refused(message):
+        assert_cv_score(GaussianNB(), X, y, **limits)
+
+
+def test_spread_and_worst_fold():
+    evaluation = evaluate(GaussianNB(), X, y)
+    scores, errors = evaluation.scores(), evaluation.scores("error_rate")
+    assert_cv_score(evaluation, max_std=scores.std(ddof=1), worst_fold=scores.min())
+    assert_cv_score(evaluation, scoring="error_rate", worst_fold=errors.max())
+    failure(assert_cv_score, evaluation, at_least=0.5, max_std=scores.std(ddof=1) - 1e-6)
+    failure(assert_cv_score, evaluation, at_least=0.5, worst_fold=scores.min() + 1e-6)
+    failure(assert_cv_score, evaluation, scoring="error_rate", worst_fold=errors.max() - 1e-6)
+
+
+def test_confidence_over_folds_is_the_corrected_t_bound():
+    evaluation = evaluate(GaussianNB(), X, y)
+    scores = evaluation.scores()
+    width = stats.t.ppf(0.95, 9) * np.sqrt((1 / 10 + 1 / 9) * scores.var(ddof=1))
+    low, high = scores.mean() - width, 1 - scores.mean() + width
+    assert assert_cv_score(evaluation, at_least=low - 1e-9, confidence=0.95).value == scores.mean()
+    failure(assert_cv_score, evaluation, at_least=low + 1e-9, confidence=0.95)
+    assert_cv_score(evaluation, scoring="error_rate", at_most=high + 1e-9, confidence=0.95)
+    failure(assert_cv_score, evaluation, scoring="error_rate", at_most=high - 1e-9, confidence=0.95)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["f1", "roc_auc", "average_precision", lambda m, X, y: np.mean(m.predict(X) == y)]
+)
+def test_confidence_on_one_held_out_set(scoring):
+    evaluation = evaluate(GaussianNB(), X[:, :2], y, cv=0.4)
+    score = evaluation.scores(scoring)[0]
+    assert_cv_score(evaluation, at_least=score - 0.1, scoring=scoring, confidence=0.95)
+    result = failure(
+        assert_cv_score, evaluation, at_least=score - 0.01, scoring=scoring, confidence=0.95
+    )
+    assert result.details["method"] == ("DeLong" if scoring == "roc_auc" else "bootstrap")
+
+
+def test_a_few_perfect_rows_are_no_proof():
+    evaluation = evaluate_predictions([0, 1] * 10, y_pred=[0, 1] * 10)
+    failure(assert_cv_score, evaluation, at_least=0.9, confidence=0.95)
+
+
+def test_a_limit_that_a_constant_meets_gets_a_note():
+    features, _ = noise()
+    labels = np.arange(200) % 10 == 0
+    assert (
+        "constant prediction of False"
+        in assert_cv_score(GaussianNB(), features, labels, 0.85).notes[0]
+    )
+    assert not assert_cv_score(GaussianNB(), X, y, 0.85).notes

@@ -7,6 +7,7 @@ from typing import Any
 from pytest_modelcheck.baselines.file import Entry
 from pytest_modelcheck.cache import libraries
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.core.secrets import digest
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired
@@ -41,7 +42,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
         **stored_scores(paired.score, paired.scores),
         "folds": {"scheme": folds.scheme, "count": len(folds), "seed": folds.seed},
         "rows": len(data),
-        "digests": {name: digest[:16] for name, digest in digests.items() if digest},
+        "digests": {name: key[:16] for name, key in digests.items() if key},
         "parameters": parameters.describe(evaluation.model),
         "versions": libraries.versions(
             used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}
@@ -50,7 +51,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
     if isinstance(evaluation, CrossValidated):
         found["folds"]["model_seed"] = evaluation.seed
     if metric.options:
-        found["scorer"] = parameters.digest(metric.options)
+        found["scorer"] = digest(metric.options)
     if metric.uses_positive and task.positive is not None:
         found["positive_class"] = task.label(task.positive)
     return found

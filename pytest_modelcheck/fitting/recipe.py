@@ -57,6 +57,10 @@ class Step:
     weights_as: str | None
     grouped_search: bool
 
+    def seeded(self, seed: int) -> Any:
+        """A copy that is ready to be fitted."""
+        return estimators.seeded_copy(self.estimator, seed)
+
 
 def patches() -> dict[str, str]:
     """What is patched in each loaded library."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pytest_modelcheck.cache.fingerprint import Fingerprint, fingerprint
+from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import factorize, plain
@@ -51,6 +51,18 @@ class Dataset:
                 return replace(found, user_code=f"params[{name!r}] names a file")
         return found
 
+    @property
+    def y_key(self) -> str:
+        """Of the values of y. A step that is handed y's container has that in its own key."""
+        return self.target.key
+
+    @cached_property
+    def key(self) -> str:
+        """Of everything that a fit can be given."""
+        return combine(
+            self.X_print.key, self.y_key, self.fit_extras.key, fingerprint(self.y_like).key
+        )
+
     def snapshot(self) -> Dataset:
         """The data as it is now, for an evaluation that outlives the call that made it."""
         params = copy.deepcopy(dict(self.params))
@@ -68,7 +80,7 @@ class Dataset:
                 "earlier ones. Call evaluate() again, or change a copy of X."
             )
 
-    def y(self, rows: Array, *, as_given: bool) -> Any:
+    def y(self, rows: Array, *, as_given: bool = True) -> Any:
         """Plain labels or numbers; with `as_given`, under the index of a pandas y."""
         values = self.target.values(rows)
         if self.y_like is None or not as_given:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data import values
 from pytest_modelcheck.data.tables import duplicate, foreign_table
 from pytest_modelcheck.stats.arrays import Array
 
@@ -24,9 +25,7 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
         return value.to_frame()
     if (table := foreign_table(value)) is not None:
         columns = table.iter_columns() if isinstance(table, nw.DataFrame) else [table]
-        return pd.DataFrame(
-            {c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in columns}
-        )
+        return pd.DataFrame({column.name: _from_foreign(column) for column in columns})
     if sparse.issparse(value) or getattr(value, "ndim", 1) > 2:
         return None
     if isinstance(value, list | tuple) and not isinstance(
@@ -34,6 +33,56 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
     ):
         return pd.Series(value).to_frame()
     return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
+
+
+def _from_foreign(column: nw.Series[Any]) -> Any:
+    dtype = column.dtype
+    if dtype == nw.Enum or (column.implementation.is_pyarrow() and dtype == nw.Categorical):
+        declared = (
+            column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else None
+        )
+        return pd.Categorical(column.to_list(), declared, ordered=declared is not None)
+    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types
+        return pd.Series(column.to_list(), dtype=object)
+    return column.to_numpy()
+
+
+def times(X: Any) -> Iterator[tuple[str, Array]]:
+    """The title of each column or index level that holds times, and those as ordered numbers.
+
+    The numbers are floats, with NaN where a time is missing.
+    """
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return
+    if isinstance(table := foreign_table(X), nw.DataFrame):
+        X = table.select(name for name, d in table.schema.items() if not d.is_numeric()).to_native()
+    if (frame := as_table(X)) is None:
+        return
+    found = [
+        (title(frame.columns[i]), frame.iloc[:, i])
+        for i, dtype in enumerate(frame.dtypes)
+        if dtype.kind not in "biuf"
+    ]
+    for level, name in enumerate(frame.index.names):
+        if (index := frame.index.get_level_values(level)).dtype.kind not in "biuf":
+            found.append(("the index" if name is None else str(name), pd.Series(index)))
+    for name, source in found:
+        if isinstance(source.dtype, pd.PeriodDtype):
+            source = source.dt.start_time
+        # The first rows spare the reading of long columns of text.
+        head = values.read(source.iloc[: values.ID_HEAD])
+        if head.kind == "time" or head.missing.all():
+            column = values.read(source)
+            if column.kind == "time":
+                yield name, column.values
+
+
+def as_table(X: Any) -> pd.DataFrame | None:
+    """As `to_pandas`, and None too for objects that only the user's own transformer can read."""
+    try:
+        return to_pandas(X)
+    except (TypeError, ValueError):
+        return None
 
 
 def title(label: Any) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping, MutableSequence, MutableSet
+from itertools import combinations
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,6 +15,9 @@ from scipy import sparse
 from pytest_modelcheck.cache.memory import weigh
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.stats.arrays import Array
+
+_EDITABLE = (MutableSequence, MutableMapping, MutableSet, np.ndarray, tuple)
+_copy_cells = np.frompyfunc(copy.deepcopy, 1, 1)
 
 
 def foreign_table(value: Any) -> nw.DataFrame[Any] | nw.Series[Any] | None:
@@ -50,11 +54,11 @@ def take(value: Any, rows: Array) -> Any:
     """A copy of some rows, in the same kind of container."""
     if isinstance(value, pd.DataFrame | pd.Series):
         # `take` alone may hand back a view when asked for every row.
-        return value.take(rows).copy() if len(rows) == len(value) else value.take(rows)
+        return _own_cells(value.take(rows).copy() if len(rows) == len(value) else value.take(rows))
     if (table := foreign_table(value)) is not None:
         return table[rows.astype(np.intp)].to_native()
     if hasattr(value, "shape"):
-        return value[rows]
+        return _own_cells(value[rows])
     picked = [value[row] for row in rows.tolist()]
     return picked if picked and isinstance(picked[0], str) else copy.deepcopy(picked)
 
@@ -62,10 +66,26 @@ def take(value: Any, rows: Array) -> Any:
 def duplicate(value: Any) -> Any:
     """A copy that a step may write into."""
     if isinstance(value, np.ndarray):
-        return value.copy(order="K")
+        return _own_cells(value.copy(order="K"))
     if isinstance(value, pd.DataFrame | pd.Series) or sparse.issparse(value):
-        return value.copy()
+        return _own_cells(value.copy())
     return copy.deepcopy(value)
+
+
+def _own_cells(table: Any) -> Any:
+    """A fresh copy of a table, with copies too of the lists and dicts in its cells."""
+    if isinstance(table, pd.DataFrame):
+        for position in np.flatnonzero(table.dtypes.to_numpy() == np.dtype(object)).tolist():
+            if (owned := _own_cells(column := table.iloc[:, position])) is not column:
+                table.isetitem(position, owned)
+    elif isinstance(table, pd.Series | np.ndarray) and table.dtype == object:
+        cells = np.asarray(table)
+        if any(issubclass(kind, _EDITABLE) for kind in set(map(type, cells.flat))):
+            cells = _copy_cells(cells)
+            if isinstance(table, np.ndarray):
+                return cells
+            return pd.Series(cells, table.index, object, table.name)
+    return table
 
 
 def size(value: Any) -> int:
@@ -90,11 +110,19 @@ def check_aligned(**columns: Any) -> None:
                 f"{lead} has {length(first) or 0:,} rows, but {name} has {length(value) or 0:,}."
             )
     indexes = [(n, v.index) for n, v in given.items() if isinstance(v, pd.DataFrame | pd.Series)]
-    for name, index in indexes[1:]:
-        lead, first = indexes[0]
-        if not index.equals(first) and index.isin(first).all() and first.isin(index).all():
+    for (lead, first), (name, index) in combinations(indexes, 2):
+        if _shuffled(first, index):
             raise GateUsageError(
                 f"{lead} and {name} have the same index labels in a different order, so rows would "
                 f"be paired wrongly. Use {name}.loc[{lead}.index] to pair them by label, "
                 f"or {name}.to_numpy() to pair them by position."
             )
+
+
+def _shuffled(first: pd.Index, second: pd.Index) -> bool:
+    """Whether two indexes hold the same labels in different orders."""
+    if first.nlevels != second.nlevels:
+        return False
+    if len(names := set(first.names)) == first.nlevels > 1 and names == set(second.names):
+        second = second.reorder_levels(first.names)
+    return not second.equals(first) and bool(second.isin(first).all() and first.isin(second).all())

@@ -53,7 +53,7 @@ class FoldRun:
             self.error = error
 
     def _keys(self, source: str, steps: Sequence[Step]) -> tuple[str, ...]:
-        keys = [combine(source, self.data.target.key, self.fold.train_key, self.seed)]
+        keys = [combine(source, self.data.y_key, self.fold.train_key, self.seed)]
         for step in steps:
             keys.append(combine(keys[-1], step.key))
         return tuple(keys[1:])

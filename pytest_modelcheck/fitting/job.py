@@ -169,7 +169,7 @@ class _Run:
             step, caught = job.steps[index], list(chain.caught)
             estimator = self._prepared(step)
             final = index == last and job.outputs is None
-            y, params = job.data.y(self._rows("fit"), as_given=not step.library), self._params(step)
+            y, params = job.data.y(self._rows("fit")), self._params(step)
             step_began = time.perf_counter()
             with isolated(job.seed, caught):
                 if final:
@@ -189,7 +189,7 @@ class _Run:
         return chain, X
 
     def _prepared(self, step: Step) -> Any:
-        estimator = estimators.seeded_copy(step.estimator, self.job.seed)
+        estimator = step.seeded(self.job.seed)
         for loop in estimators.inner_loops(estimator) if step.grouped_search else ():
             inner = folds_within(loop.cv, self.job.data, self._rows("fit"), self.job.seed)
             loop.cv = [(fold.train, fold.test) for fold in inner.folds]

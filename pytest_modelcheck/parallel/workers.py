@@ -14,7 +14,6 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES
 from pytest_modelcheck.fitting.isolation import thread_limit
 from pytest_modelcheck.fitting.job import Job, Outcome, Stores, execute
@@ -46,8 +45,7 @@ class Shipments:
 
     def get(self, data: Dataset, wanted: Callable[[], bool]) -> Any:
         with self._lock:
-            parts = data.X_print.key, data.target.key, data.fit_extras.key
-            key = combine(*parts, fingerprint(data.y_like).key)
+            key = data.key
             if key not in self._sent:
                 shipment = self._send(data)
                 if not wanted():  # the gate is over, and its data may have changed under us

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from pytest_modelcheck.data import columns, tables
+from pytest_modelcheck.data import columns, tables, values
 from pytest_modelcheck.stats import giveaway
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import scramble
@@ -19,54 +19,98 @@ _MOST_ROWS = 20_000
 _MOST_SPARSE_COLUMNS = 500
 
 
-def scores(data: Dataset, ignored: list[Any]) -> Iterator[tuple[str, float]]:
+def scores(data: Dataset, ignore: Any) -> Iterator[tuple[str, float]]:
     """Each column's name, and its balanced accuracy or R² on ranks."""
     rows = _sample(data)
-    for title, column in _columns(data, rows, ignored):
-        yield title, _score(data, rows, column)
+    score = _scorer(data, rows)
+    for title, source in _columns(data, rows, ignore):
+        yield title, score(source)
 
 
-def persistence(data: Dataset) -> float:
-    """The score of the previous row's target."""
-    rows = _sample(data)
-    first = data.target.truth.reshape(len(data), -1)[:, 0]
-    return _score(data, rows, pd.Series(first[np.maximum(rows - 1, 0)]))
+def counted(data: Dataset) -> Array:
+    """The rows that have any weight."""
+    return np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
 
 
-def _score(data: Dataset, rows: Array, column: pd.Series) -> float:
+def persistence(data: Dataset) -> tuple[float, float]:
+    """The score of the last known target of each row's series, and that of the target itself."""
+    rows, every = _sample(data), counted(data)
+    score, target = _scorer(data, rows), data.target.truth.reshape(len(data), -1)[:, 0]
+    best = -np.inf
+    for series in _series(data, every, target[every]):
+        earlier = pd.Series(target[every], every, float).groupby(series).shift()
+        # A series' first row has no past, and must not make the others look unpredictable.
+        first, lag = earlier.isna().to_numpy(), earlier.to_numpy(copy=True)
+        if first.mean() < 0.5:
+            lag[first] = earlier.groupby(series).shift(-1).to_numpy()[first]
+            best = max(best, score(pd.Series(lag[np.searchsorted(every, rows)])))
+    return best, score(pd.Series(target[rows]))
+
+
+def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
+    """The ways in which rows in time order may belong to separate series, as a number for each."""
+    yield np.zeros(len(rows), int)
+    if data.groups is not None:
+        yield data.groups[rows]
+    yield np.arange(len(rows)) % giveaway.period(target)
+    if (clock := next(columns.times(data.X), None)) is None:
+        return
+    moments, distinct = pd.factorize(clock[1][rows])
+    if len(distinct) <= len(rows) / 2 and (frame := columns.as_table(data.X)) is not None:
+        for _, source in frame.items():
+            column = values.read(source)
+            if column.kind == "text" or column.whole:
+                # What names the series of a panel never repeats within one time.
+                codes = column.codes()[rows]
+                if pd.Index(codes * (len(distinct) + 1) + moments).is_unique:
+                    yield codes
+
+
+def _scorer(data: Dataset, rows: Array) -> Callable[[pd.Series], float]:
     targets = data.target.truth[rows].reshape(len(rows), -1).T
     units = None if data.groups is None else data.groups[rows]
-    numbers = columns.numbers(column)
-    bins = columns.categories(column)[0] + 1 if numbers is None else giveaway.binned(numbers)
-    if data.target.task.kind == "regression":
-        return max(giveaway.rank_score(bins, stats.rankdata(target), units) for target in targets)
-    found = [giveaway.class_score(bins, target, units) for target in targets]
-    if numbers is not None and units is None:
-        found += [giveaway.neighbour_score(numbers, target) for target in targets]
-    return max(found)
+    numeric = data.target.task.kind == "regression"
+    if numeric:
+        targets = stats.rankdata(targets, axis=1)
+
+    def score(source: pd.Series) -> float:
+        column = values.read(source)
+        ordered = column.kind != "text"
+        bins = giveaway.binned(column.values) if ordered else column.codes() + 1
+        by_bin = giveaway.rank_score if numeric else giveaway.class_score
+        found = [by_bin(bins, target, units) for target in targets]
+        if ordered and not numeric:
+            found += [giveaway.neighbour_score(column.values, target, units) for target in targets]
+        elif ordered and units is not None:
+            found += [giveaway.trend_score(column.values, target, units) for target in targets]
+        return max(found)
+
+    return score
 
 
 def _sample(data: Dataset) -> Array:
     """Enough rows to judge a column, with all of a rare class's, in an order that says nothing."""
-    task, tickets = data.target.task, scramble(np.arange(len(data))) / 2.0**64
-    chance: Any = _MOST_ROWS / len(data)
-    if task.single_label and len(data) > _MOST_ROWS:
-        chance = _MOST_ROWS / len(task.classes) / task.counts[data.target.truth]
-    rows = np.flatnonzero(tickets < chance)
-    return rows[np.argsort(scramble(rows + len(data)))]
+    task, rows = data.target.task, counted(data)
+    places = np.arange(len(rows))
+    chance: Any = _MOST_ROWS / len(rows)
+    if task.single_label and len(rows) > _MOST_ROWS:
+        truth = data.target.truth[rows]
+        chance = _MOST_ROWS / len(task.classes) / np.bincount(truth)[truth]
+    places = places[scramble(places) / 2.0**64 < chance]
+    return rows[places[np.argsort(scramble(places + len(rows)))]]
 
 
-def _columns(data: Dataset, rows: Array, ignored: list[Any]) -> Iterator[tuple[str, pd.Series]]:
+def _columns(data: Dataset, rows: Array, ignore: Any) -> Iterator[tuple[str, pd.Series]]:
     X = tables.take(data.X, rows)
     if sparse.issparse(X):
-        X = sparse.csc_array(X)
+        X, ignored = sparse.csc_array(X), columns.listed(ignore)
         for index in _covering(X, data, rows):
             if index not in ignored:
                 yield columns.title(index), pd.Series(X[:, [index]].toarray().ravel())
     elif (frame := columns.to_pandas(X)) is not None:
-        skipped = [columns.pick(frame, label, "ignore").name for label in ignored]
-        for label, column in frame.items():
-            if label not in skipped:
+        skipped = {columns.find(frame, label, "ignore") for label in columns.listed(ignore, frame)}
+        for position, (label, column) in enumerate(frame.items()):
+            if position not in skipped:
                 yield (
                     f"column {label!r}" if isinstance(label, str) else columns.title(label),
                     column,

@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data import columns, tables
+from pytest_modelcheck.data import columns, tables, values
+from pytest_modelcheck.data.values import FEWEST_NAMED, Column
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.stats.arrays import Array
 
 _MOST_UNBINNED = 12
-_MOST_CODES = 30
+_FEW_CODES = 30
+_MOST_CODES = 1000
 _QUANTILE_ROWS = 100_000
+
+
+class Names(NamedTuple):
+    name: str
+    key: str
+    plain_key: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +34,13 @@ class Segment:
     name: str
     key: str
     """Like the name, but a bin goes by its number: it stays when the data moves its edges."""
+    plain_key: str
+    """Like the key, but the same for a value in any type: 1 and 1.0, or a date and its text."""
+    code: int
     among: Array
     """Positions in the evaluation's `rows`."""
     rows: int
+    """How many different rows it has, leaving out those of weight zero."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,42 +50,49 @@ class Family:
     title: str
     codes: Array
     """The segment of each position in the evaluation's `rows`."""
-    describe: Callable[[int], tuple[str, str]]
+    describe: Callable[[int], Names]
     repeats: float
     """How many times each row is held out."""
     min_rows: int
+    counted: Array | None = None
+    """Which positions have any weight."""
+    finer: Family | None = None
+    """For bins of what may as well be codes, the split with one segment for each value."""
 
+    @cached_property
     def _sizes(self) -> Array:
-        return np.rint(np.bincount(self.codes) / self.repeats).astype(int)
+        return np.rint(np.bincount(self.codes, self.counted) / self.repeats).astype(int)
 
     def segments(self) -> Iterator[Segment]:
         """Those with enough rows to judge."""
-        sizes, counts = self._sizes(), np.bincount(self.codes)
+        sizes, counts = self._sizes, np.bincount(self.codes)
         if not (sizes >= self.min_rows).any():
             return
         small = self.codes.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
         order, ends = np.argsort(small, kind="stable"), np.cumsum(counts)
         for code in np.flatnonzero(sizes >= self.min_rows).tolist():
-            among = order[ends[code] - counts[code] : ends[code]]
-            yield Segment(*self.describe(code), among, int(sizes[code]))
+            among, names = order[ends[code] - counts[code] : ends[code]], self.describe(code)
+            if sizes[code] == 1:  # its value may be a person's
+                names = names._replace(name=f"{self.title} is that of held-out row {among[0]}")
+            yield Segment(*names, code, among, int(sizes[code]))
 
     def too_small(self, most: int) -> tuple[list[str], int]:
-        """The first few segments that are too small to judge, and their number."""
-        sizes = self._sizes()
-        codes = np.flatnonzero((np.bincount(self.codes) > 0) & (sizes < self.min_rows))
-        return [f"{self.describe(code)[0]} ({sizes[code]})" for code in codes[:most]], len(codes)
+        """The first few segments that are too small to judge yet may be named, and how many are."""
+        sizes = self._sizes
+        codes = np.flatnonzero((sizes > 0) & (sizes < self.min_rows))
+        shown = codes[sizes[codes] >= FEWEST_NAMED][:most]
+        return [f"{self.describe(code).name} ({sizes[code]})" for code in shown], len(codes)
 
     def crossed(self, other: Family) -> Family:
         width = int(other.codes.max()) + 1
         codes, pairs = pd.factorize(self.codes.astype(np.int64) * width + other.codes, sort=True)
 
-        def describe(code: int) -> tuple[str, str]:
+        def describe(code: int) -> Names:
             ours, theirs = self.describe(pairs[code] // width), other.describe(pairs[code] % width)
-            return f"{ours[0]} and {theirs[0]}", f"{ours[1]} and {theirs[1]}"
+            return Names(*map(" and ".join, zip(ours, theirs, strict=True)))
 
-        return Family(
-            f"{self.title} and {other.title}", codes, describe, self.repeats, self.min_rows
-        )
+        title = f"{self.title} and {other.title}"
+        return replace(self, title=title, codes=codes, describe=describe, finer=None)
 
 
 def read_min_rows(min_rows: Any) -> int:
@@ -80,50 +101,104 @@ def read_min_rows(min_rows: Any) -> int:
     return int(min_rows)
 
 
-def _family(evaluation: Evaluation, title: str, column: pd.Series, min_rows: int) -> Family:
-    if column.dtype == object and (numbers := columns.numbers(column)) is not None:
-        kind = pd.api.types.infer_dtype(column)
-        if kind != "boolean":
-            column = pd.Series(pd.to_datetime(numbers, unit="s") if "date" in kind else numbers)
-    sample = column.iloc[:: len(column) // _QUANTILE_ROWS + 1].dropna()
-    measured = column.dtype.kind in "iufmM" and sample.nunique() > _MOST_UNBINNED
-    if measured and column.dtype.kind in "iu" and sample.nunique() <= _MOST_CODES:
-        measured = column.value_counts().min() < min_rows  # codes, if each can stand alone
-    if measured:
-        # Taken from the values themselves, so that they keep their type.
-        edges = pd.Index(sample.quantile([0.25, 0.5, 0.75], interpolation="higher")).unique()
-        lowest: Any = sample.min()
-        edges = [edge for edge in edges if edge > lowest] or [sample[sample > lowest].min()]
-        codes = np.zeros(len(column), np.int8)
-        for edge in edges:
-            codes += (column >= edge).to_numpy(bool, na_value=False)
-        codes[column.isna().to_numpy()] = missing = len(edges) + 1
-        texts = [_text(edge) for edge in edges]
+def _family(evaluation: Evaluation, title: str, source: pd.Series, min_rows: int) -> Family:
+    column, rows, weights = values.read(source), evaluation.rows, evaluation.data.weights
+    counted = None if weights is None else weights > 0
+
+    def family(codes: Array, describe: Callable[[int], Names]) -> Family:
+        repeats = len(rows) / evaluation.tested
+        among = None if counted is None else counted[rows]
+        return Family(title, codes[rows], describe, repeats, min_rows, among)
+
+    numbers = column.values if counted is None else column.values[counted]
+    sample = numbers[:: len(numbers) // _QUANTILE_ROWS + 1]
+    sample = sample[~np.isnan(sample)]
+    if column.kind == "text" or (distinct := len(pd.unique(sample))) <= _MOST_UNBINNED:
+        return family(*_by_value(title, column))
+    declared, whole, finer = isinstance(source.dtype, pd.CategoricalDtype), column.whole, None
+    if declared or distinct <= (_MOST_CODES if whole else _FEW_CODES):
+        sizes = pd.Series(numbers).value_counts().to_numpy()
+        enough = sizes >= min_rows
+        if (whole and distinct <= _FEW_CODES and enough.all()) or (
+            declared and sizes[enough].sum() > sizes.sum() / 2
+        ):
+            return family(*_by_value(title, column))
+        # A measurement thins out towards its ends, and codes do not.
+        if (whole or column.kind == "time") and enough.mean() >= 0.9:
+            finer = family(*_by_value(title, column))
+    return replace(family(*_by_quartile(title, column, sample)), finer=finer)
+
+
+def _by_value(title: str, column: Column) -> tuple[Array, Callable[[int], Names]]:
+    codes = column.codes()
+    codes = np.where(codes < 0, missing := codes.max() + 1, codes)
+    first = np.empty(missing + 1, np.intp)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+
+    def describe(code: int) -> Names:
+        row = int(first[code])
+        name = f"{title} is missing" if code == missing else f"{title} = {column.show(row)}"
+        stored = _as_stored(column, row)
+        return Names(name, name if stored is None else f"{title} = {stored}", name)
+
+    return codes, describe
+
+
+def _as_stored(column: Column, row: int) -> str | None:
+    """A value as the keys in baseline files spell it, which depends on the column's type."""
+    cell, value = column.source.array[row], column.values[row]
+    if isinstance(cell, str):
+        return repr(str(cell))
+    if np.isnan(value):
+        return None
+    if not isinstance(cell, Hashable):
+        return repr(repr(cell))
+    if column.source.dtype != object or column.flags or column.kind == "text":
+        return str(cell.item() if isinstance(cell, np.number) else cell)
+    if column.kind == "time":
+        return str(np.datetime64(int(value), "us").item())
+    return str(value / 1e6 if column.kind == "duration" else value)
+
+
+def _by_quartile(title: str, column: Column, sample: Array) -> tuple[Array, Callable[[int], Names]]:
+    edges, lowest = np.unique(np.quantile(sample, [0.25, 0.5, 0.75], method="higher")), sample.min()
+    edges = (
+        edges[edges > lowest] if edges[-1] > lowest else sample[sample > lowest].min(keepdims=True)
+    )
+    codes = np.zeros(len(column), np.int8)
+    for edge in edges:
+        codes += column.values >= edge
+    codes[column.missing] = len(edges) + 1
+    if column.kind == "number":
+        texts = _short(edges.tolist(), np.unique([lowest, *edges, sample.max()]))
     else:
-        codes, values = columns.categories(column)
-        missing = len(values)
-        codes[codes < 0] = missing
+        texts = [column.show(int((column.values == edge).argmax())) for edge in edges]
+    names = [
+        f"{title} < {texts[0]}",
+        *(f"{low} <= {title} < {high}" for low, high in pairwise(texts)),
+        f"{title} >= {texts[-1]}",
+    ]
 
-    def describe(code: int) -> tuple[str, str]:
-        if code == missing:
-            return (f"{title} is missing",) * 2
-        if not measured:
-            value = values[code : code + 1].tolist()[0]
-            return (f"{title} = {repr(value) if isinstance(value, str) else value}",) * 2
-        if code in (0, len(texts)):
-            name = f"{title} >= {texts[-1]}" if code else f"{title} < {texts[0]}"
-        else:
-            name = f"{texts[code - 1]} <= {title} < {texts[code]}"
-        return name, f"{title} is in bin {code + 1} of {len(texts) + 1}"
+    def describe(code: int) -> Names:
+        if code == len(names):
+            return Names(*[f"{title} is missing"] * 3)
+        key = f"{title} is in bin {code + 1} of {len(names)}"
+        return Names(names[code], key, key)
 
-    repeats = len(evaluation.rows) / evaluation.tested
-    return Family(title, codes[evaluation.rows], describe, repeats, min_rows)
+    return codes, describe
 
 
-def _text(edge: Any) -> str:
-    if isinstance(edge, float | np.floating):
-        return f"{edge:.4g}" if abs(float(edge)) < 1e4 else f"{edge:.0f}"
-    return str(edge).removesuffix(" 00:00:00")
+def _short(edges: list[float], marks: Array) -> list[str]:
+    """The edges with four digits, or as many more as keep each clear of the other marks."""
+
+    def text(edge: float) -> str:
+        room = np.abs(marks[marks != edge] - edge).min() / 10
+        options = (f"{edge:.{digits}g}" for digits in range(4, 18))
+        if abs(edge) >= 1e4:
+            options = (f"{edge:.{decimals}f}" for decimals in range(14))
+        return next((option for option in options if abs(float(option) - edge) <= room), str(edge))
+
+    return [text(edge) for edge in edges]
 
 
 def _frame(evaluation: Evaluation) -> pd.DataFrame | None:
@@ -141,19 +216,22 @@ def every_column(evaluation: Evaluation, min_rows: int) -> Iterator[Family]:
 def named(evaluation: Evaluation, by: Any, min_rows: int) -> list[Family]:
     """A family for each column or array, and for several, one more for their combination."""
     data = evaluation.data
-    if isinstance(by, str | int | np.integer):
-        by = [by]
-    if isinstance(by, list | tuple | pd.Index) and len(by) != len(data):
-        frame = _frame(evaluation)
-        found = {columns.title(label): columns.pick(frame, label, "by") for label in by}
+    if isinstance(by, str | int | np.integer) or (
+        isinstance(by, list | tuple | pd.Index) and len(by) != len(data)
+    ):
+        frame, found = _frame(evaluation), {}
+        for label in columns.listed(by, frame):
+            position = columns.find(frame, label, "by")
+            assert frame is not None
+            found[columns.title(label)] = frame.iloc[:, position]
     else:
         arrays = by if isinstance(by, Mapping) else {"": by}
         found = {}
-        for title, values in arrays.items():
+        for title, given in arrays.items():
             tables.check_aligned(
-                X=data.X, y=data.target.truth if data.y_like is None else data.y_like, by=values
+                X=data.X, y=data.target.truth if data.y_like is None else data.y_like, by=given
             )
-            table = columns.to_pandas(values)
+            table = columns.to_pandas(given)
             if table is None:
                 raise GateUsageError("by must be column names, or values with one for each row.")
             for label, column in table.items():

@@ -46,6 +46,19 @@ def few_trials(metric: Metric, level: float, trials: int, alpha: float) -> float
     return success - float(stats.binom.ppf(alpha, trials, success)) / trials
 
 
+def by_class(metric: Metric, sample: Sample) -> bool:
+    """Whether a rate hangs on the rows of each class: one class alone leaves it undefined."""
+    if metric.scale != "rate" or not sample.task.single_label:
+        return False
+    plain = replace(sample, weights=None)
+    try:
+        for row in np.unique(sample.truth, return_index=True)[1][:2]:
+            metric.checked(plain.take(np.array([row, row])))
+    except (Undefined, ValueError):
+        return True
+    return False
+
+
 def difficulty(metric: Metric, sample: Sample) -> float:
     """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
     task = sample.task
@@ -69,6 +82,12 @@ def shortfall(metric: Metric, score: float) -> float:
     return distance if np.isfinite(distance) else 1.0
 
 
+def elsewhere(values: Array, rows: Array) -> Array:
+    """For each segment, the mean value in the rows of the others."""
+    mean: Array = (values @ rows - values * rows) / np.maximum(rows.sum() - rows, 1)
+    return mean
+
+
 def expected(metric: Metric, scores: Array, rows: Array, difficulties: Array) -> Array:
     """What each segment of one split should score, going by the others.
 
@@ -76,17 +95,11 @@ def expected(metric: Metric, scores: Array, rows: Array, difficulties: Array) ->
     model. So it is held to the share of a constant's error that the model leaves elsewhere, and
     never to more than the others' own score.
     """
-    others = rows.sum() - rows
-
-    def elsewhere(values: Array) -> Array:
-        mean: Array = ((values * rows).sum() - values * rows) / others
-        return mean
-
     shortfalls = np.array([shortfall(metric, score) for score in scores])
     perfect = metric.high if metric.higher_is_better else metric.low
     if not np.isfinite(perfect):
-        return elsewhere(scores)
-    base = elsewhere(difficulties)
-    left = np.where(base > 1e-12, elsewhere(shortfalls) / np.maximum(base, 1e-12), 1).clip(max=1)
-    found: Array = perfect - metric.sign * np.maximum(elsewhere(shortfalls), left * difficulties)
+        return elsewhere(scores, rows)
+    base, errors = elsewhere(difficulties, rows), elsewhere(shortfalls, rows)
+    left = np.where(base > 1e-12, errors / np.maximum(base, 1e-12), 1).clip(max=1)
+    found: Array = perfect - metric.sign * np.maximum(errors, left * difficulties)
     return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -90,72 +90,63 @@ def title(label: Any) -> str:
     return f"column {label}" if isinstance(label, int | np.integer) else str(label)
 
 
-def pick(frame: pd.DataFrame | None, label: Any, argument: str) -> pd.Series:
-    """The column with this name, or else at this position."""
+def find(frame: pd.DataFrame | None, label: Any, argument: str) -> int:
+    """The position of the column with this name, or else `label` itself if it is a position."""
     if frame is None:
         raise GateUsageError(f"{argument} names a column, but X is not given as a dense table.")
-    if isinstance(label, Hashable) and label in frame.columns:
-        if isinstance(found := frame[label], pd.DataFrame):
-            raise GateUsageError(f"X has several columns named {label!r}.")
-        return found
+    found = [i for i, name in enumerate(names(frame)) if name == str(label)]
+    if len(found) > 1:
+        raise GateUsageError(f"X has several columns named {label!r}.")
+    if found:
+        return found[0]
     if isinstance(label, int | np.integer) and 0 <= label < frame.shape[1]:
-        return frame.iloc[:, label]
+        return int(label)
     raise GateUsageError(
         f"{argument}={label!r} is not a column of X, which has {listing(map(repr, frame.columns))}."
     )
 
 
-def categories(values: pd.Series) -> tuple[Array, pd.Index]:
-    """Each value's number, or -1 if it is missing, and the distinct values."""
-    try:
-        codes, distinct = pd.factorize(values)
-    except TypeError:  # lists and the like
-        codes, distinct = pd.factorize(values.map(repr))
-    return codes, distinct
+def names(frame: pd.DataFrame) -> list[str]:
+    """The columns' names as text, which is what a file makes of them."""
+    return [str(label) for label in frame.columns.tolist()]
 
 
-def numbers(values: pd.Series) -> Array | None:
-    """Numbers, booleans and times as floats, with NaN where missing; None for anything else."""
-    if values.dtype == object:
-        values = values.infer_objects()
-        kind = pd.api.types.infer_dtype(values)
-        if kind in ("date", "datetime"):
-            values = pd.to_datetime(values, utc=True)
-        elif kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
-            values = values.where(values.notna(), np.nan).astype(float)
-    if values.dtype.kind in "mM":
-        zero = pd.Timestamp(0, tz=values.dt.tz) if values.dtype.kind == "M" else pd.Timedelta(0)
-        values = (values - zero).dt.total_seconds()
-    if values.dtype.kind not in "biuf":
-        return None
-    floats: Array = values.to_numpy(np.float64, na_value=np.nan)
-    return floats
+def listed(given: Any, *frames: pd.DataFrame | None) -> list[Any]:
+    """One name or several, as a list. A tuple is one name if a column has it."""
+    one = isinstance(given, str | int | np.integer) or (
+        isinstance(given, tuple) and any(f is not None and str(given) in names(f) for f in frames)
+    )
+    return [given] if one else list(given)
 
 
-def is_id(values: pd.Series) -> bool:
-    """All different, and either single words or whole numbers packed too closely for chance."""
-    head = values.iloc[:200]
-    if len(head) < 20 or head.isna().any() or categories(head)[1].size < len(head):
-        return False
-    if values.dtype.kind in "iuf":
-        found = values.to_numpy(np.float64, na_value=np.nan)
-        if not ((found == np.rint(found)).all() and np.ptp(found) < len(found) ** 2 / 20):
-            return False
-    elif not all(isinstance(value, str) and " " not in value for value in head):
-        return False
-    return bool(values.is_unique)
+def pair(a: pd.DataFrame, b: pd.DataFrame) -> list[tuple[int, int]]:
+    """The positions of the columns that two tables share: by name, unless one has no names."""
+    ours, theirs = names(a), names(b)
+    numbered = [str(i) for i in range(len(ours))]
+    unnamed = numbered in (ours, theirs) and set(ours) != set(theirs)
+    if ours == theirs or (unnamed and len(ours) == len(theirs)):
+        return [(i, i) for i in range(len(ours))]
+    places = {name: i for i, name in enumerate(theirs)}
+    return [(i, places[name]) for i, name in enumerate(ours) if name in places]
+
+
+def plain_numbers(frame: pd.DataFrame) -> bool:
+    """Whether the table can be handled as one NumPy matrix."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes))
 
 
 def ids(frame: pd.DataFrame) -> Array:
     """Which columns are ids."""
-    suspects = np.ones(frame.shape[1], bool)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes)):
-        # A wide matrix is sifted in one pass.
-        head = np.sort(frame.iloc[:200].to_numpy(np.float64), axis=0)
-        suspects = (head == np.rint(head)).all(axis=0) & (head[1:] != head[:-1]).all(axis=0)
-    return np.array(
-        [suspect and is_id(frame.iloc[:, i]) for i, suspect in enumerate(suspects)], bool
-    )
+    head = frame.iloc[: values.ID_HEAD]
+    if plain_numbers(frame):  # a wide matrix is sifted in one pass
+        top = np.sort(head.to_numpy(np.float64), axis=0)
+        suspects = ~((top > np.floor(top)).any(axis=0) | (top[1:] == top[:-1]).any(axis=0))
+    else:
+        suspects = np.array([values.read(column).starts_like_id() for _, column in head.items()])
+    found = [
+        suspect and values.read(frame.iloc[:, i]).is_id() for i, suspect in enumerate(suspects)
+    ]
+    return np.array(found, bool)
 
 
 def graft(X: Any, position: int, label: Any, source: Any, donors: Array) -> Any:

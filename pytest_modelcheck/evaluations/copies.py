@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pytest_modelcheck.data import columns
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.data import columns, values
+from pytest_modelcheck.data.values import Column
 from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Folds
 from pytest_modelcheck.stats.arrays import Array
@@ -22,12 +24,12 @@ _BLOCKS = 8
 _LONG_TEXT = 20
 
 
-def _bits(numbers: Any) -> Array:
-    """In single precision, since one side of a pair may have been stored so."""
-    with np.errstate(over="ignore"):
-        values = np.asarray(numbers, np.float32) + np.float32(0)  # a copy, with 0.0 for -0.0
-    values[np.isnan(values)] = np.nan
-    return values.view(np.uint32).astype(np.uint64)
+def _bits(numbers: Any, precision: Any = np.float32) -> Array:
+    """In single precision at most, since one side of a pair may have been stored so."""
+    narrow = values.rounded(np.asarray(numbers), precision).astype(np.float32, copy=False)
+    narrow += np.float32(0)  # 0.0 for -0.0
+    narrow[np.isnan(narrow)] = np.nan
+    return narrow.view(np.uint32).astype(np.uint64)
 
 
 def _hash_numbers(matrix: Array, positions: Array) -> Array:
@@ -40,55 +42,76 @@ def _hash_numbers(matrix: Array, positions: Array) -> Array:
     )
 
 
-def _hash_column(column: pd.Series, position: int) -> Array:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return _hash_column(pd.Series(np.asarray(column)), position)
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(np.float64, na_value=np.nan)
-        return _hash_numbers(values[:, None], np.array([position]))
-    codes, distinct = columns.categories(column)
-    texts = np.array([*map(str, distinct), "\0 missing"], object)
-    hashes = pd.util.hash_array(texts, categorize=False)
-    salted: Array = scramble(hashes + np.uint64(position))[codes]
-    return salted
+def _cells(sides: list[Column]) -> Array:
+    """One column of each table in turn, as integers that are equal where the values are."""
+    precision = min(np.dtype(np.float32), *(side.precision for side in sides))
+    found = []
+    for side in sides:
+        if side.kind == "number":
+            found.append(_bits(side.values, precision))
+            continue
+        if side.kind == "text":
+            cells = pd.util.hash_array(side.labels, categorize=False)
+            if any(other.kind == "number" for other in sides):  # a file drops the quotes of "17"
+                numbers = pd.to_numeric(side.labels, errors="coerce")
+                cells = np.where(np.isnan(numbers), cells, _bits(numbers, precision))
+            cells = cells[np.nan_to_num(side.values).astype(np.intp)]
+        else:
+            cells = side.values.view(np.uint64)
+        found.append(np.where(side.missing, _bits([np.nan]), cells))
+    return np.concatenate(found)
 
 
-def _blocks(X: Any) -> Iterator[Array]:
-    """Each row's hash over each of a few stretches of columns."""
-    width = X.shape[1]
+def _hash_sparse(part: Any, start: int) -> Array:
+    cells = scramble(_bits(part.data) ^ scramble(part.indices + start))
+    running = np.append(np.uint64(0), np.cumsum(cells * (part.data != 0), dtype=np.uint64))
+    return np.diff(running[part.indptr])
+
+
+def _blocks(found: list[Any]) -> Iterator[Array]:
+    """The hash of each row of each table in turn, over each of a few stretches of columns."""
+    width = found[0].shape[1]
     for positions in np.array_split(np.arange(width), min(_BLOCKS, width)):
         stretch = slice(positions[0], positions[-1] + 1)
-        if sparse.issparse(X):
-            part = X[:, stretch].tocsr()
-            cells = scramble(_bits(part.data) ^ scramble(part.indices + positions[0]))
-            running = np.append(np.uint64(0), np.cumsum(cells * (part.data != 0), dtype=np.uint64))
-            yield np.diff(running[part.indptr])
-        elif all(isinstance(d, np.dtype) and d.kind in "biuf" for d in X.dtypes.iloc[stretch]):
-            yield _hash_numbers(X.iloc[:, stretch].to_numpy(), positions)
+        if sparse.issparse(found[0]):
+            yield np.concatenate([_hash_sparse(X[:, stretch].tocsr(), positions[0]) for X in found])
+            continue
+        parts = [X.iloc[:, stretch] for X in found]
+        if all(columns.plain_numbers(p) and np.dtype("f2") not in set(p.dtypes) for p in parts):
+            yield np.concatenate([_hash_numbers(p.to_numpy(_common(p)), positions) for p in parts])
         else:
-            hashes = [_hash_column(X.iloc[:, column], column) for column in positions]
-            yield sum(hashes[1:], hashes[0])
+            hashes = (
+                scramble(_cells([values.read(part.iloc[:, i]) for part in parts]) ^ salt)
+                for i, salt in enumerate(scramble(positions))
+            )
+            yield sum(hashes, next(hashes))
+
+
+def _common(frame: pd.DataFrame) -> Any:
+    """A type for all the columns. Left alone, pandas takes objects if one is boolean."""
+    return np.result_type(*set(frame.dtypes))
 
 
 def _table(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.ndim > 2:
         X = X.reshape(len(X), -1)
-    try:
-        return X if sparse.issparse(X) else columns.to_pandas(X)
-    except (TypeError, ValueError):  # objects that only the user's own transformer can read
-        return None
+    return X if sparse.issparse(X) else columns.as_table(X)
 
 
 def _comparable(sets: Sequence[Dataset], *, keep_ids: bool = False) -> list[Any]:
     """Each X with the same columns in the same form, less any ids; none if there are no such."""
     found = [_table(data.X) for data in sets]
-    if any(X is None for X in found) or len({X.shape[1] for X in found}) > 1:
+    if any(X is None for X in found):
         return []
+    same_width = found[0].shape[1] == found[-1].shape[1]
     if any(map(sparse.issparse, found)):
-        return [X if sparse.issparse(X) else sparse.csr_array(X.to_numpy(float)) for X in found]
-    names = [list(X.columns) for X in found]
-    if names[0] != names[-1] and sorted(map(str, names[0])) == sorted(map(str, names[-1])):
-        found[-1] = found[-1].loc[:, names[0]]
+        matrices = (X if sparse.issparse(X) else sparse.csr_array(X.to_numpy(float)) for X in found)
+        return list(matrices) if same_width else []
+    if len(found) > 1 and not found[0].columns.equals(found[1].columns):
+        if shared := columns.pair(*found):
+            found = [X.iloc[:, kept] for X, kept in zip(found, np.transpose(shared), strict=True)]
+        elif not same_width:
+            return []
     if not keep_ids and (ids := np.all([columns.ids(X) for X in found], axis=0)).any():
         found = [X.loc[:, ~ids] for X in found]
     return found if found[0].shape[1] else []
@@ -98,21 +121,31 @@ def _telling(X: Any) -> bool:
     """With no other column to compare, only long text or measurements can be told from chance."""
     if X.shape[1] > 1 or sparse.issparse(X):
         return True
-    rich = [
-        len(v) >= _LONG_TEXT if isinstance(v, str) else isinstance(v, float) and v != round(v, 4)
-        for v in X.iloc[:1000, 0].tolist()
-    ]
-    return bool(np.mean(rich) > 0.5)
+    column = values.read(X.iloc[:1000, 0])
+    known = column.known
+    if column.kind == "text":
+        rich = np.array([len(label) >= _LONG_TEXT for label in column.labels])[known.astype(int)]
+    else:
+        rich = values.rounded(known.round(4), column.precision) != known
+    return bool(rich.sum() > len(column) / 2)
+
+
+def _counted(sets: Sequence[Dataset]) -> Array:
+    """Which rows of each set in turn have any weight."""
+    return np.concatenate(
+        [np.ones(len(data), bool) if data.weights is None else data.weights > 0 for data in sets]
+    )
 
 
 def _hashes(sets: Sequence[Dataset], found: list[Any]) -> list[Array]:
-    """The blocks' hashes and then y's, for all the sets' rows; none if every row is different."""
+    """The blocks' hashes and then y's, for the rows that count; none if every row is different."""
     blocks: list[Array] = []
-    for parts in zip(*map(_blocks, found), strict=True):
-        blocks.append(np.concatenate(parts))
+    counted = _counted(sets)
+    for block in _blocks(found) if found else ():
+        blocks.append(block[counted])
         if len(blocks) == 1 and len(pd.unique(blocks[0])) == len(blocks[0]):
             return []
-    truth = np.concatenate([data.target.truth for data in sets])
+    truth = np.concatenate([data.target.truth for data in sets])[counted]
     truth = truth.reshape(len(truth), -1)
     return [*blocks, _hash_numbers(truth, np.arange(truth.shape[1]) + 2**40)] if blocks else []
 
@@ -120,7 +153,11 @@ def _hashes(sets: Sequence[Dataset], found: list[Any]) -> list[Array]:
 def _twins(sets: Sequence[Dataset]) -> Array | None:
     found = _comparable(sets)
     hashes = _hashes(sets, found) if found and _telling(found[0]) else []
-    return twins(hashes[:-1], hashes[-1]) if hashes else None
+    if not hashes or (among_counted := twins(hashes[:-1], hashes[-1])) is None:
+        return None
+    marks = np.full(len(counted := _counted(sets)), -1, among_counted.dtype)
+    marks[counted] = among_counted
+    return marks
 
 
 def mostly_shared(test: Dataset, train: Dataset) -> bool:
@@ -129,9 +166,9 @@ def mostly_shared(test: Dataset, train: Dataset) -> bool:
     def find() -> Array:
         if not (hashes := _hashes([test, train], _comparable([test, train], keep_ids=True))):
             return np.array([False])
-        tested, trained = np.split(sum(hashes[1:], hashes[0]), [len(test)])
+        tested, trained = np.split(sum(hashes[1:], hashes[0]), [_counted([test]).sum()])
         repeats = pd.Series(trained).duplicated(keep=False).mean()
-        shared = pd.Series(tested).isin(trained).sum() / min(len(test), len(train))
+        shared = pd.Series(tested).isin(trained).sum() / min(len(tested), len(trained))
         return np.array([min(shared, 1) > 0.5 + repeats])
 
     return test.X_print.key == train.X_print.key or bool(_stored("shared", [test, train], find)[0])
@@ -146,7 +183,8 @@ def _stored(what: object, sets: Sequence[Dataset], find: Callable[[], Array]) ->
     if any(data.X_print.user_code for data in sets):
         return find()
     keys = [(data.X_print.key, data.target.key) for data in sets]
-    found: Array = runtime().derived((what, keys), checked)
+    weightless = fingerprint(np.flatnonzero(~_counted(sets))).key
+    found: Array = runtime().derived((what, keys, weightless), checked)
     return found
 
 

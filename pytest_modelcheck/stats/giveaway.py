@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import signal, stats
 
 from pytest_modelcheck.stats.arrays import Array
 
 _MOST_BINS = 500
 _ROWS_PER_BIN = 5
+_MOST_FOR_PERIOD = 300_000
+_FEWEST_FOR_CLASSES = 20
+_FEWEST_FOR_NUMBERS = 8
 
 
 def binned(values: Array) -> Array:
@@ -50,18 +54,21 @@ def class_score(bins: Array, truth: Array, units: Array | None) -> float:
     return float((np.bincount(truth, right) / sizes).mean())
 
 
-def neighbour_score(values: Array, truth: Array) -> float:
-    """The balanced accuracy of giving each row the class of the row nearest in value.
+def neighbour_score(values: Array, truth: Array, units: Array | None) -> float:
+    """The balanced accuracy of giving each row the class of the nearest in value of another group.
 
     Unlike bins, it loses nothing where the classes meet. Ties fall in the order given.
     """
     known = np.flatnonzero(np.isfinite(values))
-    if len(known) < 2:
-        return 0.0
     order = known[np.argsort(values[known], kind="stable")]
-    steps = np.diff(values[order])
-    forward = np.append(steps, np.inf) < np.append(np.inf, steps)
-    right = truth[order] == truth[order[np.arange(len(order)) + 2 * forward - 1]]
+    starts = np.diff(order if units is None else units[order], prepend=-1) != 0
+    if starts.sum() < 2 or (units is not None and _too_few(truth, units, _FEWEST_FOR_CLASSES)):
+        return 0.0
+    bounds, run = np.append(np.flatnonzero(starts), len(order)), np.cumsum(starts) - 1
+    before, after = bounds[run] - 1, bounds[run + 1]
+    padded = np.concatenate([[-np.inf], ranked := values[order], [np.inf]])
+    forward = padded[after + 1] - ranked < ranked - padded[before + 1]
+    right = truth[order] == truth[order[np.where(forward, after, before)]]
     sizes = np.bincount(truth)
     hits = np.bincount(truth[order], right, len(sizes))
     return float((hits[sizes > 0] / sizes[sizes > 0]).mean()) if (sizes > 0).sum() > 1 else 0.0
@@ -74,3 +81,46 @@ def rank_score(bins: Array, ranks: Array, units: Array | None) -> float:
     counts = np.bincount(bins)[bins] - np.bincount(hidden)[hidden]
     guess = np.where(counts > 0, totals / np.maximum(counts, 1), ranks.mean())
     return float(1 - ((ranks - guess) ** 2).mean() / ranks.var()) if ranks.var() else 0.0
+
+
+def trend_score(values: Array, ranks: Array, units: Array) -> float:
+    """The squared rank correlation, over all rows or inside the groups, whichever is less.
+
+    Where each group has its own range of the target, no bin holds two groups, and so bins miss even
+    a copy of the target. A trend cannot memorise groups, and needs no such overlap.
+    """
+    known = ~np.isnan(values)
+    if known.sum() < 2 or _too_few(ranks, units, _FEWEST_FOR_NUMBERS):
+        return 0.0
+    pair, units = [stats.rankdata(side[known]) for side in (values, ranks)], units[known]
+    score = _correlation([side - side.mean() for side in pair])
+    if (inside := _inside(pair[1], units)).any():
+        score = min(score, _correlation([_inside(pair[0], units), inside]))
+    return float(score * known.mean())
+
+
+def period(target: Array) -> int:
+    """How many rows apart the target is most like itself: a season, or a panel's width."""
+    ranks = stats.rankdata(target[:_MOST_FOR_PERIOD])
+    ranks, size = ranks - ranks.mean(), len(ranks)
+    lags = np.arange(1, max(size // 3, 2))
+    products = signal.correlate(ranks, ranks, method="fft")[size - 1 + lags]
+    squares = np.cumsum(ranks**2)
+    gaps = squares[size - 1 - lags] + squares[-1] - squares[lags - 1] - 2 * products
+    return int(lags[np.argmin(gaps / (size - lags))])
+
+
+def _inside(values: Array, units: Array) -> Array:
+    """How far each value lies from its group's mean."""
+    offsets: Array = values - np.bincount(units, values)[units] / np.bincount(units)[units]
+    return offsets
+
+
+def _correlation(pair: list[Array]) -> float:
+    a, b = pair
+    return float((a @ b) ** 2 / ((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
+
+
+def _too_few(target: Array, units: Array, fewest: int) -> bool:
+    """With one target for each of a few groups, any trait of the groups may follow it by chance."""
+    return np.count_nonzero(np.bincount(units)) < fewest and not _inside(target, units).any()

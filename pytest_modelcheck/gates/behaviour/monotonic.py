@@ -5,12 +5,10 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
-from pytest_modelcheck.core.text import number
-from pytest_modelcheck.data import columns
+from pytest_modelcheck.data import columns, values
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.gates.behaviour.probes import (
@@ -63,9 +61,10 @@ def assert_monotonic(
         raise GateUsageError("assert_monotonic needs a model with one output.")
     positive = task.require_positive("The direction") if task.single_label else None
     frame = None if data.X is None else columns.to_pandas(data.X)
-    column = columns.pick(frame, feature, "feature")
+    position = columns.find(frame, feature, "feature")
     assert frame is not None
-    position, title = frame.columns.get_loc(column.name), columns.title(column.name)
+    column, label = values.read(frame.iloc[:, position]), frame.columns[position]
+    title = columns.title(label)
     ladder = _ladder(column, title)
 
     def probe(fold: Fold, fitted: Any) -> Array:
@@ -75,7 +74,7 @@ def assert_monotonic(
             ask(
                 evaluation,
                 fitted,
-                columns.graft(rows, position, column.name, data.X, donors),
+                columns.graft(rows, position, label, data.X, donors),
                 methods,
             )
             for donors in _rungs(ladder, fold.test).T
@@ -91,20 +90,18 @@ def assert_monotonic(
     for index in wrong[:_MOST_SHOWN]:
         end = int(falls[index].argmax())
         start = int(rising[index, :end].argmax())
-        grid = column.iloc[_rungs(ladder, evaluation.rows[[index]])[0]].tolist()
-        ends = [f"{found[index, i]:.6g} at {title} = {_text(grid[i])}" for i in (start, end)]
+        grid = _rungs(ladder, evaluation.rows[[index]])[0]
+        ends = [f"{found[index, i]:.6g} at {title} = {column.show(grid[i])}" for i in (start, end)]
         examples.append(", but ".join(ends))
-    label = f"share of rows that {'fall' if increasing else 'rise'} with {title}"
+    subject = f"share of rows that {'fall' if increasing else 'rise'} with {title}"
     advice = "Constrain the model, such as with monotonic_cst, or use a linear one."
     notes = [] if np.ptp(found, axis=1).any() else [f"The model ignores {title} altogether."]
-    return offending_rows(evaluation, label, limit, wrong, examples, advice, notes)
+    return offending_rows(evaluation, subject, limit, wrong, examples, advice, notes)
 
 
-def _ladder(column: pd.Series, title: str) -> Array:
+def _ladder(column: values.Column, title: str) -> Array:
     """A row for each value that the column holds, from the lowest value to the highest."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        column = column.cat.codes.where(column.notna())
-    if (ranks := columns.numbers(column)) is None:
+    if (ranks := column.order) is None:
         raise GateUsageError(f"{title} has no order: it must hold numbers or ordered categories.")
     distinct, first = np.unique(ranks, return_index=True)
     ladder: Array = first[~np.isnan(distinct)]
@@ -121,7 +118,3 @@ def _rungs(ladder: Array, rows: Array) -> Array:
     places = ((np.arange(-1, _GRID - 1) + offsets) / (_GRID - 2)).clip(0, 1)
     rungs: Array = ladder[np.rint(places * (len(ladder) - 1)).astype(np.intp)]
     return rungs
-
-
-def _text(value: Any) -> str:
-    return number(value) if isinstance(value, float) else str(value)

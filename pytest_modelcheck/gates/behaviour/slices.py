@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 from pytest_modelcheck.analysis import segments
+from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
 from pytest_modelcheck.analysis.segment_scores import Scored, Survey
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
@@ -20,7 +22,7 @@ from pytest_modelcheck.metrics.scoring import Scoring
 __tracebackhide__ = True
 
 _MOST_SHOWN = 12
-_MOST_TESTED = 50
+_MOST_FAILING = 50
 _MOST_IN_DETAILS = 200
 _OWN_LIMITS = "Each segment has its own limit, which allows for chance."
 
@@ -66,22 +68,31 @@ def assert_slices(
     min_rows = segments.read_min_rows(min_rows)
     families = [] if searched else segments.named(evaluation, by, min_rows)
 
-    def survey(score: Any) -> tuple[Survey, list[Judged]]:
-        found = Survey(evaluation, metric, score)
+    def survey(score: SegmentMetric) -> tuple[Survey, list[Judged]]:
+        found = Survey(score)
         found.search(min_rows) if searched else found.add(families)
         judge = _allowing_for_noise if searched or unlimited else _strictly
         return found, judge(found, limits, max_gap)
 
-    found, judged = evaluation.with_subsets(metric, survey)
-    small = [family.too_small(_MOST_IN_DETAILS) for family in families]
-    unjudged = [*found.undefined, *(name for names, _ in small for name in names)]
-    total = len(found.undefined) + sum(size for _, size in small)
+    found, judged = with_segments(evaluation, metric, survey)
+    if found.undefined and all(check.holds for check, _ in judged):
+        raise GateUsageError(
+            f"{metric.name} is undefined in {count(len(found.undefined), 'segment')} with wrong "
+            f"predictions: {listing(found.undefined, 5)}. Use another metric or coarser segments."
+        )
+    splits = [split for family in families for split in (family, family.finer) if split]
+    small = [split.too_small(_MOST_IN_DETAILS) for split in splits]
+    unscored = [*found.undefined, *found.flawless]
+    unjudged = [*unscored, *(name for names, _ in small for name in names)]
+    total = len(unscored) + sum(size for _, size in small)
+    left_out = count(total, "segment") + (
+        f", such as {', '.join(unjudged[:5])}" if unjudged else ""
+    )
     if not judged:
         needed = "no segment has" if limits else "there are no two segments with"
         raise GateUsageError(
             f"Nothing can be judged: {needed} at least {min_rows} rows and a defined "
-            f"{metric.name}. Use coarser segments, or lower min_rows. "
-            f"Unjudged: {listing(unjudged, 5) or 'none'}."
+            f"{metric.name}. Use coarser segments, or lower min_rows. Unjudged: {left_out}."
         )
     judged.sort(key=lambda pair: (pair[0].holds, pair[0].margin))
     ranked = sorted(found.scored, key=lambda part: metric.sign * part.score)
@@ -90,12 +101,16 @@ def assert_slices(
     shown = list(dict.fromkeys([*failing, *ranked]))[:_MOST_SHOWN]
     notes = list(evaluation.notes)
     if total and not searched:
-        more = f" and {total - 5:,} more" if total > 5 else ""
-        notes.append(f"Unjudged, for too few rows or no score: {', '.join(unjudged[:5])}{more}.")
+        notes.append(f"Unjudged, for too few rows or no score: {left_out}.")
+    if one_sided := [part.name for part in (failing if searched else ranked) if not part.exact]:
+        notes.append(
+            f"{metric.name} is undefined where a class is absent or the target is constant, so "
+            f"these are scored by the rows that they have: {listing(one_sided, 5)}."
+        )
     return verdict(
         [
             check
-            for check, _ in judged[: max(sum(not c.holds for c, _ in judged), 1)][:_MOST_TESTED]
+            for check, _ in judged[: max(sum(not c.holds for c, _ in judged), 1)][:_MOST_FAILING]
         ],
         metric=metric.name,
         value=worst.score,
@@ -103,6 +118,7 @@ def assert_slices(
             "worst": worst.name,
             "slices": {part.name: part.score for part in ranked[:_MOST_IN_DETAILS]},
             "unjudged": unjudged[:_MOST_IN_DETAILS],
+            "unjudged_count": total,
         },
         lines=[
             f"{count(len(ranked), 'segment')}, {evaluation.describe(metric)}",
@@ -141,7 +157,9 @@ def _strictly(survey: Survey, limits: Limits, max_gap: float | None) -> list[Jud
     gaps = []
     for family in survey.families:
         if max_gap is not None and len(family) > 1:
-            worst, *_, best = sorted(family, key=lambda part: metric.sign * part.score)
+            worst, *others = sorted(family, key=lambda part: metric.sign * part.score)
+            # A stand-in is no yardstick for the metric itself.
+            best = next((part for part in [*others[::-1], worst] if part.exact), others[-1])
             label = f"{metric.name} gap between {best.name} and {worst.name}"
             gaps.append((Check(label, abs(best.score - worst.score), "<=", max_gap), worst))
     return judged + gaps if gaps or max_gap is None else []
@@ -177,11 +195,14 @@ def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -
         ]
     if max_gap is not None and not compared:
         return []
-    # Noise is costly to measure, so only the segments that miss by the most rows' worth get it.
+    # Noise is costly to measure, so it stops once there are more failures than can be shown.
     found.sort(key=lambda item: item[0].margin * math.sqrt(item[1].rows))
-    judged = []
-    for check, part, against_rest in found[:_MOST_TESTED]:
-        slack = 0.0 if check.holds else survey.noise(part, check.limit, against_rest=against_rest)
-        limit = check.limit + (slack if check.op == "<=" else -slack)
-        judged.append((Check(check.label, check.value, check.op, limit), part))
+    judged, failures = [], 0
+    for check, part, against_rest in found:
+        if not check.holds:
+            slack = survey.noise(part, check.limit, against_rest=against_rest)
+            check = replace(check, limit=check.limit + (slack if check.op == "<=" else -slack))
+        judged.append((check, part))
+        if (failures := failures + (not check.holds)) == _MOST_FAILING:
+            break
     return judged

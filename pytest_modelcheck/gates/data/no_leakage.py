@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
+
+import numpy as np
 
 from pytest_modelcheck.analysis import lone_columns
 from pytest_modelcheck.core.charts import Chart, Series
@@ -18,6 +20,7 @@ from pytest_modelcheck.kit.verdicts import gate, verdict
 __tracebackhide__ = True
 
 _DEFAULT_FEATURE_SCORE = 0.97
+_HIGHEST_DEFAULT = 0.999
 _FEWEST_ROWS = 30
 _MOST_SHOWN = 10
 
@@ -47,10 +50,15 @@ def assert_no_leakage(
         assert_no_leakage(model, X, y)
     """
     evaluation = prepare(model, X, y, options, allow_seen=True)
-    data, tested = evaluation.data, evaluation.tested
+    data = evaluation.data
     if data.X is None:
         raise GateUsageError("assert_no_leakage needs X: pass X= to evaluate_predictions.")
     data.check_unchanged()
+    sides = [data, *filter(None, [getattr(evaluation, "train", None)])]
+    sides = [side for side in sides if len(lone_columns.counted(side)) >= _FEWEST_ROWS]
+    if not sides:
+        raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
+    tested = max(int(np.isin(lone_columns.counted(data), evaluation.rows).sum()), 1)
     most_copies = min(max(TOLERATED_SHARE, 2 / tested), 0.5)
     if max_duplicate_share is not None:
         most_copies = allowance("max_duplicate_share", max_duplicate_share, 1)
@@ -59,7 +67,9 @@ def assert_no_leakage(
         most_score = allowance("max_feature_score", max_feature_score, 1)
     elif evaluation.folds.time_ordered:
         # In a slow series, the last value predicts the next honestly. A leak does far better.
-        most_score = min(max(most_score, 1 - (1 - lone_columns.persistence(data)) / 4), 0.999)
+        last, itself = lone_columns.persistence(data)
+        ceiling = max(_HIGHEST_DEFAULT, (last + itself) / 2 if last < itself else 0)
+        most_score = min(max(most_score, 1 - (1 - last) / 4), ceiling)
 
     checks, advice, notes = [], [], list(evaluation.folds.notes)
     copies = evaluation.copies()
@@ -76,15 +86,11 @@ def assert_no_leakage(
                 f"By position (held out = training): {pairs}",
                 "Drop the copies, pass groups=, or resample inside an imbalanced-learn pipeline.",
             ]
-    sides = [data, *filter(None, [getattr(evaluation, "train", None)])]
-    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    ignore = list(ignore) if isinstance(ignore, Iterator) else ignore  # each side reads it
     scores: dict[str, float] = {}
     for side in sides:
-        if len(side) >= _FEWEST_ROWS:
-            for title, score in lone_columns.scores(side, ignored):
-                scores[title] = max(score, scores.get(title, score))
-    if max(map(len, sides)) < _FEWEST_ROWS:
-        raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
+        for title, score in lone_columns.scores(side, ignore):
+            scores[title] = max(score, scores.get(title, score))
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_MOST_SHOWN]
     unit = "r2 on ranks" if evaluation.task.kind == "regression" else "balanced accuracy"
     found = [Check(f"{unit} of {title} alone", scores[title], "<=", most_score) for title in ranked]

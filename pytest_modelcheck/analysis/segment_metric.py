@@ -1,0 +1,117 @@
+"""Scores any segment, also one where the metric is undefined because the truth has no variety."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.confusion import Counts
+from pytest_modelcheck.metrics.sample import PREDICT, RANKING, Sample, Undefined
+from pytest_modelcheck.stats.arrays import Array
+
+T = TypeVar("T")
+
+
+def with_segments(evaluation: Evaluation, metric: Metric, use: Callable[[SegmentMetric], T]) -> T:
+    """As `Evaluation.with_subsets`, with a function that also scores one-sided segments."""
+    return evaluation.with_subsets(
+        metric, lambda score: use(SegmentMetric(evaluation, metric, score))
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class SegmentMetric:
+    """Each method takes positions in the evaluation's `rows`."""
+
+    evaluation: Evaluation
+    metric: Metric
+    _score: Callable[[Array], float]
+
+    def __call__(self, among: Array) -> float:
+        """The metric, or else its stand-in. `Undefined` if the metric's scale allows none."""
+        try:
+            return self.exact(among)
+        except Undefined:
+            if (score := self._stand_in(among)) is None:
+                raise
+            return score
+
+    def exact(self, among: Array) -> float:
+        """The metric itself, or `Undefined`."""
+        try:
+            score = self._score(among)
+        except ValueError:
+            # That is how some of scikit-learn's functions refuse one class.
+            self._answers.take(among).require_variety()
+            raise
+        if not math.isfinite(score):
+            raise Undefined(f"scores {score}")
+        return score
+
+    def mistakes(self, among: Array) -> Array:
+        """Which of these rows are predicted wrongly, and have any weight."""
+        sample = self._answers.take(among)
+        wrong: Array = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
+        return wrong if sample.weights is None else wrong & (sample.weights > 0)
+
+    def only_false_alarms(self, among: Array) -> bool:
+        """Whether the metric is zero for false alarms, in rows that have nothing to detect."""
+        formula, task = self.metric.formula, self.evaluation.task
+        if formula is None or not self.metric.uses_positive:
+            return False
+        ones = np.ones(2)
+        if formula(Counts(ones, ones, ones)) == formula(Counts(ones, ones, 2 * ones)):
+            return False  # false alarms do not move it, as with recall
+        counts = Counts.of(self._answers.take(among))
+        return bool(counts.actual[task.positive] == 0 < counts.predicted[task.positive])
+
+    @cached_property
+    def _answers(self) -> Sample:
+        """The predictions, or where there are only scores, the class that they favour."""
+        if self.evaluation.has(PREDICT):
+            return self.evaluation.pooled(PREDICT)
+        sample = self.evaluation.pooled(RANKING[::-1])
+        if sample.task.single_label:
+            return replace(sample, response=sample.response.argmax(axis=1))
+        return replace(sample, response=sample.response > (sample.method == "predict_proba") / 2)
+
+    @cached_property
+    def _responses(self) -> Sample:
+        return self.evaluation.pooled(self.metric.needs)
+
+    @cached_property
+    def _variance(self) -> Array:
+        truth, weights = self._answers.truth, self._answers.weights
+        found: Array = np.average((truth - np.average(truth, 0, weights)) ** 2, 0, weights)
+        return found
+
+    def _stand_in(self, among: Array) -> float | None:
+        metric, sample = self.metric, self._answers.take(among)
+        if not len(sample) or (sample.weights is not None and not sample.weights.any()):
+            return None
+        if sample.task.kind == "regression":
+            if metric.scale != "explained" or not self._variance.all():
+                return None
+            errors = np.average((sample.truth - sample.response) ** 2.0, 0, sample.weights)
+            return float(1 - np.mean(errors / self._variance))
+        if self.only_false_alarms(among):
+            return 0.0
+        support = sample.support()
+        if metric.compute and np.count_nonzero(support) > 1:
+            with suppress(Undefined, ValueError):  # the metric, over the classes that are there
+                task = replace(sample.task, counts=support)
+                return metric.checked(replace(self._responses.take(among), task=task))
+        if not metric.unit_free:
+            return None
+        wrong = float(np.average(self.mistakes(among), weights=sample.weights))
+        low = metric.low if math.isfinite(metric.low) else -1.0
+        step = wrong * (metric.high - low)
+        return metric.high - step if metric.higher_is_better else low + step

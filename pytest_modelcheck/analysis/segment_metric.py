@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -106,7 +107,8 @@ class SegmentMetric:
             return 0.0
         support = sample.support()
         if metric.compute and np.count_nonzero(support) > 1:
-            with suppress(Undefined, ValueError):  # the metric, over the classes that are there
+            # The metric, over the classes that are there. It may warn of those that are not.
+            with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))
         if not metric.unit_free:

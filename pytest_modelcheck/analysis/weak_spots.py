@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -52,8 +53,9 @@ def by_class(metric: Metric, sample: Sample) -> bool:
         return False
     plain = replace(sample, weights=None)
     try:
-        for row in np.unique(sample.truth, return_index=True)[1][:2]:
-            metric.checked(plain.take(np.array([row, row])))
+        with warnings.catch_warnings(action="ignore"):
+            for row in np.unique(sample.truth, return_index=True)[1][:2]:
+                metric.checked(plain.take(np.array([row, row])))
     except (Undefined, ValueError):
         return True
     return False

@@ -1,9 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import (
+    accuracy_score,
+    f1_score,
+    fbeta_score,
+    get_scorer,
+    make_scorer,
+    roc_auc_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -161,3 +169,119 @@ def test_a_few_missed_positives_are_chance(scoring):
     score, unrelated = draws.normal(size=1000) + 2 * truth, draws.normal(size=(1000, 6))
     evaluation = evaluate_predictions(truth, y_pred=score > 1.6, y_score=score, X=unrelated)
     assert assert_slices(evaluation, scoring=scoring).passed
+
+
+ONE_SIDED = [
+    *("f1", "f1_macro", "balanced_accuracy", "recall", "precision", "specificity"),
+    *("roc_auc", "average_precision", "matthews_corrcoef"),
+    make_scorer(fbeta_score, beta=2),
+    get_scorer("roc_auc"),
+]
+
+
+def one_sided(label, right):
+    """An evaluation that is perfect, except perhaps in 300 rows of one class."""
+    truth = np.where(ROWS < 300, label, TRUTH)[:1500]
+    guess = np.where(ROWS[:1500] < 300, label if right else 1 - label, truth)
+    return evaluate_predictions(
+        truth, y_pred=guess, y_score=0.1 + 0.8 * guess, X=pd.DataFrame({"shop": ROWS[:1500] // 300})
+    )
+
+
+@pytest.mark.parametrize("scoring", ONE_SIDED, ids=str)
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_segment_of_one_class_is_judged_by_the_rows_that_it_has(scoring, label):
+    good, bad = one_sided(label, right=True), one_sided(label, right=False)
+    for by in ("shop", "auto"):
+        for limits in ({"at_least": 0.8}, {"max_gap": 0.1}, {}):
+            assert_slices(good, by=by, scoring=scoring, **limits)
+            result = failure(assert_slices, bad, by=by, scoring=scoring, **limits)
+            assert result.details["worst"] == "shop = 0"
+
+
+def test_an_easy_segment_of_one_class_is_no_yardstick():
+    truth = np.where(ROWS < 3000, 0, TRUTH)
+    run = evaluate_predictions(truth, y_pred=guesses(truth, np.where(ROWS < 3000, 1, 0.7)))
+    for limits in ({"max_gap": 0.1}, {}):
+        result = assert_slices(run, by=ROWS // 1500, scoring="recall", **limits)
+        assert "recall is undefined" in result.notes[0]
+
+
+def test_a_segment_with_some_classes_is_scored_over_those():
+    truth = np.where(ROWS < 600, ROWS % 2, ROWS % 3)
+    guess = np.where(ROWS < 90, 0, truth)
+    run = evaluate_predictions(truth, y_pred=guess)
+    result = failure(assert_slices, run, by=ROWS < 600, scoring="f1_macro", at_least=0.95)
+    assert result.value == pytest.approx(f1_score(truth[:600], guess[:600], average="macro"))
+
+
+def test_a_segment_with_mistakes_and_no_score_is_red():
+    limits = {"by": "shop", "scoring": "negative_likelihood_ratio", "at_most": 0.2}
+    assert assert_slices(one_sided(0, right=True), **limits).details["unjudged_count"] == 1
+    with refused("undefined in 1 segment with wrong predictions: shop = 0"):
+        assert_slices(one_sided(0, right=False), **limits)
+
+
+def test_a_callable_that_has_no_score_for_one_class():
+    def auc(model, X, y):
+        return roc_auc_score(y, model.predict_proba(X)[:, 1]) if np.ptp(y) else np.nan
+
+    model = clone(MODEL).fit(X, y)
+    with refused("auc is undefined"):
+        assert_slices(model, X, y, cv="prefit", by=y, scoring=auc, at_least=0.5)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "explained_variance"])
+def test_a_constant_target_is_held_to_the_spread_of_all_rows(scoring):
+    truth = np.where(ROWS < 300, 0, np.random.default_rng(0).normal(size=6000))
+    limits = {"by": ROWS < 300, "scoring": scoring, "at_least": 0.8}
+    assert_slices(evaluate_predictions(truth, y_pred=truth + 0.01), **limits)
+    failure(assert_slices, evaluate_predictions(truth, y_pred=truth + 2 * (ROWS < 300)), **limits)
+
+
+def test_a_weak_segment_behind_many_with_one_wild_row():
+    draws = np.random.default_rng(0)
+    truth, error = 30 * draws.normal(size=6000), draws.normal(size=6000)
+    error[:2400:40], error[-40:] = 900, 30 + error[-40:]
+    by = (ROWS // 40).astype(str)
+    run = evaluate_predictions(truth, y_pred=truth + error / 2, X=pd.DataFrame({"shop": by}))
+    result = failure(assert_slices, run, scoring="mae", at_most=2)
+    assert result.details["worst"] == "shop = '149'"
+
+
+def test_one_of_many_codes_is_not_lost_in_its_quartile():
+    store = np.where(ROWS == 0, np.nan, 500 + ROWS % 60)
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (store == 533))
+    result = failure(assert_slices, run, by={"store": store}, at_least=0.9)
+    assert result.details["worst"] == "store = 533"
+
+
+def test_close_edges_get_the_digits_that_tell_them_apart():
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH)
+    names = assert_slices(run, by={"t": 1000 + ROWS / 6e5}, at_least=0.9).details["slices"]
+    assert "1000.0025 <= t < 1000.005" in names
+    assert len(names) == 4
+
+
+@pytest.mark.parametrize("min_rows", [1, 30])
+def test_the_values_of_single_rows_are_counted_and_never_shown(min_rows):
+    mail = [f"user{row}@example.org" if row < 20 else "unknown" for row in ROWS]
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS % 3 == 0))
+    by = {"mail": mail, "half": ROWS % 2}
+    result = failure(assert_slices, run, by=by, at_least=0.9, min_rows=min_rows)
+    assert "example.org" not in f"{result.message} {result.details} {result.charts}"
+    assert result.details["unjudged_count"] == (40 if min_rows > 1 else 0)
+
+
+def test_rows_of_weight_zero_do_not_make_a_segment_large_enough():
+    weights = (ROWS >= 95) * 1.0
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS < 100), sample_weight=weights)
+    result = assert_slices(run, by=ROWS < 100, at_least=0.9)
+    assert result.details["unjudged"] == ["segment = True (5)"]
+
+
+def test_a_name_with_two_levels_is_one_column():
+    frame = pd.DataFrame({("visits", "sum"): ROWS % 3, ("visits", "max"): ROWS % 2})
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS % 3 == 1), X=frame)
+    for by in (("visits", "sum"), [("visits", "sum")]):
+        assert failure(assert_slices, run, by=by, at_least=0.9).value == 0

@@ -101,3 +101,28 @@ def test_drift_with_nothing_to_compare():
 def test_nested_polars_columns():
     frame = pl.DataFrame({"x": np.arange(99) % 7, "s": [{"a": 1}] * 99, "l": [[1, 2]] * 99})
     assert assert_no_drift(frame, frame).value == 0
+
+
+def test_rare_new_categories_are_counted_and_never_shown():
+    before = ["none"] * 200 + ["old@example.org"]
+    after = ["none"] * 100 + ["other"] * 10 + [f"user{row}@example.org" for row in range(90)]
+    result = failure(assert_no_drift, before, after)
+    assert "91 in all, such as 'other'" in result.message
+    assert "example.org" not in result.message
+
+
+def test_numbered_columns_pair_by_name_after_a_file_made_them_text():
+    before, after = (pd.DataFrame(half.to_numpy()[:, :4]) for half in halves())
+    after = after.rename(columns=str).iloc[:, ::-1]
+    assert_no_drift(before, after)
+    after["1"] += 50
+    assert failure(assert_no_drift, before, after).details["drifted"] == ["1"]
+    assert_no_drift(before, after, ignore=[1])
+
+
+def test_rounding_is_no_drift_but_a_small_step_of_a_large_number_is():
+    prices = np.resize([0.1, 0.7, 19.99], 600)
+    for dtype in ("float16", "float32"):
+        assert assert_no_drift(prices, prices.astype(dtype)).value == 0
+    assert assert_no_drift(prices, prices.astype("float32").astype(float)).value == 0
+    assert failure(assert_no_drift, 1e9 + prices, 1e9 + prices + 20).value == 1

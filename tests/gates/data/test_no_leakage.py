@@ -144,3 +144,57 @@ def test_a_lag_is_no_leak_but_the_future_is():
         > 0.97
     )
     failure(assert_no_leakage, Ridge(), lags.assign(today=2 * walk), walk, cv=cv)
+
+
+@pytest.mark.parametrize("groups", [4, 30])
+def test_groups_with_their_own_levels_do_not_hide_the_answer(groups):
+    rng, group = np.random.default_rng(0), np.arange(1200) % groups
+    target = 100 * group + rng.normal(size=1200)
+    honest = pd.DataFrame({"group": group, "usual": 100 * group + rng.normal(size=1200)})
+    assert_no_leakage(Ridge(), honest, target, groups=group, cv=2)
+    leaky = honest.assign(billed=-np.sqrt(target + 10))
+    assert (
+        "billed" in failure(assert_no_leakage, Ridge(), leaky, target, groups=group, cv=2).headline
+    )
+
+
+def test_groups_do_not_hide_a_class_nor_make_one_up():
+    rng, group = np.random.default_rng(0), np.arange(1200) // 30
+    labels, trait = group % 2, rng.random(40)[group]
+    assert_no_leakage(MODEL, trait[:, None].round(3), labels, groups=group, cv=2)
+    failure(assert_no_leakage, MODEL, (labels + trait / 2)[:, None], labels, groups=group, cv=2)
+
+
+@pytest.mark.parametrize("layout", ["regular", "groups", "columns"])
+@pytest.mark.parametrize("shops", [15, 120])
+def test_a_lag_in_a_panel_is_no_leak_but_today_is(layout, shops):
+    rng = np.random.default_rng(0)
+    sales = 40.0 * np.arange(shops) + rng.normal(0, 8, (41, shops))
+    panel = pd.DataFrame({"lag": sales[:-1].ravel(), "today": sales[1:].ravel()})
+    options = {"cv": TimeSeriesSplit(3)}
+    if layout != "regular":
+        day, shop = np.divmod(panel.index, shops)
+        panel = panel.assign(day=pd.Timestamp("2024") + pd.to_timedelta(day, "D"), shop=shop)
+        panel = panel.sample(frac=1, random_state=0).sort_values("day", kind="stable")
+    if layout == "groups":
+        options["groups"], panel = panel["shop"], panel[["lag", "today"]]
+    assert_no_leakage(Ridge(), panel, panel["today"].to_numpy() + 1, ignore="today", **options)
+    result = failure(assert_no_leakage, Ridge(), panel, panel["today"].to_numpy() + 1, **options)
+    assert "today" in result.headline
+
+
+def test_rows_of_weight_zero_neither_leak_nor_hide_a_leak():
+    rows = np.r_[0:569, 0:200]
+    features, labels = X.to_numpy()[rows], y.to_numpy()[rows]
+    weights = (np.arange(769) < 569) * 1.0
+    failure(assert_no_leakage, MODEL, features, labels, sample_weight=np.ones(769))
+    assert_no_leakage(MODEL, features, labels, sample_weight=weights)
+    leaky = np.column_stack([features, np.where(weights, labels, 1 - labels)])
+    result = failure(assert_no_leakage, MODEL, leaky, labels, sample_weight=weights)
+    assert "column 30" in result.headline
+
+
+def test_copies_are_found_in_the_columns_that_both_sides_have():
+    test = X[380:].assign(source="export")
+    result = failure(assert_no_leakage, MODEL, test, y[380:], cv="prefit", train=(X[:400], y[:400]))
+    assert len(result.details["duplicates"]) == 20

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -76,6 +76,12 @@ class Family:
                 names = names._replace(name=f"{self.title} is that of held-out row {among[0]}")
             yield Segment(*names, code, among, int(sizes[code]))
 
+    def keys(self, most: int) -> set[str]:
+        """Both keys of each of the largest segments."""
+        codes = np.argsort(-self._sizes, kind="stable")[:most]
+        described = (self.describe(code) for code in codes[self._sizes[codes] > 0].tolist())
+        return {key for names in described for key in (names.key, names.plain_key)}
+
     def too_small(self, most: int) -> tuple[list[str], int]:
         """The first few segments that are too small to judge yet may be named, and how many are."""
         sizes = self._sizes
@@ -101,7 +107,13 @@ def read_min_rows(min_rows: Any) -> int:
     return int(min_rows)
 
 
-def _family(evaluation: Evaluation, title: str, source: pd.Series, min_rows: int) -> Family:
+def _family(
+    evaluation: Evaluation,
+    title: str,
+    source: pd.Series,
+    min_rows: int,
+    known: Set[str] = frozenset(),
+) -> Family:
     column, rows, weights = values.read(source), evaluation.rows, evaluation.data.weights
     counted = None if weights is None else weights > 0
 
@@ -115,6 +127,9 @@ def _family(evaluation: Evaluation, title: str, source: pd.Series, min_rows: int
     sample = sample[~np.isnan(sample)]
     if column.kind == "text" or (distinct := len(pd.unique(sample))) <= _MOST_UNBINNED:
         return family(*_by_value(title, column))
+    for split in (_by_quartile(title, column, sample), _by_value(title, column)) if known else ():
+        if (found := family(*split)).keys(_MOST_CODES) & known - {f"{title} is missing"}:
+            return found
     declared, whole, finer = isinstance(source.dtype, pd.CategoricalDtype), column.whole, None
     if declared or distinct <= (_MOST_CODES if whole else _FEW_CODES):
         sizes = pd.Series(numbers).value_counts().to_numpy()
@@ -213,8 +228,13 @@ def every_column(evaluation: Evaluation, min_rows: int) -> Iterator[Family]:
         yield _family(evaluation, columns.title(label), column, min_rows)
 
 
-def named(evaluation: Evaluation, by: Any, min_rows: int) -> list[Family]:
-    """A family for each column or array, and for several, one more for their combination."""
+def named(
+    evaluation: Evaluation, by: Any, min_rows: int, known: Collection[str] = ()
+) -> list[Family]:
+    """A family for each column or array, and for several, one more for their combination.
+
+    A column that could be cut into bins or into codes is cut as the keys in `known` have it.
+    """
     data = evaluation.data
     if isinstance(by, str | int | np.integer) or (
         isinstance(by, list | tuple | pd.Index) and len(by) != len(data)
@@ -241,7 +261,9 @@ def named(evaluation: Evaluation, by: Any, min_rows: int) -> list[Family]:
                 )
     if not found:
         raise GateUsageError('by is empty. Pass column names, an array, or "auto".')
-    families = [_family(evaluation, title, column, min_rows) for title, column in found.items()]
+    families = [
+        _family(evaluation, title, column, min_rows, set(known)) for title, column in found.items()
+    ]
     combined = families[0]
     for family in families[1:]:
         combined = combined.crossed(family)

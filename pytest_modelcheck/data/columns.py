@@ -35,7 +35,7 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
     return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
 
 
-def _from_foreign(column: nw.Series[Any]) -> Any:
+def _from_foreign(column: Any) -> Any:
     dtype = column.dtype
     if dtype == nw.Enum or (column.implementation.is_pyarrow() and dtype == nw.Categorical):
         declared = (

@@ -65,7 +65,7 @@ def _cells(sides: list[Column]) -> Array:
 def _hash_sparse(part: Any, start: int) -> Array:
     cells = scramble(_bits(part.data) ^ scramble(part.indices + start))
     running = np.append(np.uint64(0), np.cumsum(cells * (part.data != 0), dtype=np.uint64))
-    return np.diff(running[part.indptr])
+    return np.diff(running.take(np.asarray(part.indptr, np.intp)))
 
 
 def _blocks(found: list[Any]) -> Iterator[Array]:

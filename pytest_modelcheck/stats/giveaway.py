@@ -123,4 +123,4 @@ def _correlation(pair: list[Array]) -> float:
 
 def _too_few(target: Array, units: Array, fewest: int) -> bool:
     """With one target for each of a few groups, any trait of the groups may follow it by chance."""
-    return np.count_nonzero(np.bincount(units)) < fewest and not _inside(target, units).any()
+    return int(np.count_nonzero(np.bincount(units))) < fewest and not _inside(target, units).any()

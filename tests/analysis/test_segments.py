@@ -44,3 +44,21 @@ def test_a_small_segment_can_still_be_reached():
     found = family(["a"] * 29 + ["b"])
     assert [part.rows for part in found.segments()] == [580]
     assert [part.rows for part in replace(found, min_rows=1).segments()] == [580, 20]
+
+
+@pytest.mark.parametrize(
+    ("cells", "known"),
+    [
+        (np.arange(600) % 20.0, "x is in bin 2 of 4"),
+        (np.arange(600) % 25, "x = 7"),
+        (
+            np.datetime_as_string(np.datetime64("2024-01-01") + np.arange(600) % 15),
+            "x = '2024-01-02'",
+        ),
+    ],
+)
+def test_a_column_is_cut_as_a_baseline_has_it(cells, known):
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH)
+    for given in ((), [known]):
+        (found,) = segments.named(run, {"x": cells}, 30, given)
+        assert (known in found.keys(100)) == bool(given)

@@ -97,7 +97,8 @@ def _sample(data: Dataset) -> Array:
         truth = data.target.truth[rows]
         chance = _MOST_ROWS / len(task.classes) / np.bincount(truth)[truth]
     places = places[scramble(places) / 2.0**64 < chance]
-    return rows.take(places[np.argsort(scramble(places + len(rows)))])
+    shuffled: Array = rows[places[np.argsort(scramble(places + len(rows)))]]
+    return shuffled
 
 
 def _columns(data: Dataset, rows: Array, ignore: Any) -> Iterator[tuple[str, pd.Series]]:

@@ -107,7 +107,9 @@ class SegmentMetric:
             return 0.0
         support = sample.support()
         if metric.compute and np.count_nonzero(support) > 1:
-            # The metric, over the classes that are there. It may warn of those that are not.
+            # The metric, over the classes that are there. A scorer may warn of the others.
+            if metric.formula:
+                return float(metric.formula(Counts(*(n[support > 0] for n in Counts.of(sample)))))
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))

@@ -152,4 +152,5 @@ def _median(column: Column) -> str:
 
 def _spread(column: Column) -> str:
     finite = column.values[np.isfinite(column.values)]
-    return number(float(finite.std()) if len(finite) else np.nan)
+    with np.errstate(over="ignore"):
+        return number(float(finite.std()) if len(finite) else np.nan)

@@ -209,10 +209,11 @@ def test_an_easy_segment_of_one_class_is_no_yardstick():
 
 def test_a_segment_with_some_classes_is_scored_over_those():
     truth = np.where(ROWS < 600, ROWS % 2, ROWS % 3)
-    guess = np.where(ROWS < 90, 0, truth)
+    guess = np.where(ROWS < 90, 2, truth)
     run = evaluate_predictions(truth, y_pred=guess)
     result = failure(assert_slices, run, by=ROWS < 600, scoring="f1_macro", at_least=0.95)
-    assert result.value == pytest.approx(f1_score(truth[:600], guess[:600], average="macro"))
+    expected = f1_score(truth[:600], guess[:600], labels=[0, 1], average="macro")
+    assert result.value == pytest.approx(expected)
 
 
 def test_a_segment_with_mistakes_and_no_score_is_red():

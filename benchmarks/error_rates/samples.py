@@ -1,0 +1,62 @@
+"""Seeded samples of a table, drawn without replacement."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.preprocessing import scale
+from tables import Table
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table
+    X: pd.DataFrame
+    matrix: np.ndarray  # X as numbers, made once so that a fit is only the estimator's
+    about: pd.DataFrame
+
+    @classmethod
+    def whole(cls, table):
+        X, about = table.load()
+        ranks = pd.get_dummies(X, drop_first=True).rank()
+        return cls(table, X, scale(SimpleImputer().fit_transform(ranks)), about)
+
+    def __len__(self):
+        return len(self.X)
+
+    def __getitem__(self, rows):
+        X, about = (frame.iloc[rows].reset_index(drop=True) for frame in (self.X, self.about))
+        return replace(self, X=X, matrix=self.matrix[rows], about=about)
+
+    @property
+    def y(self):
+        return self.about.y.to_numpy()
+
+    @property
+    def options(self):
+        """The keywords that tell a gate about groups, exposure and time."""
+        columns = {"groups": "groups", "sample_weight": "weight"}
+        found = {key: self.about[c].to_numpy() for key, c in columns.items() if c in self.about}
+        return found | ({"cv": TimeSeriesSplit(10)} if self.table.time else {})
+
+    def rng(self, *keys):
+        return np.random.default_rng(zlib.crc32(repr((self.table.source, *keys)).encode()))
+
+    def draw(self, rows, trial, *, grown=False, fresh=False):
+        """Random rows, as whole groups and in time order where the table has those.
+
+        `grown` appends 5% more to the same rows, and `fresh` shares no row with them. Either is
+        None if the table is too small for it.
+        """
+        spare = rows * 21 // 20
+        if len(self) < (2 * spare if fresh else spare if grown else rows):
+            return None
+        units = self.about.get("groups", self.about.index).to_numpy()
+        order = np.argsort(self.rng(rows, trial).permutation(units.max() + 1)[units], kind="stable")
+        order = (order[::-1] if fresh else order)[:spare]
+        if self.table.time:
+            order = order[np.argsort(self.about.time.to_numpy()[order], kind="stable")]
+        return self[order if grown else order[:rows]]

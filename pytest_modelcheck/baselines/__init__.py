@@ -1,1 +1,1 @@
-"""Baseline files: their format, updates and pruning. Standard library only."""
+"""Baseline files: their format, updates and pruning."""

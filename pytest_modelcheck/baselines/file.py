@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from pytest_modelcheck.baselines.entry import Entry
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.secrets import without_passwords
 
-VERSION = 1
+VERSION = 2
 FOLDER = "__modelcheck__"
 
-Entry: TypeAlias = dict[str, Any]
 Baselines: TypeAlias = dict[str, dict[str, Entry]]
 """Entries by test, and then by the gate's name or metric."""
 
-_FIELDS = {"metric": str, "higher_is_better": bool, "rows": int, "folds": dict, "digests": dict}
-_FIELDS |= {"parameters": dict, "versions": dict}
+_LOCK_SECONDS = 30
+_FORMAT_1_SESSION_KEY = re.compile(r"session fixture:([^\[ ]+)")
 _NUMBER_LIST = re.compile(r"\[\n(?:\s+[-+.\de]+,?\n)+\s*\]")
 
 
@@ -58,13 +61,19 @@ def _parse(content: bytes) -> Baselines:
             f"its format, version {version}, is newer than this release's, {VERSION}. "
             "Upgrade pytest-modelcheck."
         )
-    if version != VERSION or not _mapping_of_mappings(data.get("baselines")):
+    if version not in (1, VERSION) or not _mapping_of_mappings(data.get("baselines")):
         raise ValueError(f'it needs "version" and "baselines" at the top. {repair}')
-    baselines: Baselines = data["baselines"]
-    for test, entries in baselines.items():
-        for key, entry in entries.items():
-            if field := _fault(entry):
-                raise ValueError(f'"{field}" is missing or wrong in {test!r}, {key!r}. {repair}')
+    baselines: Baselines = {test: {} for test in data["baselines"]}
+    for test, entries in data["baselines"].items():
+        for key, stored in entries.items():
+            try:
+                entry = Entry.from_json(stored)
+            except ValueError as field:
+                where = without_passwords(f"{test!r}, {key!r}")
+                raise ValueError(f'"{field}" is missing or wrong in {where}. {repair}') from None
+            if version == 1 and (fixture := _FORMAT_1_SESSION_KEY.match(test)):
+                entry = replace(entry, session_fixture=fixture[1])
+            baselines[test][key] = entry
     return baselines
 
 
@@ -81,41 +90,33 @@ def _mapping_of_mappings(value: Any) -> bool:
     return isinstance(value, dict) and all(isinstance(item, dict) for item in value.values())
 
 
-def _number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs from changing the file. The lock is a file that exists only meanwhile."""
+    from filelock import SoftFileLock, Timeout
 
-
-def _score_fault(part: dict[str, Any]) -> str | None:
-    scores = part.get("scores")
-    if not (isinstance(scores, list) and len(scores) > 1 and all(map(_number, scores))):
-        return "scores"
-    return None if _number(part.get("score")) else "score"
-
-
-def _fault(entry: Any) -> str | None:
-    if not isinstance(entry, dict):
-        return "scores"
-    for field, kind in _FIELDS.items():
-        if not isinstance(entry.get(field), kind):
-            return field
-    if not _number(entry.get("refit_sd", 0)):
-        return "refit_sd"
-    slices = entry.get("slices", {})
-    if not _mapping_of_mappings(slices) or any(map(_score_fault, slices.values())):
-        return "slices"
-    return _score_fault(entry)
+    path.parent.mkdir(exist_ok=True)
+    lock = path.resolve().with_name(f".{path.name}.lock")
+    try:
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise GateUsageError(f"Another run holds {lock}. If none is running, delete it.") from None
 
 
 def write(path: Path, baselines: Baselines) -> None:
     """Replace the file in one step, or remove it if nothing is left."""
-    baselines = {test: entries for test, entries in baselines.items() if entries}
-    if not baselines:
+    stored = {
+        test: {key: entry.to_json() for key, entry in entries.items()}
+        for test, entries in baselines.items()
+        if entries
+    }
+    if not stored:
         path.unlink(missing_ok=True)
         return
-    data = {"version": VERSION, "baselines": baselines}
+    data = {"version": VERSION, "baselines": stored}
     text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False, allow_nan=False)
     text = _NUMBER_LIST.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text)
-    path.parent.mkdir(exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:

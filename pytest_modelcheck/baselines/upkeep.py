@@ -2,41 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.file import Entry
+from pytest_modelcheck.baselines.entry import Entry
+from pytest_modelcheck.core.session import BaselineUse
 from pytest_modelcheck.core.text import apart, number
 
 
 def maintain(
     path: Path,
-    shown: str,
-    updates: Mapping[tuple[str, str], Entry],
-    is_unused: Callable[[str, str], bool],
+    updates: Sequence[BaselineUse],
+    is_unused: Callable[[str, str, Entry], bool],
     *,
     prune: bool,
 ) -> list[str]:
-    """Returns a line for each change and each unused entry. `shown` is the path for those lines."""
+    """Returns a line for each change and each unused entry."""
     before = file.read(path)
+    after, lines = _revised(before, updates, is_unused, prune)
+    if after != before:
+        with file.locked(path):  # and read again, since another run may have written meanwhile
+            after, lines = _revised(file.read(path), updates, is_unused, prune)
+            file.write(path, after)
+    return lines
+
+
+def _revised(
+    before: file.Baselines,
+    updates: Sequence[BaselineUse],
+    is_unused: Callable[[str, str, Entry], bool],
+    prune: bool,
+) -> tuple[file.Baselines, list[str]]:
     after = {test: dict(entries) for test, entries in before.items()}
     lines = []
-    for (test, key), entry in sorted(updates.items()):
-        old = after.setdefault(test, {}).get(key)
-        after[test][key] = entry
-        if old is None:
-            lines.append(f"recorded {test} {key}: new → {number(entry['score'])}")
-        elif old != entry:
-            lines.append(
-                "recorded {} {}: {} → {}".format(test, key, *apart(old["score"], entry["score"]))
-            )
-    for test, key in [(test, key) for test, entries in before.items() for key in entries]:
-        if is_unused(test, key):
+    for use in updates:
+        after.get(use["found_under"], {}).pop(use["key"], None)
+    for use in sorted(updates, key=lambda use: (use["test"], use["key"])):
+        test, key, entry = use["test"], use["key"], Entry.from_json(use["update"])
+        after.setdefault(test, {})[key] = entry
+        old = before.get(use["found_under"], {}).get(key)
+        scores = apart(old.score, entry.score) if old else ("new", number(entry.score))
+        lines.append("recorded {} {}: {} → {}".format(test, key, *scores))
+    for test, entries in before.items():
+        for key in [key for key, entry in entries.items() if is_unused(test, key, entry)]:
             if prune:
                 del after[test][key]
             advice = "" if prune else " (--modelcheck-prune deletes it)"
             lines.append(f"{'pruned' if prune else 'unused'} {test} {key}{advice}")
-    if after != before:
-        file.write(path, after)
-    return [f"modelcheck baseline {shown}", *(f"  {line}" for line in lines)] if lines else []
+    return after, lines

@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_modelcheck.core.charts import Chart
-from pytest_modelcheck.core.text import apart, printable
-
-Outcome = Literal["passed", "failed", "error"]
+from pytest_modelcheck.core.secrets import without_passwords
+from pytest_modelcheck.core.text import apart, inert, printable
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Check:
 class GateResult:
     """What a gate found. `passed`, `value`, `scores` and `details` are the usual fields to read."""
 
-    outcome: Outcome
+    outcome: Literal["passed", "failed", "error"]
     headline: str
     value: float | None = None
     metric: str = ""
@@ -85,13 +84,18 @@ class GateResult:
         return statistics.stdev(self.scores) if len(self.scores) > 1 else None
 
     @property
+    def title(self) -> str:
+        """The headline, after the gate's `name=` if it has one."""
+        named = self.name not in ("", self.metric)
+        return printable(f"{self.name}: {self.headline}" if named else self.headline)
+
+    @property
     def message(self) -> str:
-        title = self.headline if self.name in ("", self.metric) else f"{self.name}: {self.headline}"
         body = (*self.lines, *self.sketch, *(f"Note: {note}" for note in self.notes))
-        return "\n  ".join(map(printable, (title, *body)))
+        return inert(without_passwords("\n  ".join(map(printable, (self.title, *body)))))
 
     def __repr__(self) -> str:
-        return f"<GateResult {self.gate} {self.outcome}: {printable(self.headline)}>"
+        return inert(f"<GateResult {self.gate} {self.outcome}: {printable(self.headline)}>")
 
     def to_json(self) -> dict[str, Any]:
         """The record as values that strict JSON can hold."""
@@ -110,13 +114,18 @@ class GateResult:
 
 
 def jsonable(value: Any) -> Any:
-    """Plain JSON values: arrays become lists, NaN becomes None and other objects their repr."""
+    """Plain JSON values: arrays become lists, NaN becomes None and other objects their repr.
+
+    Every report is made from these values, so this is where passwords in text are dropped.
+    """
+    if isinstance(value, str):
+        return without_passwords(str(value))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if value is None or type(value) in (str, int, bool):
+    if value is None or type(value) in (int, bool):
         return value
     if isinstance(value, Mapping):
-        return {str(key): jsonable(item) for key, item in value.items()}
+        return {jsonable(str(key)): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     if not isinstance(value, type):
@@ -124,4 +133,4 @@ def jsonable(value: Any) -> Any:
             return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
         if hasattr(value, "tolist"):
             return jsonable(value.tolist())
-    return repr(value)
+    return jsonable(repr(value))

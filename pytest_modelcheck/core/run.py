@@ -26,6 +26,8 @@ class Run:
     """What was recorded, pruned or left unused."""
     versions: Mapping[str, str] = field(default_factory=dict)
     seed: int = 0
+    alerts: Sequence[str] = ()
+    """Faults in the set-up, which every run shows."""
 
     @property
     def red(self) -> list[GateResult]:

@@ -9,7 +9,7 @@ HIDDEN = "***"
 DIGEST = "digest:"
 
 _WORDS = (
-    r"password|passwd|passphrase|pwd|secret|token|credentials?|authorization|signature|sig"
+    r"password|passwd|passphrase|pwd|secret|token|credentials?|authorization"
     r"|(?:api|access|account|private|secret|license)[_-]?key"
 )
 _NAME = re.compile(rf"(?:{_WORDS})$", re.IGNORECASE)
@@ -17,7 +17,7 @@ _NAME = re.compile(rf"(?:{_WORDS})$", re.IGNORECASE)
 _CREDENTIAL = re.compile(
     r"(://[^\s:/@]{0,200}:)(?:(?!://)\S){1,500}(?=@)"
     r"|(://)[^\s:/@]{16,500}(?=@)"
-    rf"|((?:{_WORDS})=['\"]?)(?!\*\*\*)[^\s&;,'\"\])]+",
+    rf"|((?:{_WORDS}|[?&](?:sig|key)|signature)=['\"]?)(?!\*\*\*)[^\s&;,'\"\])]+",
     re.IGNORECASE,
 )
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")

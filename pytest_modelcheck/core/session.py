@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, TypedDict
 
 if TYPE_CHECKING:
     from pytest_modelcheck.core.result import GateResult
@@ -40,8 +40,27 @@ class Place:
     """What to put after `pytest` to run it again."""
     shared: str | None = None
     """Outside a test: an id that is the same on every xdist worker that runs this code."""
+    former_name: str | None = None
+    """The name under which format 1 baselines know it."""
+    positional: bool = False
+    """The name holds a position in a list of parameters, as `model0` does."""
+    session_fixture: str | None = None
+    """The fixture's own name, if it may serve tests in any file."""
     keys: set[str] = field(default_factory=set)
     """The baseline entries that gates here have used."""
+
+
+class BaselineUse(TypedDict):
+    """One gate's use of a baseline entry, in values that can travel as JSON."""
+
+    path: str
+    test: str
+    key: str
+    found_under: str
+    """`test`, or the former name under which the entry still stands."""
+    shared: str | None
+    update: dict[str, Any] | None
+    """The entry to record, if the test passes."""
 
 
 @dataclass
@@ -51,7 +70,7 @@ class Session:
     settings: Settings = field(default_factory=Settings)
     place: Place | None = None
     record: Callable[[GateResult, BaseException | None], None] = lambda result, error: None
-    baselines: list[dict[str, Any]] = field(default_factory=list)
+    baselines: list[BaselineUse] = field(default_factory=list)
     """The baseline entries used since the last test report, each with any update to it."""
     cache_dir: Callable[[], Path | None] = lambda: None
     metrics: Callable[[], Mapping[str, Any]] = dict
@@ -64,6 +83,8 @@ class Session:
     """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`."""
     remarks: set[str] = field(default_factory=set)
     """Why fits were not reused, or did not run where they were meant to."""
+    alerts: set[str] = field(default_factory=set)
+    """Faults in the set-up, which every run shows."""
     libraries: set[str] = field(default_factory=lambda: {"sklearn", "numpy", "scipy", "pandas"})
     """Those whose versions the reports name."""
     runtime: Any = None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_CI_COMMAND = re.compile(r"^\s*(?=::)|##\w*(?=\[)", re.MULTILINE)
 
 
 def number(value: float, extra: int = 0) -> str:
@@ -54,6 +56,15 @@ def printable(text: str) -> str:
         else char
         for char in text
     )
+
+
+def inert(text: str) -> str:
+    """Text for a log, with a backslash in whatever a CI service would take for a command.
+
+    GitHub acts on a line that starts with `::`. It, Azure and TeamCity act on `##[`, `##vso[`
+    and `##teamcity[` anywhere in a line.
+    """
+    return _CI_COMMAND.sub(r"\g<0>\\", text)
 
 
 def width(text: str) -> int:

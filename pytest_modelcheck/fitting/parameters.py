@@ -21,7 +21,7 @@ _LONGEST_TEXT = 80
 _LONGEST_OPTION = 40
 # Such as `rbf`, `l2`, `float32`, `k-means++`, `reg:squarederror` or `Quantile:alpha=0.9`.
 _PART = (
-    r"(?:[a-z]{0,5}\d{1,2}|[a-z]{1,20}|[A-Z]{1,8}\d?|[A-Z]{0,4}(?:[A-Z][a-z]{2,15}){1,5}[A-Z]{0,3})"
+    r"(?:[a-z]{0,5}\d{1,2}|[a-z]{1,20}|[A-Z]{1,8}\d?|[A-Z]{0,4}(?:[A-Z][a-z]{1,15}){1,5}[A-Z]{0,3})"
 )
 _OPTION = re.compile(rf"{_PART}(?:[-_:=.*]{_PART}){{0,5}}\+*|<lambda>")
 _FROM_DATA = frozenset(
@@ -87,9 +87,9 @@ def _safe(name: str, value: Any) -> Any:
     if is_secret_name(last):
         return HIDDEN
     if isinstance(value, str):
-        public = len(value) <= _LONGEST_OPTION and _OPTION.fullmatch(value)
-        public = public and last not in _FROM_DATA and value == without_passwords(value)
-        kept = bool(public) or value.startswith(DIGEST)
+        option = len(value) <= _LONGEST_OPTION and bool(_OPTION.fullmatch(value))
+        public = option and last not in _FROM_DATA and value == without_passwords(value)
+        kept = public or value.startswith(DIGEST)
     elif isinstance(value, list | dict):
         kept = last not in _FROM_DATA and _is_numbers(value)
     else:

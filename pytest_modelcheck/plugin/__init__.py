@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from pytest_modelcheck.core.session import Session, activate
+from pytest_modelcheck.core.session import Session, activate, current
 from pytest_modelcheck.plugin import hookspecs, options
 from pytest_modelcheck.plugin.collector import Collector
 from pytest_modelcheck.plugin.fixtures import fitted_pipeline, holdout_split, stratified_folds
@@ -42,6 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(recorder, "modelcheck-recorder")
     if hasattr(config, "workerinput"):
         return
+    options.refuse_standing_changes(config)
     config.pluginmanager.register(Collector(config, session, recorder), "modelcheck-collector")
     if config.getoption("cacheclear", False) and (folder := options.path(config, "cache_dir")):
         from pytest_modelcheck.core.cache_folder import trim
@@ -55,12 +57,17 @@ def pytest_configure(config: pytest.Config) -> None:
 def _cache_dir(config: pytest.Config) -> Path | None:
     if config.option.modelcheck_no_cache:
         return None
+    folder, cache = options.path(config, "cache_dir"), getattr(config, "cache", None)
     try:
-        if (folder := options.path(config, "cache_dir")) is None:
-            cache = getattr(config, "cache", None)
-            return cache and cache.mkdir("modelcheck")
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
+        if folder := folder or (cache and cache.mkdir("modelcheck")):
+            folder.mkdir(parents=True, exist_ok=True)
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+    except OSError as error:
+        current().alerts.add(
+            f"modelcheck cannot use its cache folder {error.filename}: {error.strerror}. No fit is "
+            "kept for later runs. Set modelcheck_cache_dir, or pass --modelcheck-no-cache."
+        )
         return None
     return folder
 

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_modelcheck.plugin.recorder import WIDEST, Recorder
+from pytest_modelcheck.core.session import BaselineUse
+from pytest_modelcheck.plugin.attempts import Attempt
+from pytest_modelcheck.plugin.recorder import Recorder
 
 if TYPE_CHECKING:
-    from pytest_modelcheck.plugin.collector import Attempt
+    from pytest_modelcheck.baselines.entry import Entry
 
 
-def settle(
+def update_baselines(
     session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
 ) -> list[str]:
     """Write what `--modelcheck-update` and `--modelcheck-prune` ask for, and describe it."""
@@ -28,17 +29,17 @@ def settle(
         return []
     from pytest_modelcheck.baselines.upkeep import maintain
     from pytest_modelcheck.core.errors import GateUsageError
+    from pytest_modelcheck.core.secrets import without_passwords
 
     evidence = _Evidence(session, attempts, recorder)
     config, lines = session.config, []
     paths = {*evidence.updates, *(path for folder in present for path in folder.glob("*.json"))}
     for path in sorted(paths):
         shown = path.relative_to(config.rootpath) if path.is_relative_to(config.rootpath) else path
-        updates, unused = evidence.updates.get(path, {}), partial(evidence.is_unused, path)
+        updates, unused = list(evidence.updates[path].values()), partial(evidence.is_unused, path)
         try:
-            lines += maintain(
-                path, str(shown), updates, unused, prune=config.option.modelcheck_prune
-            )
+            if done := maintain(path, updates, unused, prune=config.option.modelcheck_prune):
+                lines += [f"modelcheck baseline {shown}", *(f"  {line}" for line in done)]
         except (GateUsageError, OSError) as error:
             if updates or config.option.modelcheck_prune:
                 lines.append(f"modelcheck left {shown} as it is. {error}")
@@ -47,7 +48,7 @@ def settle(
         lines.append(
             f"modelcheck recorded nothing from {evidence.withheld[0]}, which did not pass."
         )
-    return lines
+    return list(map(without_passwords, lines))
 
 
 class _Evidence:
@@ -55,43 +56,42 @@ class _Evidence:
         self, session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
     ) -> None:
         config = session.config
-        self.updates: defaultdict[Path, dict[tuple[str, str], Any]] = defaultdict(dict)
+        self.updates: defaultdict[Path, dict[tuple[str, str], BaselineUse]] = defaultdict(dict)
         self.withheld: list[str] = []
         self._used: set[tuple[Path, str, str]] = set()
         self._passed: set[tuple[str, str]] = set()
         spoiled: set[tuple[str, str]] = set()
-        for nodeid, attempt in attempts.items():
+        for attempt in attempts.values():
             (self._passed if attempt.passed else spoiled).add(attempt.where)
             for use in attempt.baselines:
                 path, key = Path(use["path"]), (use["test"], use["key"])
-                self._used.add((path, *key))
+                self._used |= {(path, *key), (path, use["found_under"], use["key"])}
                 if use["update"] and attempt.passed:
-                    self.updates[path][key] = use["update"]
+                    self.updates[path][key] = use
                 elif use["update"]:
-                    self.withheld.append(nodeid)
+                    self.withheld.append(attempt.where[1])
         self._passed -= spoiled
         # With node ids or --lf, pytest does not collect all of a file, so absence proves nothing.
         narrowed = any("::" in arg for arg in config.args) or config.getoption("lf", False)
         self._complete = not narrowed and session.exitstatus == pytest.ExitCode.OK
         self._recorder = recorder
         self._sources = {(Path(file).parent, Path(file).stem): file for file in recorder.collected}
-        self._tests = {file: set(tests) for file, tests in recorder.collected.items()}
 
-    def is_unused(self, path: Path, test: str, key: str) -> bool:
+    def is_unused(self, path: Path, test: str, key: str, entry: Entry) -> bool:
         if (path, test, key) in self._used:
             return False
         folder = path.parent.parent
-        if test.startswith(WIDEST):  # a test anywhere may use it, so only its absence is proof
-            fixture = re.split(r"[:\[ ]", test)[2].encode()
+        if entry.session_fixture:  # a test anywhere may use it, so only its absence is proof
+            fixture = entry.session_fixture.encode()
             source_file = folder / f"{path.stem}.py"
             gone = not source_file.exists() or fixture not in source_file.read_bytes()
             return self._complete and gone
         source = self._sources.get((folder, path.stem))
         if source is None:
             return self._complete and all(other.stem != path.stem for other in folder.iterdir())
-        tests = self._tests[source]
+        tests = self._recorder.collected[source]
         if test in tests:
-            return (source, test) in self._passed
+            return (source, tests[test]) in self._passed
         # A test that is gone, or a fixture that no test asked for: only a whole run can tell.
         whole = self._complete and source not in self._recorder.incomplete
-        return whole and all((source, other) in self._passed for other in tests)
+        return whole and all((source, other) in self._passed for other in tests.values())

@@ -4,37 +4,19 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_modelcheck.core.session import Session
 from pytest_modelcheck.plugin import options
+from pytest_modelcheck.plugin.attempts import Attempt
 from pytest_modelcheck.plugin.recorder import ATTRIBUTE, PLACE, Recorder
+from pytest_modelcheck.reports.formats import FORMATS
 
 if TYPE_CHECKING:
     from pytest_modelcheck.core.result import GateResult
     from pytest_modelcheck.core.run import Run
-
-
-@dataclass
-class Attempt:
-    """The latest attempt at one test."""
-
-    gates: list[dict[str, Any]] = field(default_factory=list)
-    baselines: list[dict[str, Any]] = field(default_factory=list)
-    order: int = -1
-    where: tuple[str, str] = ("", "")
-    """Its file, and its name in the file."""
-    phases: set[str] = field(default_factory=set)
-    spoiled: bool = False
-    """Some part of it failed, was skipped, or was expected to fail."""
-    retried: bool = False
-
-    @property
-    def passed(self) -> bool:
-        return not self.spoiled and self.phases >= {"call", "teardown"}
 
 
 class Collector:
@@ -43,8 +25,10 @@ class Collector:
         self._attempts: defaultdict[str, Attempt] = defaultdict(Attempt)
         self._fits: Counter[str] = Counter()
         self._remarks: set[str] = set()
+        self._alerts: set[str] = set()
         self._versions: dict[str, str] = {}
-        self._files = {name: p for name in options.REPORTS if (p := options.path(config, name))}
+        self._files = {f: path for f in FORMATS if (path := options.path(config, f.name))}
+        self._junit_on_cases = options.junit_on_cases(config)
         self._run: Run | None = None
         self._written: list[str] = []
         if self._files:
@@ -55,21 +39,25 @@ class Collector:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._read(report)
 
+    @pytest.hookimpl(tryfirst=True)  # before the JUnit plugin reads the properties
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         attempt = self._attempts[report.nodeid]
-        if attempt.retried and report.when == "setup":
-            # Wider fixtures are not set up again, so their records stand unless they are replaced.
-            attempt = self._attempts[report.nodeid] = Attempt(
-                [gate for gate in attempt.gates if gate["shared"]],
-                [use for use in attempt.baselines if use["shared"]],
-                attempt.order,
-            )
+        if where := getattr(report, PLACE, None):
+            file, name, run_id = json.loads(where)
+            # Subtests are reported before the setup of their own attempt, so phases cannot tell.
+            if attempt.retried and run_id != attempt.run_id:
+                attempt = self._attempts[report.nodeid] = attempt.next()
+            attempt.where, attempt.run_id = (file, name), run_id
         attempt.retried |= str(report.outcome) == "rerun"
         attempt.spoiled |= not report.passed or hasattr(report, "wasxfail")
-        if where := getattr(report, PLACE, None):
-            attempt.where = tuple(json.loads(where))
         attempt.phases.add(str(report.when))
         self._read(report)
+        if self._junit_on_cases and report.when == "teardown" and attempt.gates:
+            from pytest_modelcheck.core.result import GateResult
+            from pytest_modelcheck.reports import junit
+
+            results = [GateResult.from_json(gate["result"]) for gate in attempt.gates]
+            report.user_properties += junit.properties(results)
 
     def _read(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if not (text := getattr(report, ATTRIBUTE, None)):
@@ -80,13 +68,13 @@ class Collector:
         attempt.gates = [gate for gate in attempt.gates if gate["shared"] not in replaced]
         for gate in payload["gates"]:
             result = gate["result"]
-            result["test"] = result["test"] or report.nodeid
             result["expected"] = result["outcome"] != "passed" and not (red and gate["raised"])
             attempt.gates.append(gate)
         attempt.baselines += payload["baselines"]
         attempt.order = payload["order"]
         self._fits.update(payload["fits"])
         self._remarks.update(payload["remarks"])
+        self._alerts.update(payload["alerts"])
         self._versions |= payload["versions"]
 
     @pytest.hookimpl(optionalhook=True)
@@ -112,17 +100,21 @@ class Collector:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         from pytest_modelcheck.plugin import bookkeeping
 
-        lines = bookkeeping.settle(session, self._attempts, self._recorder)
-        if not (
-            lines or self._files or self._fits or any(a.gates for a in self._attempts.values())
-        ):
+        lines = bookkeeping.update_baselines(session, self._attempts, self._recorder)
+        gates = any(attempt.gates for attempt in self._attempts.values())
+        if not (gates or lines or self._files or self._fits or self._alerts):
             return
         from pytest_modelcheck.core.run import Run
         from pytest_modelcheck.plugin import output
 
-        seed = self._session.settings.seed
         self._run = Run(
-            self._results(), self._fits, sorted(self._remarks), lines, self._versions, seed
+            self._results(),
+            self._fits,
+            sorted(self._remarks),
+            lines,
+            self._versions,
+            self._session.settings.seed,
+            sorted(self._alerts),
         )
         self._written = output.write_files(self._run, self._files, session)
         for result in self._run.results:

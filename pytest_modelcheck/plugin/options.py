@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,10 @@ from typing import Any
 import pytest
 
 from pytest_modelcheck.core.session import Settings
-
-REPORTS = ("json", "html", "markdown")
+from pytest_modelcheck.reports.formats import FORMATS
 
 _VALUED = {
-    "json": ("PATH", "write a JSON report"),
-    "html": ("PATH", "write a self-contained HTML report"),
-    "markdown": ("PATH", "write a Markdown report for a pull-request comment"),
+    **{format.name: ("PATH", f"write {format.description}") for format in FORMATS},
     "jobs": ("N", "processes that fit models, or 'auto' (the default)"),
     "dask": ("ADDRESS", "fit on the Dask cluster with this scheduler"),
     "seed": ("N", "the seed for folds and unseeded models (default: 0)"),
@@ -90,6 +88,30 @@ def path(config: pytest.Config, name: str) -> Path | None:
     return (config.invocation_params.dir if on_command_line else in_file) / Path(text).expanduser()
 
 
+def junit_path(config: pytest.Config) -> Path | None:
+    """Where pytest writes its JUnit XML, if it does."""
+    if not (given := config.getoption("xmlpath", None)):
+        return None
+    return Path(config.invocation_params.dir, os.path.expanduser(os.path.expandvars(given)))
+
+
+def junit_on_cases(config: pytest.Config) -> bool:
+    """The schema of pytest's default family allows properties only on the suite."""
+    return bool(junit_path(config)) and config.getini("junit_family") in ("xunit1", "legacy")
+
+
+def refuse_standing_changes(config: pytest.Config) -> None:
+    """Baselines change only when someone asks for it in this very command."""
+    harms = {"update": "accept every regression", "prune": "delete baselines unasked"}
+    for name, harm in harms.items():
+        flag = f"--modelcheck-{name}"
+        if config.getoption(flag) and flag not in config.invocation_params.args:
+            raise pytest.UsageError(
+                f"{flag} is taken only from the command line, since in addopts or PYTEST_ADDOPTS "
+                f"it would {harm}. Remove it there, and type it when you mean it."
+            )
+
+
 def settings(config: pytest.Config) -> Settings:
     default = Settings()
     auto = _value(config, "jobs").lower() in ("", "auto")
@@ -102,5 +124,5 @@ def settings(config: pytest.Config) -> Settings:
         cache_size=_bytes(config, "cache_size", default.cache_size),
         siblings=getattr(config, "workerinput", {}).get("workercount", 1),
         update=config.option.modelcheck_update,
-        charts=path(config, "html") is not None,
+        charts=any(format.charts and path(config, format.name) for format in FORMATS),
     )

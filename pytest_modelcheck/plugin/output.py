@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import shutil
 import sys
@@ -12,19 +11,20 @@ from typing import Any
 import pytest
 
 from pytest_modelcheck.core.run import Run
-from pytest_modelcheck.core.text import printable
+from pytest_modelcheck.core.text import inert, printable
+from pytest_modelcheck.plugin.options import junit_on_cases, junit_path
+from pytest_modelcheck.reports.formats import Format
 from pytest_modelcheck.reports.terminal import Terminal
 
-_MODULES = {"json": "json_file", "html": "html", "markdown": "markdown"}
 _JOB_SUMMARY_BYTES = 2**20
 """GitHub drops a step's summary that is larger."""
 
 
-def check_writable(files: dict[str, Path]) -> None:
+def check_writable(files: dict[Format, Path]) -> None:
     """Make the folders, and refuse now what would fail after the tests have run."""
     if len({path.resolve() for path in files.values()}) < len(files):
         raise pytest.UsageError("Two modelcheck reports have the same path.")
-    for name, path in files.items():
+    for format, path in files.items():
         try:
             if path.suffix == ".py":
                 raise OSError(0, "it is a Python file; write the option as --option=PATH")
@@ -35,22 +35,27 @@ def check_writable(files: dict[str, Path]) -> None:
                 path.unlink()
         except OSError as error:
             raise pytest.UsageError(
-                f"--modelcheck-{name}: cannot write {printable(str(path))}: {error.strerror}"
+                f"--modelcheck-{format.name}: cannot write {printable(str(path))}: {error.strerror}"
             ) from None
 
 
-def write_files(run: Run, files: dict[str, Path], session: pytest.Session) -> list[str]:
+def write_files(run: Run, files: dict[Format, Path], session: pytest.Session) -> list[str]:
     """Returns a line on each file. One that cannot be written fails the run."""
     lines = []
-    for name, path in files.items():
-        text = importlib.import_module(f"pytest_modelcheck.reports.{_MODULES[name]}").render(run)
+    for format, path in files.items():
+        text = format.render(run)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8", errors="backslashreplace")
-            lines.append(f"modelcheck {name} report: {path}")
+            lines.append(f"modelcheck {format.name} report: {path}")
         except OSError as error:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             lines.append(f"modelcheck could not write {path}: {error.strerror}")
+    xml = junit_path(session.config)
+    if run.results and xml and xml.is_file() and not junit_on_cases(session.config):
+        from pytest_modelcheck.reports import junit
+
+        junit.add_to_suite(xml, run.results)
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if summary and run.results and session.config.option.modelcheck_report:
         from pytest_modelcheck.reports import markdown
@@ -75,5 +80,5 @@ def show(run: Run, written: list[str], reporter: Any, config: pytest.Config) -> 
         lines = terminal.summary(run)
     for line in (*lines, *([(printable(text), "")] for text in written)):
         for text, style in line:
-            reporter.write(text, **({style: True} if style else {}))
+            reporter.write(inert(text), **({style: True} if style else {}))
         reporter.write("\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -50,10 +50,6 @@ def own_name(result: GateResult) -> str:
     return "" if result.name == result.metric else result.name
 
 
-def title(result: GateResult) -> str:
-    return result.message.partition("\n")[0]
-
-
 def signed(value: float) -> str:
     return f"{'-' if value < 0 else '+'}{number(abs(value))}" if finite(value) else ""
 
@@ -95,14 +91,26 @@ def against_baseline(result: GateResult) -> tuple[str, str, str] | None:
     return *apart(before, now), signed(now - before)
 
 
+def data_changes(run: Run) -> list[str]:
+    """A line for each change of data under gates that passed, which would otherwise go unseen."""
+    changed = ((r.details.get("data_changed"), r.test) for r in run.results if r.passed)
+    return [
+        f"{tests}: the data changed since the baseline ({change})"
+        for change, tests in _tests_by_text((text, test) for text, test in changed if text)
+    ]
+
+
 def notes(run: Run) -> list[str]:
     """Each note once, with the tests that it is about, and then the run's own remarks."""
-    found: dict[str, dict[str, None]] = {}
-    for result in run.results:
-        for note in result.notes:
-            found.setdefault(note, {})[result.test] = None
-    lines = []
-    for note, (first, *others) in found.items():
-        more = f" and {len(others):,} more" if others else ""
-        lines.append(f"{first.partition('::')[2] or first}{more}: {note}")
+    noted = ((note, result.test) for result in run.results for note in result.notes)
+    lines = [f"{tests}: {note}" for note, tests in _tests_by_text(noted)]
     return [*lines, *run.remarks]
+
+
+def _tests_by_text(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    found: dict[str, dict[str, None]] = {}
+    for text, test in pairs:
+        found.setdefault(text, {})[test] = None
+    for text, (first, *others) in found.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield text, f"{first.partition('::')[2] or first}{more}"

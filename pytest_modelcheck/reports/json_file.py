@@ -20,7 +20,7 @@ def render(run: Run) -> str:
         "version": VERSION,
         "gates": gates,
         "fits": {name: run.fits.get(name, 0) for name in ("run", "reused", "disk")},
-        "remarks": list(run.remarks),
+        "remarks": [*run.alerts, *run.remarks],
         "baselines": list(run.baselines),
         "seed": run.seed,
         "versions": dict(run.versions),

@@ -19,7 +19,7 @@ class Terminal:
 
     def summary(self, run: Run) -> Iterator[Line]:
         for result in run.red:
-            line = self._text(f"{result.test}: {cells.title(result)}")
+            line = self._text(f"{result.test}: {result.title}")
             yield [(f"{cells.badge(result)} ", "red"), (line, "")]
         yield from self._closing(run)
 
@@ -45,7 +45,7 @@ class Terminal:
     def _explanation(self, result: GateResult) -> Iterator[Line]:
         badge = (f"{cells.badge(result)} ", STYLES[status(result)])
         yield from self._wrapped([badge], result.test, "bold")
-        for line in (cells.title(result), *(() if result.passed else result.lines)):
+        for line in (result.title, *(() if result.passed else result.lines)):
             yield from self._wrapped([("  ", "")], line, indent="  ")
         for line in result.sketch:
             if aligned(line):
@@ -54,7 +54,8 @@ class Terminal:
                 yield from self._wrapped([("  ", "")], line, indent="  ")
 
     def _closing(self, run: Run) -> Iterator[Line]:
-        yield from ([(self._text(line), "yellow")] for line in run.baselines)
+        for line in (*cells.data_changes(run), *run.alerts, *run.baselines):
+            yield [(self._text(line), "yellow")]
         if run.results:
             yield [
                 (f"modelcheck: {run.tally}", "red" if run.red else "green"),

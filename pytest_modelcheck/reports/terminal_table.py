@@ -86,7 +86,7 @@ class Table:
         indent = " " * (self._gate or 2)
         lead = pad(gate, self._gate) if self._gate else f"{gate}: "
         if not checks:
-            yield from self._prose(lead, cells.title(result), "", indent)
+            yield from self._prose(lead, result.title, "", indent)
             return
         labels = [self._label(result, checks[0]), *(self._text(c.label) for c in checks[1:])]
         if not self._gate and (len(checks) > 1 or width(lead + labels[0]) > self._names):

@@ -201,6 +201,14 @@ def test_bad_options(run, flag):
     result.stderr.fnmatch_lines(["ERROR: modelcheck* must be *"])
 
 
+def test_a_cache_folder_that_cannot_be_used_is_named(pytester, run):
+    pytester.maketxtfile(occupied="")
+    write_tests(pytester, THREE_TESTS)
+    result = run("-k", "score", "-omodelcheck_cache_dir=occupied.txt/fits")
+    result.stdout.fnmatch_lines(["modelcheck cannot use its cache folder *occupied.txt*"])
+    assert (result.ret, "occupied.txt" in result.report["remarks"][0]) == (0, True)
+
+
 def test_the_hooks(pytester, run):
     pytester.makeconftest(
         """

@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 import pytest
 from reports.samples import AWKWARD, AWKWARD_SUITE, SHOWN, SUITE
 
+from pytest_modelcheck.reports.formats import FORMATS
+
 FILES = ("--modelcheck-html=r.html", "--modelcheck-markdown=r.md", "--junitxml=r.xml")
+ON_CASES = "-ojunit_family=xunit1"
 ONE_GATE = """
 from pytest_modelcheck import assert_value
 
@@ -45,11 +48,67 @@ def test_the_json_report_has_the_documented_fields(pytester, run):
 
 def test_junit_has_each_gates_value(pytester, run):
     pytester.makepyfile(SUITE)
-    gates = run(*FILES, "--tb=no").report["gates"]
+    gates = run(*FILES, ON_CASES, "--tb=no").report["gates"]
     found = dict(properties())
     assert float(found["modelcheck.cv_score.flowers"]) == gates[0]["value"]
     assert float(found["modelcheck.cv_score.accuracy"]) == gates[4]["value"]
     assert found["modelcheck.confusion.recall of class 0"] == "1.0"
+
+
+def test_the_default_junit_family_has_the_values_on_the_suite(pytester, run):
+    again = """    assert_value("cost", 1, at_most=3)
+def test_own(record_testsuite_property):
+    record_testsuite_property("own", "kept")
+"""
+    pytester.makepyfile(test_a=ONE_GATE + again)
+    assert run(*FILES, "-Werror").ret == 0
+    assert not ElementTree.parse("r.xml").findall(".//testcase/properties")
+    assert properties() == [
+        ("own", "kept"),
+        ("modelcheck.value.cost in test_a.py::test_it", "2.0"),
+        ("modelcheck.value.cost.2 in test_a.py::test_it", "1.0"),
+    ]
+
+
+@pytest.mark.parametrize("family", ["xunit1", "xunit2"])
+def test_junit_has_the_last_attempts_value(pytester, run, family):
+    pytest.importorskip("pytest_rerunfailures")
+    pytester.makepyfile(ONE_GATE.replace("2,", "costs.pop(),") + "costs = [2, 9]")
+    assert run(*FILES, "--reruns=1", f"-ojunit_family={family}").ret == 0
+    last = ElementTree.parse("r.xml").findall(".//properties")[-1]
+    assert [item.get("value") for item in last] == ["2.0"]
+
+
+@pytest.mark.parametrize("style", ["long", "short", "line", "native"])
+def test_no_line_is_a_command_to_a_ci_service(pytester, run, monkeypatch, style):
+    monkeypatch.setenv("CI", "true")  # so that pytest's summary has whole messages
+    monkeypatch.setenv("LABELS", "::error::a|##[group]b|\u2003::stop-commands::c|##vso[task.x]d")
+    pytester.makepyfile(
+        """
+        import os
+        from pytest_modelcheck import *
+        LABELS = os.environ["LABELS"].split("|")
+        def test_labels():
+            run = evaluate_predictions(LABELS * 9, y_pred=LABELS[::-1] * 9)
+            assert_confusion(run, min_class_recall=0.9)
+        def test_names():
+            for name in LABELS:
+                assert_value(name, 1, at_least=0)
+            assert_value(LABELS[0], 0, at_least=1)
+        """
+    )
+    result = run("--modelcheck-report", f"--tb={style}", "--color=no")
+    result.assert_outcomes(failed=2)
+    assert not [line for line in result.outlines if re.search(r"^\s*::|##\w*\[", line)]
+    assert r"##\[group]b" in result.stdout.str()
+
+
+def test_every_format_has_its_option_and_ini_key(pytester, run):
+    pytester.makepyfile(ONE_GATE)
+    names = [format.name for format in FORMATS]
+    pytester.makeini("\n".join(["[pytest]", *(f"modelcheck_{n} = out/{n}" for n in names)]))
+    pytester.runpytest_inprocess()
+    assert all("cost" in read(f"out/{name}") for name in names)
 
 
 def test_users_text_stays_text(pytester, run, monkeypatch):
@@ -76,7 +135,7 @@ def test_users_text_stays_text(pytester, run, monkeypatch):
 )
 def test_users_text_stays_text_in_junit(pytester, run, name, shown):
     pytester.makepyfile(ONE_GATE.replace('"cost"', repr(name)))
-    run(*FILES)
+    run(*FILES, ON_CASES)
     assert properties() == [(f"modelcheck.value.{shown}", "2.0")]
 
 

@@ -2,32 +2,49 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from pytest_modelcheck.baselines.file import Entry
+import numpy as np
+
+from pytest_modelcheck.analysis import segments
+from pytest_modelcheck.analysis.segments import Segment
+from pytest_modelcheck.baselines.entry import Entry, Exam, Scores
 from pytest_modelcheck.cache import libraries
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
-from pytest_modelcheck.core.secrets import digest
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.secrets import DIGEST, digest, without_passwords
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data import columns, tables
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.paired import Paired
+from pytest_modelcheck.evaluations.paired import Paired, by_block
 from pytest_modelcheck.fitting import estimators, parameters
+from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
 
 __tracebackhide__ = True
 
-
-def rounded(value: float) -> float:
-    """Enough digits for any verdict, and few enough to be the same on most machines."""
-    return float(f"{value:.8g}")
-
-
-def stored_scores(score: float, scores: Array) -> dict[str, Any]:
-    return {"score": rounded(score), "scores": [rounded(value) for value in scores]}
+_MOST_SEGMENTS = 200
+_MOST_CLASSES = 100
+_LEAST_ROWS_TO_NAME = 5
+_MOST_COLUMNS = 16
+_SAMPLED_ROWS = 1000
+_MOST_BLOCKS = 10
 
 
-def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
+def rounded(value: float, digits: int = 8) -> float:
+    """By default, enough digits for any verdict, and few enough to be the same on most machines."""
+    return float(f"{value:.{digits}g}")
+
+
+def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | None) -> Entry:
+    """The entry without its segments. It names every class that `old` does, however rare now."""
     data, folds, task = evaluation.data, evaluation.folds, evaluation.task
     digests = {
         "X": None if data.X is None or data.X_print.user_code else data.X_print.key,
@@ -36,22 +53,154 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired) -> Entry:
         "weights": None if data.weights is None else fingerprint(data.weights).key,
     }
     used = {libraries.package(type(member)) for member in estimators.members(evaluation.model)}
-    found: Entry = {
-        "metric": metric.name,
-        "higher_is_better": metric.higher_is_better,
-        **stored_scores(paired.score, paired.scores),
-        "folds": {"scheme": folds.scheme, "count": len(folds), "seed": folds.seed},
-        "rows": len(data),
-        "digests": {name: key[:16] for name, key in digests.items() if key},
-        "parameters": parameters.describe(evaluation.model),
-        "versions": libraries.versions(
-            used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}
-        ),
-    }
-    if isinstance(evaluation, CrossValidated):
-        found["folds"]["model_seed"] = evaluation.seed
-    if metric.options:
-        found["scorer"] = digest(metric.options)
-    if metric.uses_positive and task.positive is not None:
-        found["positive_class"] = task.label(task.positive)
+    seeds = {"model_seed": evaluation.seed} if isinstance(evaluation, CrossValidated) else {}
+    positive = task.positive if metric.uses_positive else None
+    return Entry(
+        metric=metric.name,
+        higher_is_better=metric.higher_is_better,
+        scorer=digest(metric.options) if metric.options else None,
+        positive_class=None if positive is None else task.label(positive),
+        score=rounded(paired.score),
+        scores=list(map(rounded, paired.scores)),
+        folds={"scheme": folds.scheme, "count": len(folds), "seed": folds.seed, **seeds},
+        rows=len(data),
+        digests={name: key[:16] for name, key in digests.items() if key},
+        parameters=parameters.describe(evaluation.model),
+        versions=libraries.versions(used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}),
+        exam=_exam(evaluation, old.exam.classes if old and old.exam else ()),
+    )
+
+
+def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
+    data, task, weights = evaluation.data, evaluation.task, evaluation.data.weights
+    held_out = np.flatnonzero(np.bincount(evaluation.rows))
+    counts = Counter(
+        dict(zip(map(_label, task.classes.tolist()), task.counts.tolist(), strict=True))
+    )
+    named = {label for label, n in counts.most_common(_MOST_CLASSES) if n >= _LEAST_ROWS_TO_NAME}
+    named |= {label for label, n in counts.items() if n and label in known_classes}
+    exam = Exam(
+        scored_rows=len(held_out) if weights is None else int(np.count_nonzero(weights[held_out])),
+        weighted=weights is not None and bool(np.ptp(weights)),
+        time_ordered=evaluation.folds.time_ordered or all(map(_is_later, evaluation.folds.folds)),
+        groups=0 if data.groups is None else int(np.count_nonzero(np.bincount(data.groups))),
+        class_count=len(+counts),
+        classes={label: rounded(counts[label] / len(data), 3) for label in sorted(named)},
+        target_scale=[] if counts else _scale(data.target.truth.astype(float)),
+    )
+    return _with_columns(exam, data.X) if len(getattr(data.X, "shape", ())) == 2 else exam
+
+
+def _with_columns(exam: Exam, X: Any) -> Exam:
+    rows = np.linspace(0, X.shape[0] - 1, min(X.shape[0], _SAMPLED_ROWS)).astype(int)
+    if (table := columns.to_pandas(tables.take(X, rows))) is None:
+        return exam
+    # The lowest digests are a sample that two tables with mostly the same columns mostly share.
+    names = [digest(name).removeprefix(DIGEST) if isinstance(name, str) else "" for name in table]
+    chosen = np.argsort(names, kind="stable")[:_MOST_COLUMNS]
+    numbers = table.iloc[:, chosen].select_dtypes(["integer", "floating"], "timedelta")
+    values = numbers.to_numpy(float, na_value=np.nan).T
+    finite = (column[np.isfinite(column)] for column in values)
+    return replace(
+        exam,
+        column_count=table.shape[1],
+        columns=" ".join(names[i] for i in chosen if names[i]),
+        column_scales=[rounded(_scale(column)[1], 1) if len(column) else 0 for column in finite],
+    )
+
+
+def _is_later(fold: Fold) -> bool:
+    return fold.train_size > 0 and bool(fold.train.max() < fold.test.min())
+
+
+def _label(value: Any) -> str:
+    """True, 1.0 and 1 are one class."""
+    return str(int(value)) if isinstance(value, bool | float) else without_passwords(str(value))
+
+
+def _scale(y: Array) -> list[float]:
+    return [rounded(np.abs(values).mean(), 2) for values in (y, y - y.mean(axis=0))]
+
+
+def slices(
+    evaluation: Evaluation, metric: Metric, by: Any, min_rows: int, known: Mapping[str, Scores]
+) -> dict[str, Scores]:
+    """The scores of each segment that has `min_rows`, or that the baseline knows."""
+    if isinstance(by, str) and by == "auto":
+        raise GateUsageError('A baseline needs named segments, so by="auto" does not apply here.')
+    parts = _segments(evaluation, by, segments.read_min_rows(min_rows), known)
+    if len(parts.keys() - known.keys()) > _MOST_SEGMENTS:
+        raise GateUsageError(
+            f"by= makes {len(parts):,} segments, and a baseline holds at most {_MOST_SEGMENTS}. "
+            "Use coarser ones, or raise min_rows."
+        )
+    if not parts:
+        raise GateUsageError(
+            f"No segment has {min_rows} rows. Use coarser ones, or lower min_rows."
+        )
+
+    def measured(keys: Sequence[str], by_metric: Metric) -> dict[str, Scores]:
+        label = None if by_metric is metric else by_metric.name
+
+        def measure(score: Callable[[Array], float]) -> dict[str, Scores]:
+            found = {}
+            for key in keys:
+                among, rows = parts[key].among, parts[key].rows
+                with suppress(Undefined):
+                    whole = _defined(score(among))
+                    if key in known:  # its noise is on record, so the whole score is enough
+                        found[key] = Scores(score=whole, scores=[], rows=rows, metric=label)
+                    blocks = _blocks(evaluation, among, score)
+                    found[key] = Scores(score=whole, scores=blocks, rows=rows, metric=label)
+            return found
+
+        return evaluation.with_subsets(by_metric, measure)
+
+    found = measured([key for key in parts if key not in known or not known[key].metric], metric)
+    if undefined := [key for key in parts if key not in found]:
+        found |= measured(undefined, _always_defined(evaluation))
+    if unjudged := [key for key in parts if key not in found]:
+        raise GateUsageError(
+            f"No score is defined where {listing(unjudged, 4)}. Use coarser segments, raise "
+            "min_rows, or give more of those rows a weight."
+        )
+    return found
+
+
+def _defined(score: float) -> float:
+    if not np.isfinite(score):
+        raise Undefined(f"scores {score}")
+    return rounded(score)
+
+
+def _blocks(evaluation: Evaluation, among: Array, score: Callable[[Array], float]) -> list[float]:
+    try:
+        return list(map(_defined, by_block(evaluation, among, score)))
+    except Undefined:  # as in a segment of one or two groups, which blocks would keep whole
+        parts = np.array_split(
+            np.resize(among, max(len(among), 2)), min(len(among) + 1, _MOST_BLOCKS)
+        )
+        return [_defined(score(part)) for part in parts if len(part)]
+
+
+def _always_defined(evaluation: Evaluation) -> Metric:
+    """For a segment on which the gate's metric is undefined, such as one with a single class."""
+    if not len(evaluation.task.classes):
+        return evaluation.metric("mae")
+    return evaluation.metric("accuracy" if evaluation.has(("predict",)) else "log_loss")
+
+
+def _segments(
+    evaluation: Evaluation, by: Any, min_rows: int, known: Mapping[str, Scores]
+) -> dict[str, Segment]:
+    def keyed(families: Sequence[segments.Family]) -> dict[str, Segment]:
+        return {without_passwords(s.key): s for family in families for s in family.segments()}
+
+    families = segments.named(evaluation, by, min_rows)
+    found = keyed(families)
+    if missing := known.keys() - found.keys():
+        # `min_rows` also decides whether whole numbers are codes or go in bins, so try both.
+        small = keyed([replace(family, min_rows=1) for family in families])
+        small |= keyed(segments.named(evaluation, by, 1))
+        found |= {key: small[key] for key in sorted(missing & small.keys())}
     return found

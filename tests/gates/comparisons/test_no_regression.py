@@ -326,10 +326,11 @@ def test_files_as_editors_save_them(pytester, run, path, monkeypatch):
             '<<<<<<< HEAD\n"rows": 1,\n=======\n"rows"',
             "line * has a merge-conflict marker",
         ),
-        ('"version": 1', '"version": 2', "version 2, is newer"),
-        ('"version": 1', '"version": 1,', "not valid JSON"),
+        ('"version": 2', '"version": 3', "version 3, is newer"),
+        ('"version": 2', '"version": 2,', "not valid JSON"),
         ('"rows"', '"rows": 1, "rows"', "'rows' appears twice"),
         ('"scores": [', '"scores": [NaN, ', '"scores" is missing or wrong'),
+        ('"scored_rows": ', '"scored_rows": -', '"scored_rows" is missing or wrong'),
         ('"baselines"', '"other"', 'needs "version" and "baselines"'),
     ],
 )

@@ -119,6 +119,7 @@ def _label(value: Any) -> str:
 
 
 def _scale(y: Array) -> list[float]:
+    y = y.clip(-1e100, 1e100)  # the largest float often stands in for infinity, and would overflow
     return [rounded(np.abs(values).mean(), 2) for values in (y, y - y.mean(axis=0))]
 
 

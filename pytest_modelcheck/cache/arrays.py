@@ -67,8 +67,22 @@ def _column(values: Any) -> Any:
         return "category", dtype.ordered, dtype.categories, values.array.codes
     if isinstance(dtype, np.dtype) or getattr(dtype, "storage", None) == "python":
         return str(dtype), np.asarray(values.array)
-    codes, distinct = pd.factorize(values)
+    try:
+        codes, distinct = pd.factorize(values)
+    except NotImplementedError:  # Arrow's lists, structs and maps, among others
+        return str(dtype), values.array.__arrow_array__().to_pylist()
     return str(dtype), codes, np.asarray(distinct)
+
+
+def _other_column(column: Any) -> tuple[Any, ...]:
+    """A column of polars or Arrow. NumPy would round or refuse whatever is listed here."""
+    dtype = column.dtype
+    listed = column.null_count() or dtype.is_nested() or dtype in (nw.Int128, nw.UInt128)
+    found = column.name, str(dtype), column.to_list() if listed else column.to_numpy()
+    if listed and getattr(dtype, "time_unit", None) == "ns":  # Python's times end at microseconds
+        ticks = column.cast(nw.Int64).drop_nulls().to_numpy()
+        return (*found, ticks) if (ticks % 1000).any() else found
+    return found
 
 
 def _frame(frame: pd.DataFrame) -> Iterator[Any]:
@@ -112,7 +126,4 @@ def parts(value: Any) -> list[Any] | None:
     if other is value or other.implementation.is_pandas():  # a subclass of pandas is user code
         return None
     columns = other.iter_columns() if isinstance(other, nw.DataFrame) else [other]
-    return [
-        type(value).__name__,
-        *((c.name, str(c.dtype), c.to_list() if c.null_count() else c.to_numpy()) for c in columns),
-    ]
+    return [type(value).__name__, *map(_other_column, columns)]

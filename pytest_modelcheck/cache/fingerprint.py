@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import uuid
 from collections.abc import Callable
@@ -14,12 +15,14 @@ import xxhash
 from scipy import stats
 
 from pytest_modelcheck.cache import arrays
-from pytest_modelcheck.cache.libraries import LIBRARIES, package, signature
+from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.cache.reach import reaches
 
 # Packages whose objects are values, with no behaviour that depends on the outside world.
 _VALUES = frozenset(
     {"builtins", "collections", "copyreg", "datetime", "decimal", "fractions", "functools"}
     | {"operator", "_operator", "_functools", "pandas", "re", "zoneinfo", "_loss", "_catboost"}
+    | {"uuid"}
 )
 _READS_FILES = ("open", "eval", "exec", "input", "load", "read_", "fromfile", "genfromtxt")
 
@@ -32,6 +35,8 @@ class Fingerprint:
     vouched: bool = False
     """It holds user code for which the cache key hook answered."""
     libraries: frozenset[str] = frozenset()
+    library_code: str = ""
+    """The part of the key that covers the library code and constants which its estimators reach."""
 
 
 def combine(*parts: object) -> str:
@@ -45,7 +50,13 @@ def fingerprint(value: Any, vouch: Callable[[Any], object] | None = None) -> Fin
     walk.feed(value)
     key = combine(walk.hasher.hexdigest(), [token for _, token in walk.foreign], walk.opaque)
     reasons = [reason for reason, _ in walk.foreign + walk.opaque]
-    return Fingerprint(key, reasons[0] if reasons else None, walk.vouched, frozenset(walk.used))
+    code = ""
+    if walk.roots:
+        reached = reaches(walk.roots.values())
+        code = combine(sorted({reach.digest for reach in reached}))
+        key = combine(key, code)
+        reasons += [f"{reach.patch} is patched" for reach in reached if reach.patch]
+    return Fingerprint(key, next(iter(reasons), None), walk.vouched, frozenset(walk.used), code)
 
 
 class _Walk:
@@ -54,7 +65,10 @@ class _Walk:
         self.foreign: list[tuple[str, object]] = []
         self.opaque: list[tuple[str, object]] = []
         self.used: set[str] = set()
+        self.roots: dict[int, Any] = {}
+        """The libraries' classes and functions within estimators."""
         self.vouched = False
+        self._inside_estimators = 0
         self._vouch = vouch
         self._open: dict[int, int] = {}
 
@@ -117,8 +131,10 @@ class _Walk:
         name = getattr(code, "__qualname__", code.__name__)
         self._write(getattr(code, "__module__", None), name)
         self.used |= LIBRARIES.intersection(map(package, getattr(code, "__mro__", [code])))
-        if isinstance(code, type) and origin in LIBRARIES and hasattr(code, "fit"):
-            self._write(signature(code))
+        if self._inside_estimators:
+            for base in getattr(code, "__mro__", [code]):
+                if package(base) in LIBRARIES and "<" not in getattr(base, "__qualname__", ""):
+                    self.roots[id(base)] = base
         made_to_order = "<" in name or (
             isinstance(code, np.ufunc) and code.types[0].endswith("O") and code.ntypes == 1
         )
@@ -131,9 +147,12 @@ class _Walk:
 
     def _estimator(self, estimator: Any) -> None:
         before = len(self.foreign)
+        self._inside_estimators += 1
         self._object(estimator)
+        self._inside_estimators -= 1
         state = getattr(estimator, "__dict__", {})
-        if any(_names_file(name, value) for name, value in state.items()):
+        given_names = type(source := state.get("input")) is str and source != "content"
+        if given_names or names_file(state):  # text vectorisers can be given the names in X
             self.foreign.append((f"{type(estimator).__name__} reads files", None))
         if self._vouch and len(self.foreign) > before:
             key = self._vouch(estimator)
@@ -156,9 +175,17 @@ class _Walk:
             self.opaque.append((f"{type(value).__name__} cannot be compared", uuid.uuid4().hex))
 
 
-def _names_file(name: str, value: Any) -> bool:
-    if type(value) is not str:
+def names_file(value: Any, depth: int = 6) -> bool:
+    """Whether a parameter holds the path of a file, whose content no key would cover.
+
+    The parameter's name says nothing: LightGBM takes one file as `fs`.
+    """
+    if isinstance(value, str | os.PathLike):
+        return os.path.isfile(value)
+    if isinstance(value, functools.partial):
+        value = [value.args, value.keywords]
+    elif isinstance(value, dict):
+        value = list(value.values())
+    if not depth or not isinstance(value, list | tuple | set | frozenset):
         return False
-    if name == "input":  # text vectorisers
-        return value != "content"
-    return "file" in name and os.path.isfile(value)
+    return any(names_file(item, depth - 1) for item in value if type(item) not in (int, float))

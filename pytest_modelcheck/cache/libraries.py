@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from types import FunctionType, MethodType
 from typing import Any
@@ -14,7 +15,7 @@ LIBRARIES = frozenset({"sklearn", "imblearn", "xgboost", "lightgbm", "catboost",
 FOUNDATION = frozenset({"sklearn", "numpy", "scipy"})
 """Every library step runs on these, whatever its own class."""
 
-# What the libraries import into their own namespaces.
+# What the libraries commonly import into their own namespaces. Their source shows the rest.
 _TRUSTED = (
     LIBRARIES
     | sys.stdlib_module_names
@@ -25,7 +26,12 @@ _TRUSTED = (
 _INERT = frozenset(
     {str, int, float, bool, tuple, list, dict, set, frozenset, type(None), type(sys)}
 )
-_NOT_USED_IN_FITS = re.compile(r"\.(_?testing|tests|conftest|externals|estimator_checks)\b")
+_NOT_USED_IN_FITS = re.compile(r"\.(_?testing|tests|conftest|externals|estimator_checks|widget)\b")
+_IMPORT = re.compile(r"^\s*(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import )", re.M)
+
+
+def used_in_fits(module: str) -> bool:
+    return module.partition(".")[0] in LIBRARIES and not _NOT_USED_IN_FITS.search(module)
 
 
 def _module(code: Any) -> str:
@@ -40,7 +46,13 @@ def package(code: Any) -> str:
     return _module(code).partition(".")[0]
 
 
-def _layers(value: Any) -> Iterator[Any]:
+def name_of(code: Any) -> str:
+    """Its true name, which shows one library function put for another."""
+    name = code.__code__.co_qualname if isinstance(code, FunctionType) else code.__qualname__
+    return f"{_module(code)}.{name}"
+
+
+def layers(value: Any) -> Iterator[Any]:
     """A class or module attribute, and the functions that it wraps."""
     if isinstance(value, FunctionType):
         yield value
@@ -55,26 +67,46 @@ def _layers(value: Any) -> Iterator[Any]:
         yield value if isinstance(value, type) else type(value)
         inner = None
     if inner is not None:
-        yield from _layers(inner)
+        yield from layers(inner)
 
 
 def _untrusted(module: str) -> bool:
     origin = module.partition(".")[0]
     if origin in _TRUSTED:
         return module == "unittest.mock"
-    # Compiled and generated code goes by odd names. A patch is written in some Python file.
-    source = getattr(sys.modules.get(module), "__file__", None)
-    return module in ("None", "__main__") or str(source).endswith((".py", ".pyc"))
+    return not _optional_dependency(origin)
 
 
-def _foreign(value: Any) -> bool:
-    if type(value) is FunctionType:
-        module = str(value.__globals__.get("__name__"))
-        if module.partition(".")[0] not in _TRUSTED:
-            return not module.startswith("namedtuple_")
-        if not value.__dict__:  # by far the commonest case
-            return _untrusted(module)
-    return any(_untrusted(_module(layer)) for layer in _layers(value))
+@functools.cache
+def _imports(path: str) -> frozenset[str]:
+    with suppress(OSError, ValueError), open(path, encoding="utf-8") as source:
+        return frozenset(map("".join, _IMPORT.findall(source.read())))
+    return frozenset()
+
+
+def _optional_dependency(origin: str) -> bool:
+    """Whether a library imports this package itself, when it finds it installed."""
+    return origin not in ("pytest", "__main__") and any(
+        origin in _imports(path)
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] in LIBRARIES - {"numpy", "scipy"} and used_in_fits(name)
+        if (path := getattr(module, "__file__", None) or "").endswith(".py")
+    )
+
+
+def foreign(value: Any) -> bool:
+    """Whether the value is code that no library would have put into its own namespace."""
+    for layer in layers(value):
+        module = _module(layer)
+        # Compiled and generated code goes by odd names. A patch is written in some Python file.
+        if isinstance(layer, FunctionType):
+            written = not module.startswith("namedtuple_")
+        else:
+            source = str(getattr(sys.modules.get(module), "__file__", None))
+            written = module in ("None", "__main__") or source.endswith((".py", ".pyc"))
+        if written and _untrusted(module):
+            return True
+    return False
 
 
 class _Watch:
@@ -96,13 +128,12 @@ class _Watch:
         if self._loaded != len(sys.modules):
             self._discover()
         values = list(chain.from_iterable(self._views))
-        if not _same(values, self._all):
+        if not same(values, self._all):
             self._all = values
-            signature.cache_clear()
             changed = {
                 name: now
                 for name, space in self._spaces.items()
-                if not _same(now := list(space.values()), self._seen.get(name))
+                if not same(now := list(space.values()), self._seen.get(name))
             }
             self._seen |= changed
             self._inspect(changed)
@@ -116,7 +147,7 @@ class _Watch:
         for name, module in list(sys.modules.items()):
             if not (name.startswith(prefix) or name == self._library) or name in self._spaces:
                 continue
-            if module is None or _NOT_USED_IN_FITS.search(name) or (public_only and "._" in name):
+            if module is None or not used_in_fits(name) or (public_only and "._" in name):
                 continue
             self._spaces[name] = space = vars(module)
             for value in () if public_only else list(space.values()):
@@ -127,17 +158,17 @@ class _Watch:
     def _inspect(self, changed: dict[str, list[Any]]) -> None:
         # Most values are imported into many namespaces: each is looked at once.
         values = {id(v): v for space in changed.values() for v in space if type(v) not in _INERT}
-        foreign = {address for address, value in values.items() if _foreign(value)}
+        patches = {address for address, value in values.items() if foreign(value)}
         for name in changed:
             self._patches.pop(name, None)
-            if foreign.isdisjoint(map(id, changed[name])):
+            if patches.isdisjoint(map(id, changed[name])):
                 continue
             for attribute, value in list(self._spaces[name].items()):
-                if id(value) in foreign and (not attribute.startswith("__") or callable(value)):
+                if id(value) in patches and (not attribute.startswith("__") or callable(value)):
                     self._patches[name] = f"{name}.{attribute}"
 
 
-def _same(values: list[Any], before: list[Any] | None) -> bool:
+def same(values: list[Any], before: list[Any] | None) -> bool:
     try:
         return values == before  # identical items are not compared further
     except Exception:  # a replaced array has no truth value
@@ -150,22 +181,6 @@ _watch = functools.cache(_Watch)
 def patched(libraries: Iterable[str]) -> str | None:
     """The name of something in these libraries that foreign code has replaced, if any."""
     return next(filter(None, (_watch(library).patch() for library in sorted(libraries))), None)
-
-
-@functools.cache
-def signature(cls: type) -> str:
-    """A class's methods and constants by name, which shows one library method put for another.
-
-    Call `patched` first: that is what notices a change.
-    """
-    parts = [
-        f"{base.__name__}.{name}="
-        + (value.__code__.co_qualname if isinstance(value, FunctionType) else repr(value))
-        for base in cls.__mro__[:-1]
-        for name, value in vars(base).items()
-        if isinstance(value, FunctionType | str | int | float) and not name.startswith("__")
-    ]
-    return ",".join(sorted(parts))
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:

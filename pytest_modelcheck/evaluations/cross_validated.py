@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from sklearn import get_config
 
+from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations import copies
 from pytest_modelcheck.evaluations.evaluation import Evaluation
@@ -21,12 +22,20 @@ from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.parallel.workers import WorkerDied
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
 T = TypeVar("T")
+
+_keyed_under: weakref.WeakKeyDictionary[Recipe, str] = weakref.WeakKeyDictionary()
+"""The library code behind each lasting recipe when its keys were made."""
+
+
+def _library_code(recipe: Recipe) -> str:
+    return fingerprint(recipe.model).library_code
 
 
 def new_scope(*, lasting: bool = False) -> Scope:
@@ -39,6 +48,8 @@ class CrossValidated(Evaluation):
     def __init__(self, recipe: Recipe, data: Dataset, folds: Folds, seed: int) -> None:
         self.recipe, self.data, self.folds, self.seed = recipe, data, folds, seed
         self.model = recipe.model
+        if recipe.scope.lasting and recipe not in _keyed_under:
+            _keyed_under[recipe] = _library_code(recipe)
         self.runs = [FoldRun(recipe, data, fold, len(folds), seed) for fold in folds.folds]
 
     def variant(
@@ -88,9 +99,13 @@ class CrossValidated(Evaluation):
     def _refresh(self) -> None:
         """Make sure that the keys still describe what would be computed now."""
         self.data.check_unchanged()
-        if self.recipe.scope.lasting and self.recipe.patches != patches():
+        recipe = self.recipe
+        if recipe.scope.lasting and (
+            recipe.patches != patches() or _keyed_under[recipe] != _library_code(recipe)
+        ):
             fresh = cache(lambda old: Recipe(old.model, self.data, old.scope))
-            self.recipe = fresh(self.recipe)
+            self.recipe = fresh(recipe)
+            _keyed_under[self.recipe] = _library_code(self.recipe)
             for run in self.runs:
                 run.recipe = fresh(run.recipe)
 
@@ -132,7 +147,7 @@ def measure_all(
         error = next((run.error for run in evaluation.runs if run.error), None)
         try:
             results.append(error or evaluation.measure(metric))
-        except Warning:
+        except (Warning, WorkerDied):
             raise
         except Exception as failure:
             if not tolerant:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from pytest_modelcheck.cache.fingerprint import combine
-from pytest_modelcheck.fitting.isolation import Caught
-from pytest_modelcheck.fitting.job import Job, Outcome, Spare
+from pytest_modelcheck.fitting.isolation import Caught, error_filters
+from pytest_modelcheck.fitting.job import Job, Keep, Result, filters_for
 from pytest_modelcheck.fitting.recipe import Recipe, Step
 from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, settle
 from pytest_modelcheck.fitting.runtime import Runtime
@@ -18,8 +18,8 @@ from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
-Task: TypeAlias = Generator[Job | None, Outcome, None]
-"""Yields a job and is sent its outcome. Yields None to wait while another process has the fit."""
+Plan: TypeAlias = Generator[Job | None, Result, None]
+"""Yields a job and is sent its result. Yields None to wait while another process has the fit."""
 
 
 @dataclass(frozen=True)
@@ -40,86 +40,100 @@ class FoldRun:
         self.responses: Responses = {}
         self.error: Exception | None = None
         self.fit_caught: list[Caught] = []
+        self._filters = error_filters()
         self._counted = False
 
-    def task(self, request: Request, runtime: Runtime) -> Task:
+    @property
+    def name(self) -> str:
+        return f"fold {self.fold.number + 1}" + (f" of {self.folds}" if self.folds > 1 else "")
+
+    def plan(self, request: Request, runtime: Runtime) -> Plan:
         try:
             yield from self._work(request, runtime)
         except Exception as error:
-            where = f"fold {self.fold.number + 1}" + (f" of {self.folds}" if self.folds > 1 else "")
-            error.add_note(f"Raised on {where}, with {self.fold.train_size:,} training rows.")
-            if not request.tolerant:
+            error.add_note(f"Raised on {self.name}, with {self.fold.train_size:,} training rows.")
+            if not request.tolerant or isinstance(error, Warning):
                 raise
             self.error = error
 
     def _keys(self, source: str, steps: Sequence[Step]) -> tuple[str, ...]:
         keys = [combine(source, self.data.y_key, self.fold.train_key, self.seed)]
         for step in steps:
-            keys.append(combine(keys[-1], step.key))
+            keys.append(combine(keys[-1], step.key, filters_for(step, self._filters)))
         return tuple(keys[1:])
 
-    def _work(self, request: Request, runtime: Runtime) -> Task:
+    def _keep(self, request: Request, runtime: Runtime) -> Keep:
+        lasting = self.recipe.scope.lasting
+        # Whoever asks next may not have this process's fitted models to hand.
+        elsewhere = runtime.shares_disk or (lasting and runtime.sends_user_code and self.recipe.cut)
+        return Keep(
+            model_bytes=runtime.stores.chains.budget / self.folds,
+            responses="none" if request.many else "cheap" if elsewhere else "cheap if no model",
+            features_for_fold=request.many,
+        )
+
+    def _work(self, request: Request, runtime: Runtime) -> Plan:
         recipe, data, fold, scope = self.recipe, self.data, self.fold, self.recipe.scope
-        wants = [want for want in request.wants if not settle(want, self.responses)]
         source = combine(data.X_print.key, scope.nonce if data.X_print.user_code else None)
         steps = recipe.steps[: recipe.cut or None]
-        # Whoever asks next may not have this process's fitted models to hand.
-        thorough = not request.many and (
-            runtime.shares_disk or (scope.lasting and runtime.sends_user_code and bool(recipe.cut))
-        )
         job = Job(
             data,
             fold,
             steps,
             self._keys(source, steps),
+            {"test": combine(source, fold.test_key), "train": combine(source, fold.train_key)},
             self.seed,
             scope.config,
             recipe.pairwise,
-            {"test": combine(source, fold.test_key), "train": combine(source, fold.train_key)},
-            shared=request.many,
-            folds=self.folds,
-            room=runtime.stores.chains.budget,
-            keep=request.use_model is not None,
+            self._filters,
+            self._keep(request, runtime),
+            wants=tuple(want for want in request.wants if not settle(want, self.responses)),
+            wants_model=request.use_model is not None,
         )
         first = next((i for i, step in enumerate(steps) if step.user_code), len(steps))
         scope.keys.update(job.keys[first:])
-        if not recipe.cut:
-            reason = data.X_print.user_code or steps[-1].user_code
-            yield from self._finish(job, wants, request, runtime, reason, thorough, None)
-            return
+        if recipe.cut:
+            yield from self._in_two_parts(job, request, runtime)
+        else:
+            user_code = data.X_print.user_code or steps[-1].user_code
+            yield from self._respond(job, request, runtime, user_code, None)
 
-        parts = {part for part, _ in wants}
-        if len(fold.test):
-            parts |= {"test", "train"} if thorough else {"test"}
+    def _in_two_parts(self, job: Job, request: Request, runtime: Runtime) -> Plan:
+        """Run the steps up to the last user code, and look up the rest by what those made."""
+        scope, rest = self.recipe.scope, self.recipe.steps[self.recipe.cut :]
+        parts = {part for part, _ in job.wants}
+        if len(self.fold.test):
+            parts |= {"test", "train"} if job.keep.responses == "cheap" else {"test"}
+        keep = replace(job.keep, user_features=scope.lasting)
         # The user code's output on the training rows is needed only if the rest must be fitted.
         for outputs in (tuple(parts), (*parts, "fit")):
-            head = yield replace(job, outputs=outputs, fleeting=not scope.lasting)
-            steps = recipe.steps[recipe.cut :]
-            reason = next(filter(None, (found.user_code for found in head.prints.values())), None)
-            nonce = scope.nonce if reason else None
+            head = yield replace(job, outputs=outputs, keep=keep)
+            user_code = next(filter(None, (made.user_code for made in head.prints.values())), None)
+            source = combine(head.prints["fit"].key, scope.nonce if user_code else None)
             tail = replace(
                 job,
-                steps=steps,
-                keys=self._keys(combine(head.prints["fit"].key, nonce), steps),
+                steps=rest,
+                keys=self._keys(source, rest),
                 inputs=head.features,
                 part_keys={p: head.prints[p].key for p in job.part_keys if p in head.prints},
             )
-            if (yield from self._finish(tail, wants, request, runtime, reason, thorough, head)):
+            if (yield from self._respond(tail, request, runtime, user_code, head)):
                 return
 
-    def _finish(
+    def _respond(
         self,
         job: Job,
-        wants: list[Want],
         request: Request,
         runtime: Runtime,
         user_code: str | None,
-        thorough: bool,
-        head: Outcome | None,
-    ) -> Generator[Job | None, Outcome, bool]:
+        head: Result | None,
+    ) -> Generator[Job | None, Result, bool]:
         """Get the final estimator's responses. False if that needs features which `head` lacks."""
         key, before = job.keys[-1], head.caught if head else ()
         from_disk = False
+        if user_code and job.keep.responses != "none":  # only this evaluation could use them
+            more: Any = "cheap if no model" if self.recipe.scope.lasting else "none"
+            job = replace(job, keep=replace(job.keep, responses=more))
 
         def adopt(response: Response) -> Response:
             return replace(response, caught=before + response.caught) if before else response
@@ -132,28 +146,25 @@ class FoldRun:
 
         def missing() -> tuple[Want, ...]:
             find = None if user_code else look_up
-            return tuple(want for want in wants if not settle(want, self.responses, find))
+            return tuple(want for want in job.wants if not settle(want, self.responses, find))
 
         release = None
         try:
-            while (todo := missing()) or job.keep:
+            while (wants := missing()) or job.wants_model:
                 if runtime.stores.chains.get(key) is None:
                     if job.inputs is not None and "fit" not in job.inputs:
                         return False
-                    if runtime.shares_disk and not (user_code or release):
-                        if not (release := runtime.claim(key)):
+                    if runtime.disk and runtime.shares_disk and not (user_code or release):
+                        if not (release := runtime.disk.claim(key)):
                             yield None
                         continue  # the last holder may have stored what we want
-                spare: Spare = "always" if thorough and not user_code else "unless held"
-                if request.many or (user_code and not self.recipe.scope.lasting):
-                    spare = "never"
-                outcome = yield replace(job, wants=todo, spare=spare)
-                self._store(job, outcome, runtime, user_code)
-                for name, response in outcome.responses.items():
+                result = yield replace(job, wants=wants)
+                self._store(job, result, runtime, user_code)
+                for name, response in result.responses.items():
                     self.responses.setdefault(name, adopt(response))
-                self._count(runtime, outcome.fitted, from_disk=False)
-                if request.use_model and outcome.chain:
-                    self._lend(request.use_model, head, outcome)
+                self._count(runtime, result.fitted, from_disk=False)
+                if request.use_model and result.chain:
+                    self._lend(request.use_model, head, result)
                 return True
         finally:
             if release:
@@ -161,14 +172,14 @@ class FoldRun:
         self._count(runtime, False, from_disk)
         return True
 
-    def _store(self, job: Job, outcome: Outcome, runtime: Runtime, user_code: str | None) -> None:
-        if outcome.chain and outcome.held:
-            runtime.stores.chains.put(job.keys[-1], outcome.chain, outcome.chain.size)
+    def _store(self, job: Job, result: Result, runtime: Runtime, user_code: str | None) -> None:
+        if result.chain and result.chain.size <= job.keep.model_bytes:
+            runtime.stores.chains.put(job.keys[-1], result.chain, result.chain.size)
         if user_code:
             name = type(job.steps[-1].estimator).__name__
             runtime.session.remarks.add(f"{name} is fitted for each evaluation: {user_code}.")
             return
-        for (part, method), response in outcome.responses.items():
+        for (part, method), response in result.responses.items():
             runtime.remember(combine(job.keys[-1], job.part_keys[part], method), response)
 
     def _count(self, runtime: Runtime, fitted: bool, from_disk: bool) -> None:
@@ -180,8 +191,8 @@ class FoldRun:
             fits["disk"] += from_disk
         self._counted = True
 
-    def _lend(self, use: Callable[[Fold, Any], None], head: Outcome | None, tail: Outcome) -> None:
-        chains = [outcome.chain for outcome in (head, tail) if outcome and outcome.chain]
+    def _lend(self, use: Callable[[Fold, Any], None], head: Result | None, tail: Result) -> None:
+        chains = [result.chain for result in (head, tail) if result and result.chain]
         steps = [step for chain in chains for step in chain.steps]
         self.fit_caught = [warning for chain in chains for warning in chain.caught]
         # User code is shared with no other evaluation, and may not survive being copied.

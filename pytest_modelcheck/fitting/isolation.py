@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -29,12 +29,38 @@ class Caught(NamedTuple):
     line: int
 
 
+Filters: TypeAlias = tuple[tuple[Literal["error", "always"], str, type[Warning], str, int], ...]
+
+
+def error_filters() -> Filters:
+    """As much of the warning filters now in force as decides which warnings are errors."""
+    filters: tuple[Any, ...] = tuple(warnings.filters)
+    return _error_filters(filters)
+
+
+@lru_cache(maxsize=8)
+def _error_filters(filters: tuple[Any, ...]) -> Filters:
+    def text(pattern: Any) -> str:
+        return str(getattr(pattern, "pattern", pattern or ""))
+
+    last = max((i for i, (action, *_) in enumerate(filters) if action == "error"), default=-1)
+    return tuple(
+        ("error" if action == "error" else "always", text(message), category, text(module), line)
+        for action, message, category, module, line in filters[: last + 1]
+    )
+
+
 @contextmanager
-def isolated(seed: int, caught: list[Caught]) -> Iterator[None]:
-    """Seed the global generators and restore them afterwards; collect warnings in `caught`."""
+def isolated(seed: int, caught: list[Caught], filters: Filters = ()) -> Iterator[None]:
+    """Seed the global generators and restore them afterwards.
+
+    Warnings are collected in `caught`, except those which `filters` make errors.
+    """
     torch = sys.modules.get("torch")
     with _turn, warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always")
+        for entry in reversed(filters):
+            warnings.filterwarnings(*entry)
         before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
         random.seed(seed)
         np.random.seed(seed)

@@ -9,13 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
+import joblib
+import numpy as np
 from sklearn import config_context
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, fingerprint
 from pytest_modelcheck.cache.memory import MemoryStore, weigh
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import estimators
-from pytest_modelcheck.fitting.isolation import Caught, isolated
+from pytest_modelcheck.fitting.isolation import Caught, Filters, isolated
 from pytest_modelcheck.fitting.recipe import Step
 from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
 from pytest_modelcheck.folds.folds import Fold, folds_within
@@ -29,7 +31,6 @@ _NEGLIGIBLE_SECONDS = 0.5
 _SMALL_BYTES = 4 * 10**6
 _BYTES_A_SECOND = 5 * 10**7
 
-Spare: TypeAlias = Literal["never", "unless held", "always"]
 Features: TypeAlias = tuple[Any, tuple[Caught, ...]]
 
 
@@ -63,32 +64,40 @@ class Stores:
 
 
 @dataclass(frozen=True)
+class Keep:
+    """What a job leaves behind to save later fits. No value that it computes depends on this."""
+
+    model_bytes: float = 0
+    """The fitted model, if it is no larger."""
+    responses: Literal["none", "cheap if no model", "cheap", "all"] = "none"
+    """Responses that nobody has asked for yet, but that would cost a refit later."""
+    features_for_fold: bool = False
+    """All features, until the next fold begins: other candidates start with the same steps."""
+    user_features: bool = True
+    """Features that user code made. Only a later gate on the same evaluation could use them."""
+
+
+@dataclass(frozen=True)
 class Job:
     data: Dataset
     fold: Fold
     steps: tuple[Step, ...]
     keys: tuple[str, ...]
     """The key of the chain that ends with each step."""
+    part_keys: Mapping[Part, str]
     seed: int
     config: Mapping[str, Any]
     pairwise: bool
-    part_keys: Mapping[Part, str]
+    filters: Filters
+    """The test's warning filters, for steps that may fit in processes of their own."""
+    keep: Keep
+    numpy_errors: Mapping[str, Any] = field(default_factory=np.geterr)
     inputs: Mapping[str, Any] | None = None
     """Features for `fit` and for each part, where user code has made them already."""
     wants: tuple[Want, ...] = ()
+    wants_model: bool = False
     outputs: tuple[str, ...] | None = None
     """For steps that only transform: the parts to return, and `fit` if it must be among them."""
-    shared: bool = False
-    """Other models in the batch start with the same steps."""
-    fleeting: bool = False
-    """No later gate can use what its user code makes."""
-    folds: int = 1
-    room: int = 0
-    """The bytes that the fitted models of all folds may take."""
-    spare: Spare = "never"
-    """When to make responses that nobody asked for, since asking later would mean a refit."""
-    keep: bool = False
-    """The caller needs the fitted steps."""
 
     @property
     def library(self) -> bool:
@@ -96,21 +105,39 @@ class Job:
 
 
 @dataclass
-class Outcome:
+class Result:
+    """What a job gives: responses from a final estimator, or features from steps that transform."""
+
     chain: Chain | None
-    fitted: bool
-    held: bool
+    fitted: bool = False
+    """A final estimator had to be fitted."""
     responses: Responses = field(default_factory=dict)
     features: dict[str, Any] = field(default_factory=dict)
     prints: dict[str, Fingerprint] = field(default_factory=dict)
     caught: tuple[Caught, ...] = ()
 
+    def key(self) -> str:
+        """Equal for two runs of a job only if a gate could not tell them apart."""
+        values = [(name, response.values) for name, response in self.responses.items()]
+        caught = self.caught + sum((response.caught for response in self.responses.values()), ())
+        features = [found.key for found in self.prints.values()]
+        return fingerprint([values, features, {warning.message for warning in caught}]).key
 
-def execute(job: Job, stores: Stores, *, remote: bool = False) -> Outcome:
+
+def execute(job: Job, stores: Stores) -> Result:
     stores.turn_to(job.fold)
-    with config_context(**job.config):
-        run = _Run(job, stores)
-        return run.transform() if job.outputs is not None else run.predict(remote)
+    with config_context(**job.config), np.errstate(**job.numpy_errors):
+        run = _Execution(job, stores)
+        return run.predict() if job.outputs is None else run.transform()
+
+
+def filters_for(step: Step, filters: Filters) -> Filters:
+    """Warnings in a step's own processes cannot be collected, so the filters must go to them."""
+    if filters and step.library and joblib.effective_n_jobs(None) == 1:
+        members = estimators.members(step.estimator)
+        if all(getattr(member, "n_jobs", None) in (None, 1) for member in members):
+            return ()
+    return filters
 
 
 def features(data: Dataset, fold: Fold, rows: Array, pairwise: bool) -> Any:
@@ -120,7 +147,7 @@ def features(data: Dataset, fold: Fold, rows: Array, pairwise: bool) -> Any:
     return X.iloc[:, fold.train] if hasattr(X, "iloc") else X[:, fold.train]
 
 
-class _Run:
+class _Execution:
     def __init__(self, job: Job, stores: Stores) -> None:
         self.job, self.stores = job, stores
         self.rows: dict[str, Array] = {"test": job.fold.test}
@@ -141,12 +168,12 @@ class _Run:
     def _hold(self, key: tuple[str, str], made: Features, count: int, seconds: float) -> Any:
         """Keep what `count` steps made, if that pays. Returns it fit for a step to write into."""
         job, stores, size = self.job, self.stores, tables.size(made[0])
-        useless = job.fleeting and any(step.user_code for step in job.steps[:count])
+        useless = not job.keep.user_features and any(step.user_code for step in job.steps[:count])
         # Fresh memory takes time too, so large features must have been slow to make.
         dear = size <= min(
             max(_SMALL_BYTES, seconds * _BYTES_A_SECOND), stores.features.budget / 32
         )
-        if (useless or not dear) and job.shared:
+        if (useless or not dear) and job.keep.features_for_fold:
             stores.passing.append(key)
         elif useless or not dear:
             return made[0]
@@ -171,7 +198,7 @@ class _Run:
             final = index == last and job.outputs is None
             y, params = job.data.y(self._rows("fit")), self._params(step)
             step_began = time.perf_counter()
-            with isolated(job.seed, caught):
+            with isolated(job.seed, caught, filters_for(step, job.filters)):
                 if final:
                     estimator.fit(X, y, **params)
                     X, self.fitted = None, True
@@ -225,26 +252,25 @@ class _Run:
             return X
         return self._hold(key, (X, tuple(raised)), count, time.perf_counter() - began)
 
-    def transform(self) -> Outcome:
+    def transform(self) -> Result:
         chain, output = self._fit()
         assert chain.output is not None
-        outcome = Outcome(chain, fitted=False, held=False, prints={"fit": chain.output})
+        result = Result(chain, prints={"fit": chain.output})
         caught = list(chain.caught)
         if output is not None:
-            outcome.features["fit"] = output
+            result.features["fit"] = output
         for part in self.job.part_keys:
             if part in (self.job.outputs or ()):
-                outcome.features[part] = self._transformed(chain, len(chain.steps), part, caught)
-                outcome.prints[part] = fingerprint(outcome.features[part])
-        outcome.caught = tuple(caught)
-        return outcome
+                result.features[part] = self._transformed(chain, len(chain.steps), part, caught)
+                result.prints[part] = fingerprint(result.features[part])
+        result.caught = tuple(caught)
+        return result
 
-    def predict(self, remote: bool) -> Outcome:
+    def predict(self) -> Result:
         job = self.job
         chain, _ = self._fit()
-        # A user's class that came back from a worker would overwrite the original's methods.
-        held = chain.size * job.folds <= job.room and (job.library or not remote)
-        outcome = Outcome(chain if held or job.keep else None, self.fitted, held)
+        kept = chain.size <= job.keep.model_bytes
+        result = Result(chain if kept or job.wants_model else None, self.fitted)
 
         def find(part: Part, method: str) -> Response:
             model, caught = chain.steps[-1], list(chain.caught)
@@ -259,15 +285,15 @@ class _Run:
             return Response(values, tuple(caught))
 
         for want in job.wants:
-            settle(want, outcome.responses, find)
-        spare = job.spare == "always" or (job.spare == "unless held" and not held)
-        if self.fitted and spare and len(job.fold.test):
-            for part in job.part_keys:
-                if part == "test" or self._training_responses_are_cheap():
+            settle(want, result.responses, find)
+        more = job.keep.responses
+        if self.fitted and len(job.fold.test) and more != "none":
+            for part in () if kept and more == "cheap if no model" else job.part_keys:
+                if part == "test" or more == "all" or self._training_responses_are_cheap():
                     for method in _METHODS:
                         with suppress(Exception):  # raised again if anyone does ask
-                            settle((part, (method,)), outcome.responses, find)
-        return outcome
+                            settle((part, (method,)), result.responses, find)
+        return result
 
     def _training_responses_are_cheap(self) -> bool:
         """Cheaper than the refit that they would save."""

@@ -1,4 +1,4 @@
-"""What the engine keeps for a whole run: its stores, its workers and its progress line."""
+"""What the engine keeps for a whole run: its stores and its progress line."""
 
 from __future__ import annotations
 
@@ -17,9 +17,8 @@ from pytest_modelcheck.core.session import Session, current
 from pytest_modelcheck.core.version import VERSION
 from pytest_modelcheck.fitting.isolation import Caught, thread_limit
 from pytest_modelcheck.fitting.job import Stores
+from pytest_modelcheck.fitting.progress import Progress
 from pytest_modelcheck.fitting.responses import Response
-from pytest_modelcheck.parallel.progress import Progress
-from pytest_modelcheck.parallel.workers import Crew
 
 
 class Runtime:
@@ -29,8 +28,10 @@ class Runtime:
         self.stores = Stores(settings.memory * 3 // 4)
         self.results: MemoryStore[Any] = MemoryStore(settings.memory // 4)
         self.progress = Progress(session.terminal)
-        self.serial_seconds = 0.0
+        self.portable_seconds = 0.0
         """Time spent on jobs that a worker could have had."""
+        self.fatal_jobs: dict[str, str] = {}
+        """The key of each job that has killed a worker, with the error that says so."""
         self._depth = threading.local()
         folder = session.cache_dir()
         self.disk = DiskStore(folder, settings.cache_size) if folder else None
@@ -43,20 +44,6 @@ class Runtime:
     def cores(self) -> int:
         """This process's share, within any CPU quota."""
         return max(1, int(joblib.cpu_count()) // self.settings.siblings)
-
-    @cached_property
-    def crew(self) -> Crew:
-        crew: Crew
-        if self.settings.dask is None:
-            from pytest_modelcheck.parallel.processes import LocalCrew
-
-            crew = LocalCrew(self.settings.memory // 4)
-        else:
-            from pytest_modelcheck.parallel.cluster import DaskCrew
-
-            crew = DaskCrew(self.settings.dask, self.settings.memory // 4)
-        self.session.cleanup.callback(crew.close)
-        return crew
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -90,10 +77,6 @@ class Runtime:
         if response.values is not None:
             response.values.flags.writeable = False
         self.results.put(key, response, 0 if response.values is None else response.values.nbytes)
-
-    def claim(self, key: str) -> Callable[[], None] | None:
-        assert self.disk is not None
-        return self.disk.claim(key)
 
     def derived(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
         """An array that is a pure function of keyed data, stored like a response."""

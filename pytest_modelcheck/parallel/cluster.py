@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import importlib
 import sys
-import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 from pytest_modelcheck.cache.libraries import LIBRARIES, versions
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.fitting.job import Job
-from pytest_modelcheck.parallel.workers import Shipments, pack, work
+from pytest_modelcheck.parallel.workers import Shipments, WorkerDied, work
 from pytest_modelcheck.tasks.dataset import Dataset
 
 _CONNECT_SECONDS = 5
 _NO_WORKER_SECONDS = 10
 _INLINE_BYTES = 10**6
+_TRIES = 3
 
 
-class DaskCrew:
+class DaskPool:
     def __init__(self, address: str, memory: int) -> None:
         self._address, self._memory = address, memory
         self._client: Any = None
@@ -30,7 +30,7 @@ class DaskCrew:
         self._running: dict[int, Any] = {}
         self._shipments = Shipments(self._scatter, lambda future: None)
 
-    def lanes(self) -> int:
+    def count_workers(self) -> int:
         """Connect, check every worker, and count them. A failure is final for the run."""
         if self._failure is None:
             try:
@@ -92,32 +92,43 @@ class DaskCrew:
     def _scatter(self, data: Dataset) -> Any:
         return self._client.scatter([data], broadcast=True, hash=False)[0]
 
-    def ship(self, lane: int, data: Dataset, wanted: Callable[[], bool]) -> Any:
-        return self._shipments.get(data, wanted)
+    def prepare(self, worker: int, data: Dataset, wanted: Callable[[], bool]) -> None:
+        self._shipments.get(data, wanted)
 
-    def run(self, lane: int, shipment: Any, jobs: Sequence[Job], threads: int) -> bytes:
-        packed = pack(jobs)
-        if len(packed) > _INLINE_BYTES:
-            packed = self._client.scatter([packed], hash=False)[0]
-        future = self._client.submit(work, packed, shipment, self._memory, None, pure=False)
-        self._running[lane] = future
-        staffed = time.monotonic()
-        while True:
+    def run(self, worker: int, data: Dataset, packed: bytes, threads: int) -> bytes:
+        from distributed import KilledWorker
+
+        for _ in range(_TRIES):
+            large = len(packed) > _INLINE_BYTES
+            jobs = self._client.scatter([packed], hash=False)[0] if large else packed
+            arguments = jobs, self._shipments.get(data), self._memory, None
+            self._running[worker] = future = self._client.submit(work, *arguments, pure=False)
             try:
-                outcomes: bytes = future.result(timeout=1)
-            except TimeoutError:
-                if self._client.nthreads():
-                    staffed = time.monotonic()
-                elif time.monotonic() - staffed > _NO_WORKER_SECONDS:
-                    raise RuntimeError("the cluster has no workers left") from None
-            except CancelledError:
+                return self._result(future)
+            except KilledWorker:
+                break
+            except CancelledError:  # the data went with the last worker that held it
+                if worker not in self._running:
+                    raise
                 self._shipments.forget()
-                raise RuntimeError("the cluster lost the data") from None
-            else:
-                return outcomes
+                self._wait_for_a_worker()
+        raise WorkerDied("the cluster tried it several times")
 
-    def abort(self, lane: int) -> None:
-        if future := self._running.pop(lane, None):
+    def _result(self, future: Any) -> bytes:
+        while True:
+            with suppress(TimeoutError):
+                results: bytes = future.result(timeout=1)
+                return results
+            self._wait_for_a_worker()
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
+        except OSError:
+            raise WorkerDied("the cluster has no workers left") from None
+
+    def stop(self, worker: int) -> None:
+        if future := self._running.pop(worker, None):
             future.cancel()
 
     def close(self) -> None:

@@ -1,50 +1,58 @@
 """Worker processes on this machine.
 
-They are started by joblib's launcher, which is safe after OpenMP has run and does not import the
-user's main module again. Its pools are of no use here: they hand a task to any worker, and
-restart one that keeps features for the next task, taking that for a leak.
+Each is a fresh interpreter, since a fork is not safe after OpenMP has run, and `multiprocessing`
+would import the user's main module again.
 """
 
 from __future__ import annotations
 
-import atexit
 import os
+import pickle
 import shutil
-import signal
+import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import joblib
-from joblib.externals.loky.backend import get_context
 
 from pytest_modelcheck.cache.libraries import LIBRARIES
-from pytest_modelcheck.fitting.job import Job
-from pytest_modelcheck.parallel.workers import Shipments, pack, work
+from pytest_modelcheck.parallel import janitor
+from pytest_modelcheck.parallel.workers import Shipments, WorkerDied, work
 from pytest_modelcheck.tasks.dataset import Dataset
 
 
-def _serve(connection: Any) -> None:
-    # Ctrl-C reaches the whole process group; the test's process decides what happens next.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.setsid()  # so that the processes which a model starts can be stopped with it
-    try:
-        while True:
-            function, *arguments = connection.recv()
-            try:
-                function(*arguments)
-            except Exception as error:
-                connection.send(f"{type(error).__name__}: {error}")
-            else:
-                connection.send(None)
-    except (EOFError, OSError):  # the test's process is gone
-        return
+def serve(mailbox: str) -> None:
+    """A worker's life. A byte on standard input or output says that the mailbox has been filled.
+
+    Messages go through that file because a pipe would need the busy GIL back for every piece.
+    """
+    asked, answered = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a model prints is no answer
+    if sys.platform != "win32":  # a model's fork must not hide the death of this process
+        os.register_at_fork(after_in_child=lambda: os.dup2(0, answered))
+    while os.read(asked, 1):
+        function, arguments, folder, sys.path, environment = _read(mailbox)
+        try:
+            os.chdir(folder)
+            if environment != os.environ:
+                os.environ.clear()
+                os.environ.update(environment)
+            answer = function(*arguments)
+        except Exception as error:
+            answer = RuntimeError(f"{type(error).__name__}: {error}")
+        Path(mailbox).write_bytes(pickle.dumps(answer))
+        os.write(answered, b".")
+
+
+def _read(mailbox: str) -> Any:
+    return pickle.loads(Path(mailbox).read_bytes())
 
 
 @lru_cache(maxsize=1)
@@ -59,72 +67,71 @@ def _warm_up(path: str, modules: list[str]) -> None:
     _load(path)
 
 
-def _work(
-    mailbox: Path, path: str, memory: int, threads: int, folder: str, environment: dict[str, str]
-) -> None:
-    os.chdir(folder)
-    if environment != os.environ:
-        os.environ.clear()
-        os.environ.update(environment)
-    mailbox.write_bytes(work(mailbox.read_bytes(), _load(path), memory, threads))
+def _work(packed: bytes, path: str, memory: int, threads: int) -> bytes:
+    return work(packed, _load(path), memory, threads)
+
+
+def _python(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    # In a session of its own, it gets no Ctrl-C, and can be stopped with all that it starts.
+    command = [sys.executable, *arguments]
+    return subprocess.Popen(command, 0, stdin=subprocess.PIPE, start_new_session=True, **options)
 
 
 class _Worker:
     def __init__(self, folder: str) -> None:
-        context = get_context("loky")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,))
-        self._process.start()
-        theirs.close()
-        self.turn = threading.RLock()
-        # Large messages go through a file: a pipe would need the busy GIL back for every piece.
-        self.mailbox = Path(folder, f"{self._process.pid}.mailbox")
+        self._turn = threading.Lock()
+        self._mailbox = os.path.join(tempfile.mkdtemp(dir=folder), "mailbox")
+        start = f"import sys; sys.path = sys.argv[2:]; import {__name__} as w; w.serve(sys.argv[1])"
+        paths = map(str, sys.path)
+        self.process = _python("-c", start, self._mailbox, *paths, stdout=subprocess.PIPE)
 
-    def call(self, *call: Any) -> None:
-        with self.turn:
-            try:
-                self._connection.send(call)
-                failure = self._connection.recv()
-            except (EOFError, OSError):
-                failure = "a worker died"
-        if failure:
-            raise RuntimeError(failure)
-
-    def stop(self) -> None:
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGTERM)
-        self._process.terminate()
-        self._process.join()
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run the function there, with this process's folder, import path and environment."""
+        assert self.process.stdin
+        assert self.process.stdout
+        message = function, arguments, os.getcwd(), sys.path, dict(os.environ)
+        with self._turn:
+            Path(self._mailbox).write_bytes(pickle.dumps(message))
+            self.process.stdin.write(b".")
+            if not self.process.stdout.read(1):
+                raise WorkerDied(f"exit code {self.process.wait()}")
+            answer = _read(self._mailbox)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
-class LocalCrew:
-    """One process a lane. They all read the data from one memory-mapped file."""
+class LocalPool:
+    """Its workers all read the data from one memory-mapped file."""
 
     def __init__(self, memory: int) -> None:
         self._memory = memory
         self._workers: dict[int, _Worker] = {}
         self._folder = tempfile.mkdtemp(prefix="modelcheck-")
+        self._janitor = _python("-I", "-S", janitor.__file__, self._folder)
         self._shipments = Shipments(self._dump, lambda path: shutil.rmtree(Path(path).parent, True))
         self._lock = threading.Lock()
-        self._closed = False
-        atexit.register(self.close)  # a script has no end of session
 
     def _dump(self, data: Dataset) -> str:
         path = os.path.join(tempfile.mkdtemp(dir=self._folder), "data")
         joblib.dump(data, path)
         return path
 
-    def _worker(self, lane: int) -> _Worker:
-        with self._lock:
-            if self._closed:
-                raise RuntimeError("the run is over")
-            if lane not in self._workers:
-                self._workers[lane] = _Worker(self._folder)
-            return self._workers[lane]
+    def _tell_janitor(self, worker: _Worker) -> None:
+        assert self._janitor.stdin
+        self._janitor.stdin.write(b"%d\n" % worker.process.pid)
 
-    def ship(self, lane: int, data: Dataset, wanted: Callable[[], bool]) -> Any:
-        worker = self._worker(lane)
+    def _worker(self, number: int) -> _Worker:
+        with self._lock:
+            if self._janitor.returncode is not None:
+                raise RuntimeError("the run is over")
+            if number not in self._workers:
+                self._workers[number] = _Worker(self._folder)
+                self._tell_janitor(self._workers[number])
+            return self._workers[number]
+
+    def prepare(self, worker: int, data: Dataset, wanted: Callable[[], bool]) -> None:
+        started = self._worker(worker)
         # An import inside a job would hold that job up while the test's process sits idle.
         modules = [
             name
@@ -132,27 +139,28 @@ class LocalCrew:
             if name in LIBRARIES or (name.startswith("sklearn.") and name.count(".") == 1)
         ]
         if path := self._shipments.get(data, wanted):
-            worker.call(_warm_up, path, modules)
-        return path
+            started.call(_warm_up, path, modules)
 
-    def run(self, lane: int, shipment: Any, jobs: Sequence[Job], threads: int) -> bytes:
-        worker = self._worker(lane)
-        with worker.turn:
-            worker.mailbox.write_bytes(pack(jobs))
-            surroundings = os.getcwd(), dict(os.environ)
-            worker.call(_work, worker.mailbox, shipment, self._memory, threads, *surroundings)
-            return worker.mailbox.read_bytes()
+    def run(self, worker: int, data: Dataset, packed: bytes, threads: int) -> bytes:
+        path = self._shipments.get(data)
+        results: bytes = self._worker(worker).call(_work, packed, path, self._memory, threads)
+        return results
 
-    def abort(self, lane: int) -> None:
+    def stop(self, worker: int) -> None:
         with self._lock:
-            worker = self._workers.pop(lane, None)
-        if worker:
-            worker.stop()
+            self._stop(worker)
+
+    def _stop(self, number: int) -> None:
+        if worker := self._workers.pop(number, None):
+            # Leaving the block closes its pipes and waits for it.
+            with suppress(OSError), worker.process:
+                janitor.stop(worker.process.pid)
+                self._tell_janitor(worker)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-        for lane in list(self._workers):
-            self.abort(lane)
-        shutil.rmtree(self._folder, ignore_errors=True)
-        atexit.unregister(self.close)
+        with self._lock, self._janitor:
+            for number in list(self._workers):
+                self._stop(number)
+            # Nothing waits for the end of its input, which a fork of this process may hold open.
+            self._janitor.kill()
+            shutil.rmtree(self._folder, ignore_errors=True)

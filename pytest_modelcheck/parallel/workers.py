@@ -8,29 +8,37 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, Protocol
 
 import cloudpickle
 
+from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES
+from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.fitting.isolation import thread_limit
-from pytest_modelcheck.fitting.job import Job, Outcome, Stores, execute
+from pytest_modelcheck.fitting.job import Job, Result, Stores, execute
 from pytest_modelcheck.tasks.dataset import Dataset
 
 _SHIPMENTS_KEPT = 3
 
 
-class Crew(Protocol):
-    """Workers, each reached through a numbered lane that one thread drives."""
+class WorkerDied(GateUsageError):
+    """A worker's process ended. A job that it had must not be tried in pytest's own process."""
 
-    def ship(self, lane: int, data: Dataset, wanted: Callable[[], bool]) -> Any:
-        """Get the lane's worker ready with the data, and return the handle that `run` takes."""
 
-    def run(self, lane: int, shipment: Any, jobs: Sequence[Job], threads: int) -> bytes: ...
+class Pool(Protocol):
+    """Numbered workers, each of which is fed by a thread of its own."""
 
-    def abort(self, lane: int) -> None: ...
+    def prepare(self, worker: int, data: Dataset, wanted: Callable[[], bool]) -> None:
+        """Start the worker, and send it the data."""
+
+    def run(self, worker: int, data: Dataset, packed: bytes, threads: int) -> bytes:
+        """Call `work` there."""
+
+    def stop(self, worker: int) -> None: ...
 
     def close(self) -> None: ...
 
@@ -43,7 +51,7 @@ class Shipments:
         self._sent: dict[str, Any] = {}
         self._lock = threading.Lock()
 
-    def get(self, data: Dataset, wanted: Callable[[], bool]) -> Any:
+    def get(self, data: Dataset, wanted: Callable[[], bool] = lambda: True) -> Any:
         with self._lock:
             key = data.key
             if key not in self._sent:
@@ -63,9 +71,21 @@ class Shipments:
 _packing = threading.Lock()
 
 
+def _library_code(job: Job) -> str:
+    return fingerprint([step.estimator for step in job.steps if step.library]).library_code
+
+
+def _for_travel(job: Job) -> Job:
+    # A search's many fitted models are not worth the trip back, and a user's class that came back
+    # would overwrite the original's methods.
+    returns = job.library and not job.keep.features_for_fold
+    keep = job.keep if returns else replace(job.keep, model_bytes=0)
+    return replace(job, data=None, keep=keep)  # type: ignore[arg-type]
+
+
 def pack(jobs: Sequence[Job]) -> bytes:
     """Jobs without their data. The user's own modules go by value, patches and all."""
-    bare = [replace(job, data=None) for job in jobs]  # type: ignore[arg-type]
+    bare = [(_for_travel(job), _library_code(job)) for job in jobs]
     if all(job.library for job in jobs):
         return pickle.dumps(bare, protocol=5)
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
@@ -93,15 +113,17 @@ _worker_stores = cache(Stores)
 
 
 def work(packed: bytes, data: Dataset, memory: int, threads: int | None) -> bytes:
-    """Runs in a worker. A job that raises gives None: the test's process then repeats it."""
-    outcomes: list[Outcome | None] = []
-    jobs: list[Job] = pickle.loads(packed)
+    """Runs in a worker. A job that gives None is repeated by the test's process.
+
+    That is one which raises, or whose library has other constants here than there.
+    """
+    results: list[Result | None] = []
+    jobs: list[tuple[Job, str]] = pickle.loads(packed)
     with thread_limit(threads):
-        for job in jobs:
-            try:
-                outcome = execute(replace(job, data=data), _worker_stores(memory), remote=True)
-            except Exception:
-                outcomes.append(None)
-            else:
-                outcomes.append(outcome if job.library else replace(outcome, chain=None))
-    return pickle.dumps(outcomes, protocol=5)
+        for job, library_code in jobs:
+            result = None
+            with suppress(BaseException):  # pytest's `skip` and `fail` are no `Exception`
+                if _library_code(job) == library_code:
+                    result = execute(replace(job, data=data), _worker_stores(memory))
+            results.append(replace(result, chain=None) if result and not job.library else result)
+    return pickle.dumps(results, protocol=5)

@@ -79,7 +79,7 @@ def score():
     model = make_pipeline(Custom(), GaussianNB())
     return assert_cv_score(model, X, y, scoring="log_loss", at_most=99, cv=3).value
 def test_score():
-    monkeypatch = pytest.MonkeyPatch()  # not the fixture, so that workers get the code
+    monkeypatch = pytest.MonkeyPatch()
     before = score()
     monkeypatch.setattr(helper, "COLUMNS", 4)
     patched = score()
@@ -128,6 +128,36 @@ def patch(monkeypatch):
     (wrong, _), (right, _) = found[:2]
     assert wrong > 1.5 * right
     assert found == [(wrong, 3), (right, 3), (wrong, 3), (right, 0)]
+
+
+def test_a_constant_replaced_before_the_first_gate_is_not_served_later(pytester, run, monkeypatch):
+    body = """
+from sklearn.tree import _classes
+if os.environ.get("PATCH"):
+    _classes.CRITERIA_CLF["gini"] = _classes.CRITERIA_CLF["entropy"]
+model, data = lambda: DecisionTreeClassifier(max_depth=2), lambda: X
+"""
+    write_tests(pytester, body + SCORE)
+    monkeypatch.setenv("PATCH", "1")
+    patched, _ = seen(run(subprocess=True))
+    monkeypatch.delenv("PATCH")
+    value, fits = seen(run(subprocess=True))
+    assert (value != patched, fits) == (True, 3)
+    assert seen(run()) == (value, 0)  # in a process that has imported far more
+
+
+def test_error_filters_reach_a_models_own_processes_cold_or_cached(pytester, run):
+    body = """
+from sklearn.multiclass import OneVsRestClassifier
+model, data = lambda: OneVsRestClassifier(LogisticRegression(max_iter=2), n_jobs=2), lambda: X
+"""
+    # Before 1.7, scikit-learn itself does not hand the filters on.
+    pytest.importorskip("sklearn", minversion="1.7")
+    write_tests(pytester, body + SCORE)
+    assert seen(run(subprocess=True))[1] == 3
+    result = run("-W", "error::sklearn.exceptions.ConvergenceWarning", subprocess=True)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["E*ConvergenceWarning: lbfgs failed to converge*"])
 
 
 CHANGES = {

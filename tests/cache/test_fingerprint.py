@@ -1,5 +1,9 @@
 import datetime
+import decimal
 import functools
+import subprocess
+import sys
+import uuid
 from unittest import mock
 
 import numpy as np
@@ -13,12 +17,15 @@ from scipy import sparse, stats
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import _scorer
 from sklearn.model_selection import RandomizedSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, _classes, _criterion
 
-from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.cache.fingerprint import fingerprint, names_file
 from pytest_modelcheck.fitting.recipe import patches
 
 scalars = (
@@ -139,9 +146,93 @@ def test_patches_are_seen_while_they_last(patch):
     assert patches() == {}
 
 
-def test_one_library_method_put_for_another_changes_the_key(monkeypatch):
-    patches()
-    before = fingerprint(LogisticRegression()).key
-    monkeypatch.setattr(LogisticRegression, "predict_proba", LogisticRegression.predict_log_proba)
-    patches()
-    assert fingerprint(LogisticRegression()).key != before
+@pytest.mark.parametrize(
+    ("model", "patch"),
+    [
+        (LogisticRegression(), mock.patch.object(LogisticRegression, "fit", StandardScaler.fit)),
+        (LogisticRegression(), mock.patch("sklearn.linear_model._logistic.softmax", np.exp)),
+        (DecisionTreeClassifier(), mock.patch.dict(_classes.CRITERIA_CLF, gini=_criterion.Entropy)),
+        (SVC(), mock.patch.object(SVC, "_impl", "nu_svc")),
+        (SVC(), mock.patch("sklearn.svm._base.LIBSVM_IMPL", ["nu_svc", "c_svc"])),
+        (SVC(), mock.patch.dict(SVC._parameter_constraints, C=[])),
+        (LogisticRegressionCV(), mock.patch.object(_scorer._SCORERS["accuracy"], "_sign", -1)),
+        (
+            KNeighborsClassifier(),
+            mock.patch.dict("sklearn.metrics._dist_metrics.METRIC_MAPPING64", l2=None),
+        ),
+        (SVC(), mock.patch("numpy.inf", 3.0)),
+    ],
+)
+def test_a_replaced_constant_or_table_entry_changes_the_key_while_it_lasts(model, patch):
+    before = fingerprint(model).key
+    with patch:
+        assert fingerprint(model).key != before
+    assert fingerprint(model).key == before
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        mock.patch.dict(_classes.CRITERIA_CLF, gini=lambda *arguments: None),
+        mock.patch("scipy.sparse._base.isscalarlike"),
+        mock.patch.object(pd.DataFrame, "astype"),
+    ],
+)
+def test_foreign_code_in_a_table_a_private_module_or_pandas_is_user_code(patch):
+    with patch:
+        assert "is patched" in fingerprint(DecisionTreeClassifier()).user_code
+    assert fingerprint(DecisionTreeClassifier()).user_code is None
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "options"),
+    [
+        ("sklearn.ensemble", "HistGradientBoostingClassifier", {"max_iter": 2}),
+        ("lightgbm", "LGBMClassifier", {"n_estimators": 2, "verbose": -1}),
+        ("xgboost", "XGBClassifier", {"n_estimators": 2}),
+        ("catboost", "CatBoostClassifier", {"iterations": 2, "allow_writing_files": False}),
+    ],
+)
+def test_a_librarys_first_fit_changes_no_key(library, name, options):
+    pytest.importorskip(library)
+    script = f"""
+import {library} as library, numpy as np
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.fitting.recipe import patches
+make = lambda: library.{name}(**{options})
+before = fingerprint(make())
+make().fit(np.eye(40), np.arange(40) % 2).predict(np.eye(40))
+assert (fingerprint(make()), before.user_code, patches()) == (before, None, {{}})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "wrap", [str, lambda path: path, lambda path: {"a": [("b", str(path))]}, lambda p: {str(p)}]
+)
+def test_a_file_under_any_parameter_is_not_keyed(tmp_path, wrap):
+    step = FunctionTransformer(np.log1p, kw_args={"x": wrap(tmp_path / "table")})
+    assert not names_file(vars(step))
+    (tmp_path / "table").touch()
+    assert names_file(vars(step))
+    assert fingerprint(step).user_code
+
+
+def less_common_columns(last):
+    pa = pytest.importorskip("pyarrow")
+    nested = [[[None, 2**62 + last]], [{"a": last}], [decimal.Decimal(last)]]
+    columns = [*map(pa.array, nested), pa.array([None, last], pa.timestamp("ns"))]
+    return [
+        *(pd.DataFrame({"a": pd.arrays.ArrowExtensionArray(column)}) for column in columns),
+        *(pa.table({"a": column}) for column in columns),
+        *(pl.DataFrame({"a": column}) for column in columns),
+        pl.DataFrame({"a": pl.Series([2**100 + last], dtype=pl.Int128)}),
+        pd.DataFrame({"a": [uuid.UUID(int=last)]}),
+    ]
+
+
+def test_less_common_columns_are_keyed_by_their_exact_values():
+    for first, same, other in zip(*map(less_common_columns, (1, 1, 2)), strict=True):
+        assert fingerprint(first) == fingerprint(same)
+        assert fingerprint(first).key != fingerprint(other).key
+        assert fingerprint(first).user_code is None

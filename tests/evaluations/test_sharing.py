@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, _classes
 
 from pytest_modelcheck import (
     assert_auc_at_least,
@@ -177,3 +177,11 @@ def test_a_patch_after_evaluate_is_not_stored_under_the_old_key(monkeypatch):
         patch.setattr(LogisticRegression, "decision_function", lambda self, X: np.zeros(len(X)))
         assert list(evaluation.scores("roc_auc")) == [0.5] * 3
     assert evaluate(logistic(), X, y, cv=3).scores("roc_auc").min() > 0.98
+
+
+def test_a_constant_replaced_after_evaluate_is_not_stored_under_the_old_key(monkeypatch):
+    evaluation = evaluate(DecisionTreeClassifier(max_depth=2), X, y, cv=3)
+    with monkeypatch.context() as patch:
+        patch.setitem(_classes.CRITERIA_CLF, "gini", _classes.CRITERIA_CLF["entropy"])
+        patched = evaluation.variant(seed=1).scores()
+    assert list(evaluation.variant(seed=1).scores()) != list(patched)

@@ -14,12 +14,15 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import assert_cv_score, evaluate
 from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.parallel.processes import LocalPool
+from pytest_modelcheck.parallel.workers import WorkerDied
 
-from support import cancer, write_tests
+from support import cancer, refused, write_tests
 
 # Imported before any pytester run: Dask changes `sys.meta_path`, and pytester would half undo that.
 distributed = importlib.util.find_spec("distributed") and importlib.import_module("distributed")
@@ -31,7 +34,8 @@ from sklearn.model_selection import GridSearchCV
 forest = make_pipeline(StandardScaler(), RandomForestClassifier(8))
 class Logs(TransformerMixin, BaseEstimator):
     def fit(self, X, y):
-        with open(f"{FOLDER}/{os.getpid()}.pid", "w"):
+        with open(f"{FOLDER}/{os.getpid()}.pid", "a") as file:
+            file.write(".")
             return self
     def transform(self, X):
         return np.log1p(X)
@@ -69,11 +73,11 @@ def findings(result):
     return [{**gate, "seconds": 0} for gate in result.report["gates"]]
 
 
-def user_code_ran_here(pytester):
-    pids = {path.stem for path in pytester.path.glob("*.pid")}
-    for path in pytester.path.glob("*.pid"):
-        path.unlink()
-    return (pytester.path / "main.txt").read_text() in pids
+def user_fits_here(pytester):
+    here = pytester.path / f"{(pytester.path / 'main.txt').read_text()}.pid"
+    count = len(here.read_text())
+    here.unlink()
+    return count
 
 
 @pytest.fixture
@@ -86,13 +90,13 @@ def cluster():
 def test_equal_results_cold_warm_and_with_two_jobs(pytester, run):
     write_tests(pytester, SUITE)
     cold = run()
-    assert user_code_ran_here(pytester)
+    assert user_fits_here(pytester) == 3
     assert findings(run()) == findings(cold)
-    user_code_ran_here(pytester)
+    user_fits_here(pytester)
     two = run(
         "--modelcheck-no-cache", "--modelcheck-jobs=2", "--import-mode=importlib", "-W", "error"
     )
-    assert not user_code_ran_here(pytester)
+    assert user_fits_here(pytester) == 1  # the witness
     assert findings(two) == findings(cold)
     assert cold.report["fits"]["run"] == two.report["fits"]["run"] == FITS
 
@@ -122,7 +126,7 @@ def test_auto_calls_for_help_only_when_it_pays(session, monkeypatch):
     X, y = cancer()
     session.settings = replace(session.settings, jobs=None)
     assert_cv_score(GaussianNB(), X, y, 0.9)
-    assert "crew" not in vars(session.runtime)
+    assert session.runtime not in scheduler._pools
     monkeypatch.setattr(scheduler, "_START_SECONDS", 0)
     monkeypatch.setattr(scheduler.time, "process_time", time.perf_counter)  # one busy thread
     here = []
@@ -139,26 +143,72 @@ def test_auto_calls_for_help_only_when_it_pays(session, monkeypatch):
     np.testing.assert_array_equal(evaluate(model, X, y).scores(), scores)
 
 
-def test_an_error_or_a_crash_in_a_worker(pytester, run):
-    write_tests(
-        pytester,
-        """
-MAIN = os.getpid()
+DEATHS = """
 class Oops(Exception): pass
 class Raises(GaussianNB):
     def fit(self, X, y): raise Oops("mine")
-class Dies(GaussianNB):
-    def fit(self, X, y): return super().fit(X, y) if os.getpid() == MAIN else os._exit(1)
+class Exits(GaussianNB):
+    def fit(self, X, y):
+        return os._exit(0) if len(X) == 380 else super().fit(X, y)
 def test_error():
     with pytest.raises(Oops, match="fold"):
         assert_cv_score(Raises(), X, y, 0.9)
-def test_crash():
-    assert_cv_score(Dies(), X, y, 0.9)
+def test_gate():
+    assert_cv_score(Exits(), X, y, 0.9, cv=KFold(3))
+def test_search_that_forgives_errors():
+    search = GridSearchCV(Exits(), {"var_smoothing": [1e-9, 1e-8]}, cv=KFold(3), error_score=0)
+    assert_search_score(search, X, y, 0.1)
+def test_later():
+    assert_cv_score(GaussianNB(), X, y, 0.9)
+"""
+IMPORTS = "from sklearn.model_selection import GridSearchCV, KFold\n"
+
+
+def test_a_fit_that_kills_its_worker_is_red_and_names_the_fold(pytester, run):
+    write_tests(pytester, IMPORTS + DEATHS)
+    result = run("--modelcheck-jobs=2", subprocess=True)
+    result.assert_outcomes(passed=2, failed=2)
+    result.stdout.fnmatch_lines(["E*A worker died while fitting Exits on fold 3 of 3 (*"] * 2)
+
+
+def test_a_fatal_fit_is_not_tried_here_when_it_is_the_only_one_left(session, monkeypatch):
+    def die(*arguments):
+        raise WorkerDied("exit code -9")
+
+    X, y = cancer()
+    folds = list(KFold(2).split(X))
+    monkeypatch.setattr(LocalPool, "prepare", lambda *arguments: None)
+    monkeypatch.setattr(LocalPool, "run", die)
+    session.settings = replace(session.settings, jobs=2)
+    for cv in (folds, folds[:1]):
+        with refused("worker died"):
+            evaluate(GaussianNB(), X, y, cv=cv)
+    assert session.fits["run"] == 0
+
+
+@posix
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL"])
+def test_nothing_outlives_a_killed_run(pytester, ending):
+    write_tests(
+        pytester,
+        """
+class Stuck(GaussianNB):
+    def fit(self, X, y):
+        os.write(2, b"stuck\\n")
+        sum(range(10**12))  # never gives up the GIL
+def test_it(): assert_cv_score(Stuck(), X, y, 0.5)
 """,
     )
-    result = run("--modelcheck-jobs=2")
-    assert result.ret == 0
-    assert any("ran in the test's process instead" in r for r in result.report["remarks"])
+    scratch = pytester.mkdir("scratch")
+    command = [sys.executable, "-m", "pytest", "-s", "--modelcheck-jobs=2"]
+    environment = {**os.environ, "TMPDIR": str(scratch)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment) as process:
+        assert process.stderr.readline() == b"stuck\n"
+        assert list(scratch.glob("**/data"))
+        process.send_signal(getattr(signal, ending))
+        # The pipe closes only when every process that inherited it is gone.
+        process.communicate(timeout=60)
+    assert not list(scratch.glob("modelcheck-*"))
 
 
 @posix
@@ -175,27 +225,58 @@ def test_it(): assert_cv_score(BaggingClassifier(n_estimators=2, n_jobs=2), X, y
     assert subprocess.run(command, capture_output=True, timeout=120).returncode == 0
 
 
-def test_a_patch_that_workers_could_miss_keeps_user_code_here(pytester, run):
-    pytester.makepyfile(my_settings="SCALE = 1")
-    write_tests(
-        pytester,
-        """
+PATCHES = """
+from unittest import mock
 def scaled(X):
     import my_settings
     return X * my_settings.SCALE
-def test_it(monkeypatch):
-    monkeypatch.setattr("my_settings.SCALE", 0)
-    assert_cv_score(make_pipeline(FunctionTransformer(scaled), DecisionTreeClassifier()), X, y, 0.8)
-""",
+class Scaled(DecisionTreeClassifier):
+    def fit(self, X, y): return super().fit(scaled(X), y)
+def gate(model): assert_cv_score(model, X, y, 0.8, cv=3)
+@pytest.mark.parametrize("scale", [1, 0])
+@pytest.mark.parametrize(
+    "model", [Scaled(), make_pipeline(FunctionTransformer(scaled), DecisionTreeClassifier())]
+)
+def test_user_code(model, scale):
+    with mock.patch("my_settings.SCALE", scale):
+        gate(model)
+def test_library_table():
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.metrics import pairwise
+    with mock.patch.dict(pairwise.PAIRWISE_KERNEL_FUNCTIONS, linear=pairwise.rbf_kernel):
+        gate(make_pipeline(Nystroem("linear", n_components=9), DecisionTreeClassifier()))
+"""
+
+
+@pytest.mark.parametrize("where", ["jobs", pytest.param("dask", marks=dask)])
+def test_workers_give_the_verdicts_of_a_patched_test(pytester, run, request, where):
+    pytester.makepyfile(my_settings="SCALE = 1")
+    write_tests(pytester, PATCHES)
+    option = "--modelcheck-jobs=2"
+    if where == "dask":
+        option = f"--modelcheck-dask={request.getfixturevalue('cluster').scheduler_address}"
+    serial, spread = (
+        run(flag, "--modelcheck-no-cache") for flag in ("--modelcheck-jobs=1", option)
     )
-    assert run("--modelcheck-jobs=2").report["gates"][0]["outcome"] == "failed"
+    spread.assert_outcomes(passed=2, failed=3)
+    values = [[gate["value"] for gate in found.report["gates"]] for found in (serial, spread)]
+    assert values[0] == values[1]
+    assert any("Scaled was fitted in the test's process" in r for r in spread.report["remarks"])
+
+
+@dask
+def test_a_fit_that_kills_dask_workers_is_red(pytester, run, cluster):
+    write_tests(pytester, IMPORTS + DEATHS)
+    result = run(f"--modelcheck-dask={cluster.scheduler_address}", "-k", "gate", subprocess=True)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["E*A worker died while fitting Exits on fold * of 3 (*"])
 
 
 @dask
 def test_dask_gives_the_same_results_when_a_worker_dies(pytester, run, cluster):
     write_tests(pytester, SUITE)
     serial = run("--modelcheck-no-cache")
-    user_code_ran_here(pytester)
+    user_fits_here(pytester)
     dying = """
         first = not os.path.exists(f"{FOLDER}/killed")
         open(f"{FOLDER}/killed", "w").close()
@@ -205,7 +286,7 @@ def test_dask_gives_the_same_results_when_a_worker_dies(pytester, run, cluster):
     write_tests(pytester, SUITE.replace("\n        with open(", dying, 1))
     found = run(f"--modelcheck-dask={cluster.scheduler_address}", "--modelcheck-no-cache")
     assert (pytester.path / "killed").exists()
-    assert not user_code_ran_here(pytester)
+    assert user_fits_here(pytester) == 1  # the witness
     assert findings(found) == findings(serial)
 
     with distributed.Client(cluster, set_as_default=False) as client:

@@ -1,0 +1,199 @@
+"""What a library's class or function runs on: the code, constants and tables that it names.
+
+A version number does not show a replaced constant, and a run cannot know what the constant was
+before it began. So the values themselves go into the key. They are found by following names, not by
+listing loaded modules, so that the key does not depend on what else a run has imported.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import importlib
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
+from enum import Enum
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import resolve_name
+from itertools import chain
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xxhash
+
+from pytest_modelcheck.cache import libraries
+
+_PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
+# Libraries fill these in as they work. Keying them would only cause needless fits.
+_WORKING_STATE = re.compile(r"(?i)^__(?!call__|init__)|cache|registry|memo$|^aliases$|^_abc_impl$")
+_NUMERICAL = ("numpy", "scipy")
+_IMPORT_NAME = dis.opmap["IMPORT_NAME"]
+_TABLE_METHODS = [vars(base) for kind in (pd.DataFrame, pd.Series) for base in kind.__mro__[:-1]]
+
+
+@dataclass(frozen=True)
+class Reach:
+    digest: str
+    patch: str | None
+    """The name of something within reach that foreign code has replaced."""
+
+
+@dataclass
+class _Node:
+    """One function or class, and what it names directly."""
+
+    code: Any
+    lines: list[str] = field(default_factory=list)
+    leads_to: list[Any] = field(default_factory=list)
+    patch: str | None = None
+
+
+class _Reader:
+    """Remembers all that it has read, so that one quick pass shows whether that still holds."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[int, _Node] = {}
+        self._reaches: dict[int, Reach] = {}
+        self._read: dict[tuple[int, str], tuple[str, list[Any], bool]] = {}
+        self._views: dict[int, Iterable[Any]] = {}
+        self._values: list[Any] = []
+        self._kept: list[Any] = []  # so that no address is used again
+
+    def is_current(self) -> bool:
+        return libraries.same(list(chain.from_iterable(self._views.values())), self._values)
+
+    def reach(self, root: Any) -> Reach:
+        if id(root) not in self._reaches:
+            nodes, waiting = {}, [root]
+            while waiting:
+                if id(code := waiting.pop()) not in nodes:
+                    nodes[id(code)] = node = self._nodes.get(id(code)) or self._node(code)
+                    waiting += node.leads_to
+            text = "\n".join(sorted(set(chain.from_iterable(n.lines for n in nodes.values()))))
+            self._reaches[id(root)] = Reach(
+                xxhash.xxh3_128_hexdigest(text.encode(errors="replace")),
+                min((node.patch for node in nodes.values() if node.patch), default=None),
+            )
+        return self._reaches[id(root)]
+
+    def _node(self, code: Any) -> _Node:
+        self._nodes[id(code)] = node = _Node(code)
+        if libraries.package(code) not in libraries.LIBRARIES:
+            return node
+        if isinstance(code, type):
+            node.leads_to += code.__bases__
+            self._look_up(node, code, vars(code), list(vars(code)), libraries.name_of(code))
+            space = getattr(sys.modules.get(code.__module__), "__dict__", {})
+            if str(space.get("__file__")).endswith(tuple(EXTENSION_SUFFIXES)):
+                # Compiled code does not show which of its module's constants it names.
+                self._look_up(node, space, space, filter(str.isupper, space), code.__module__)
+        elif isinstance(code, FunctionType):
+            self._function(node, code)
+        return node
+
+    def _function(self, node: _Node, function: FunctionType) -> None:
+        bodies = list(_bodies(function.__code__))
+        names = set(chain.from_iterable(body.co_names for body in bodies))
+        spaces = [function.__globals__]
+        if libraries.package(function) not in _NUMERICAL:
+            spaces += map(vars, _imported(bodies, function.__globals__))
+            for methods in _TABLE_METHODS:
+                self._look_up(node, methods, methods, methods.keys() & names, "pandas")
+        for space in spaces:
+            found = space.keys() & names
+            self._look_up(node, space, space, found, space["__name__"])
+            for name in found:
+                if isinstance(module := space[name], ModuleType):
+                    followed = module is pd or libraries.used_in_fits(module.__name__)
+                    if followed and all(vars(module) is not known for known in spaces):
+                        spaces.append(vars(module))
+
+    def _look_up(
+        self, node: _Node, owner: Any, space: Mapping[str, Any], names: Iterable[str], where: str
+    ) -> None:
+        for name in names:
+            if (id(owner), name) not in self._read:
+                self._watch(owner, space.values())
+                value = None if _WORKING_STATE.search(name) else space[name]
+                code: list[Any] = []
+                text = self._describe(value, code, 4)
+                foreign = any(map(libraries.foreign, code))
+                self._read[id(owner), name] = text and f"{where}.{name}={text}", code, foreign
+            line, code, foreign = self._read[id(owner), name]
+            node.lines.append(line)
+            node.leads_to += code
+            if foreign:
+                node.patch = f"{where}.{name}"
+
+    def _watch(self, owner: Any, view: Iterable[Any]) -> None:
+        if id(owner) not in self._views:
+            self._kept.append(owner)
+            self._views[id(owner)] = view
+            self._values += view
+
+    def _describe(self, value: Any, code: list[Any], depth: int) -> str:
+        """The value as text that is the same in every process. Adds its code to `code`."""
+        if type(value) in _PLAIN or isinstance(value, np.generic | np.dtype | Enum):
+            return repr(value)
+        if value is None or not depth or isinstance(value, ModuleType):
+            return ""
+        describe = functools.partial(self._describe, code=code, depth=depth - 1)
+        if isinstance(value, dict):
+            self._watch(value, value.values())
+            return f"{sorted((describe(key), describe(item)) for key, item in value.items())}"
+        if isinstance(value, list | tuple | set | frozenset):
+            self._watch(value, value)
+            items = list(map(describe, value))
+            return f"{items if isinstance(value, list | tuple) else sorted(items)}"
+        if type(value) is np.ndarray:
+            return "" if value.dtype.hasobject else xxhash.xxh3_64_hexdigest(value.tobytes())
+        if isinstance(value, functools.partial):
+            return describe([value.func, value.args, value.keywords])
+        layers = list(libraries.layers(value))
+        code += layers
+        if isinstance(value, type | FunctionType | classmethod | staticmethod | property):
+            return " ".join(map(libraries.name_of, layers))
+        origin = libraries.package(type(value))
+        if origin in libraries.LIBRARIES and (origin not in _NUMERICAL or is_dataclass(value)):
+            return describe(getattr(value, "__dict__", None))  # a scorer in a table, for one
+        return str(getattr(value, "__name__", "")) if callable(value) else ""
+
+
+def _bodies(body: CodeType) -> Iterator[CodeType]:
+    yield body
+    for constant in body.co_consts:
+        if type(constant) is CodeType:
+            yield from _bodies(constant)
+
+
+def _imported(bodies: list[CodeType], space: Mapping[str, Any]) -> Iterator[ModuleType]:
+    """The modules of its own library that a function imports when it is called."""
+    for body in bodies:
+        steps = list(dis.get_instructions(body)) if _IMPORT_NAME in body.co_code[::2] else []
+        for level, step in zip(steps, steps[2:], strict=False):
+            if step.opcode == _IMPORT_NAME:
+                dots = "." * level.argval if type(level.argval) is int else ""
+                with suppress(ImportError):
+                    name = resolve_name(dots + step.argval, space["__package__"])
+                    own = name.partition(".")[0] == space["__name__"].partition(".")[0]
+                    if own and libraries.used_in_fits(name):
+                        yield importlib.import_module(name)
+
+
+_reader = _Reader()
+_lock = threading.RLock()
+
+
+def reaches(roots: Iterable[Any]) -> list[Reach]:
+    """What each of these classes and functions reaches now."""
+    global _reader
+    with _lock:
+        if not _reader.is_current():
+            _reader = _Reader()
+        return [_reader.reach(root) for root in roots]

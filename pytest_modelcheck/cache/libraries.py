@@ -96,6 +96,8 @@ def _optional_dependency(origin: str) -> bool:
 
 def foreign(value: Any) -> bool:
     """Whether the value is code that no library would have put into its own namespace."""
+    if type(value) is FunctionType and not value.__dict__ and package(value) in LIBRARIES:
+        return False  # by far the commonest case
     for layer in layers(value):
         module = _module(layer)
         # Compiled and generated code goes by odd names. A patch is written in some Python file.

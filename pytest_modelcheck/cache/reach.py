@@ -31,10 +31,11 @@ from pytest_modelcheck.cache import libraries
 
 _PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
 # Libraries fill these in as they work. Keying them would only cause needless fits.
-_WORKING_STATE = re.compile(r"(?i)^__(?!call__|init__)|cache|registry|memo$|^aliases$|^_abc_impl$")
+_WORKING_STATE = re.compile(r"^__|cache|registry|memo$|^aliases$|^_abc_impl$", re.I)
 _NUMERICAL = ("numpy", "scipy")
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
-_TABLE_METHODS = [vars(base) for kind in (pd.DataFrame, pd.Series) for base in kind.__mro__[:-1]]
+_TABLES = tuple({*pd.DataFrame.__mro__, *pd.Series.__mro__} - {object})
+_TABLE_METHODS = {name for kind in _TABLES for name in vars(kind)}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class _Node:
     """One function or class, and what it names directly."""
 
     code: Any
+    """Held, so that its address names nothing else."""
     lines: list[str] = field(default_factory=list)
     leads_to: list[Any] = field(default_factory=list)
     patch: str | None = None
@@ -61,12 +63,17 @@ class _Reader:
         self._nodes: dict[int, _Node] = {}
         self._reaches: dict[int, Reach] = {}
         self._read: dict[tuple[int, str], tuple[str, list[Any], bool]] = {}
+        # Of a module, only the names that were read are watched. Of a class or a table, all.
+        self._modules: list[dict[str, Any]] = []
+        self._names: list[str] = []
+        self._named: list[Any] = []
         self._views: dict[int, Iterable[Any]] = {}
-        self._values: list[Any] = []
-        self._kept: list[Any] = []  # so that no address is used again
+        self._viewed: list[Any] = []
 
     def is_current(self) -> bool:
-        return libraries.same(list(chain.from_iterable(self._views.values())), self._values)
+        named = list(map(dict.get, self._modules, self._names))
+        viewed = list(chain.from_iterable(self._views.values()))
+        return libraries.same(named, self._named) and libraries.same(viewed, self._viewed)
 
     def reach(self, root: Any) -> Reach:
         if id(root) not in self._reaches:
@@ -88,11 +95,12 @@ class _Reader:
             return node
         if isinstance(code, type):
             node.leads_to += code.__bases__
-            self._look_up(node, code, vars(code), list(vars(code)), libraries.name_of(code))
+            self._watch(code, vars(code).values())
+            self._look_up(node, code, list(vars(code)), libraries.name_of(code))
             space = getattr(sys.modules.get(code.__module__), "__dict__", {})
             if str(space.get("__file__")).endswith(tuple(EXTENSION_SUFFIXES)):
                 # Compiled code does not show which of its module's constants it names.
-                self._look_up(node, space, space, filter(str.isupper, space), code.__module__)
+                self._look_up(node, space, filter(str.isupper, space), code.__module__)
         elif isinstance(code, FunctionType):
             self._function(node, code)
         return node
@@ -103,29 +111,37 @@ class _Reader:
         spaces = [function.__globals__]
         if libraries.package(function) not in _NUMERICAL:
             spaces += map(vars, _imported(bodies, function.__globals__))
-            for methods in _TABLE_METHODS:
-                self._look_up(node, methods, methods, methods.keys() & names, "pandas")
-        for space in spaces:
+            for name in names & _TABLE_METHODS:
+                for kind in _TABLES:
+                    if name in vars(kind):
+                        self._watch(kind, vars(kind).values())
+                        self._look_up(node, kind, [name], kind.__name__)
+        for space in spaces:  # grows by the modules that the function names
             found = space.keys() & names
-            self._look_up(node, space, space, found, space["__name__"])
+            self._look_up(node, space, found, space["__name__"])
             for name in found:
                 if isinstance(module := space[name], ModuleType):
                     followed = module is pd or libraries.used_in_fits(module.__name__)
                     if followed and all(vars(module) is not known for known in spaces):
                         spaces.append(vars(module))
 
-    def _look_up(
-        self, node: _Node, owner: Any, space: Mapping[str, Any], names: Iterable[str], where: str
-    ) -> None:
+    def _look_up(self, node: _Node, owner: Any, names: Iterable[str], where: str) -> None:
+        """Add these attributes of a class, or of a module's dictionary, to the node."""
         for name in names:
-            if (id(owner), name) not in self._read:
-                self._watch(owner, space.values())
-                value = None if _WORKING_STATE.search(name) else space[name]
+            if (key := (id(owner), name)) not in self._read:
+                if type(owner) is dict:
+                    self._modules.append(owner)
+                    self._names.append(name)
+                    self._named.append(value := owner[name])
+                else:
+                    value = vars(owner)[name]
+                if type(value) is not FunctionType and _WORKING_STATE.search(name):
+                    value = None
                 code: list[Any] = []
                 text = self._describe(value, code, 4)
                 foreign = any(map(libraries.foreign, code))
-                self._read[id(owner), name] = text and f"{where}.{name}={text}", code, foreign
-            line, code, foreign = self._read[id(owner), name]
+                self._read[key] = text and f"{where}.{name}={text}", code, foreign
+            line, code, foreign = self._read[key]
             node.lines.append(line)
             node.leads_to += code
             if foreign:
@@ -133,12 +149,14 @@ class _Reader:
 
     def _watch(self, owner: Any, view: Iterable[Any]) -> None:
         if id(owner) not in self._views:
-            self._kept.append(owner)
             self._views[id(owner)] = view
-            self._values += view
+            self._viewed += view
 
     def _describe(self, value: Any, code: list[Any], depth: int) -> str:
         """The value as text that is the same in every process. Adds its code to `code`."""
+        if type(value) is FunctionType and not value.__dict__:  # by far the commonest case
+            code.append(value)
+            return libraries.name_of(value)
         if type(value) in _PLAIN or isinstance(value, np.generic | np.dtype | Enum):
             return repr(value)
         if value is None or not depth or isinstance(value, ModuleType):
@@ -148,13 +166,14 @@ class _Reader:
             self._watch(value, value.values())
             return f"{sorted((describe(key), describe(item)) for key, item in value.items())}"
         if isinstance(value, list | tuple | set | frozenset):
-            self._watch(value, value)
+            if isinstance(value, list | set):
+                self._watch(value, value)
             items = list(map(describe, value))
             return f"{items if isinstance(value, list | tuple) else sorted(items)}"
         if type(value) is np.ndarray:
             return "" if value.dtype.hasobject else xxhash.xxh3_64_hexdigest(value.tobytes())
         if isinstance(value, functools.partial):
-            return describe([value.func, value.args, value.keywords])
+            return describe((value.func, value.args, value.keywords))
         layers = list(libraries.layers(value))
         code += layers
         if isinstance(value, type | FunctionType | classmethod | staticmethod | property):

@@ -51,7 +51,7 @@ TIMES = [
 ]
 # For each kind of column: its values for some whole numbers, and its other spellings.
 KINDS = {
-    "prices": (lambda n: n % 4 * 5 + 4.99, [*FLOATS, cast("category")]),
+    "prices": (lambda n: (n % 4 * 5 + 4.99).round(2), [*FLOATS, cast("category")]),
     "measure": (lambda n: n / 7, FLOATS),
     "codes": (lambda n: n % 14 + 100.0, [*WHOLE, cast("float16")]),
     "counts": (lambda n: n % 200 * 1.0, WHOLE),

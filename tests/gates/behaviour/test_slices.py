@@ -243,7 +243,7 @@ def test_a_constant_target_is_held_to_the_spread_of_all_rows(scoring):
 def test_a_weak_segment_behind_many_with_one_wild_row():
     draws = np.random.default_rng(0)
     truth, error = 30 * draws.normal(size=6000), draws.normal(size=6000)
-    error[:2400:40], error[-40:] = 900, 30 + error[-40:]
+    error[:2400:40], error[-40:] = 900, 10 + error[-40:]
     by = (ROWS // 40).astype(str)
     run = evaluate_predictions(truth, y_pred=truth + error / 2, X=pd.DataFrame({"shop": by}))
     result = failure(assert_slices, run, scoring="mae", at_most=2)

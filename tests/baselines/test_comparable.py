@@ -163,6 +163,17 @@ def test_a_segment_that_shrank_stays_guarded_through_an_update(gate):
     assert not gate(**shops(small=12, wrong=8)).passed
 
 
+@pytest.mark.parametrize("kinds", [(int, float), (float, int), (object, "Int64")])
+def test_a_segment_is_the_same_in_any_type(gate, kinds):
+    def typed(kind, **change):
+        given = shops(**change)
+        return given | {"by": {"shop": pd.Series(given["by"]["shop"]).astype(kind)}}
+
+    gate(**typed(kinds[0]), update=True)
+    assert gate(**typed(kinds[1])).passed
+    assert "drop where shop = 7" in gate(**typed(kinds[1], wrong=8)).headline
+
+
 def test_a_segment_of_one_group_is_guarded(gate):
     groups = np.maximum(np.arange(2060), 59)
     gate(**shops(groups=groups), update=True)

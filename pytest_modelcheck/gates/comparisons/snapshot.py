@@ -194,14 +194,14 @@ def _always_defined(evaluation: Evaluation) -> Metric:
 def _segments(
     evaluation: Evaluation, by: Any, min_rows: int, known: Mapping[str, Scores]
 ) -> dict[str, Segment]:
-    def keyed(families: Sequence[segments.Family]) -> dict[str, Segment]:
-        return {without_passwords(s.key): s for family in families for s in family.segments()}
+    def key(part: Segment) -> str:
+        """Format 1 spelled a value by its column's type, and such a key stands."""
+        typed = without_passwords(part.key)
+        return typed if typed in known else without_passwords(part.plain_key)
 
-    families = segments.named(evaluation, by, min_rows)
-    found = keyed(families)
-    if missing := known.keys() - found.keys():
-        # `min_rows` also decides whether whole numbers are codes or go in bins, so try both.
-        small = keyed([replace(family, min_rows=1) for family in families])
-        small |= keyed(segments.named(evaluation, by, 1))
-        found |= {key: small[key] for key in sorted(missing & small.keys())}
+    families = segments.named(evaluation, by, min_rows, known)
+    found = {key(part): part for family in families for part in family.segments()}
+    if known.keys() - found.keys():
+        every = (part for family in families for part in replace(family, min_rows=1).segments())
+        found |= {key(part): part for part in every if key(part) in known}
     return found

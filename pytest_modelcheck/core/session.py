@@ -75,8 +75,6 @@ class Session:
     cache_dir: Callable[[], Path | None] = lambda: None
     metrics: Callable[[], Mapping[str, Any]] = dict
     vouch: Callable[[Any], object] = lambda estimator: None
-    patching: bool = False
-    """The running test may have patched what user code reads, which a worker would not see."""
     terminal: TextIO | None = None
     """Where progress is drawn."""
     fits: Counter[str] = field(default_factory=Counter)

@@ -100,8 +100,6 @@ class Recorder:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._item, name = item, self._name(item)
-        used = getattr(item, "fixturenames", ())
-        self._session.patching = "monkeypatch" in used or "mocker" in used
         # An id with a credential in it is not printed, so all of that test's cases are selected.
         test = name.text if name.text == name.former else name.text.partition("[")[0]
         selector = f"{self._selector(item.path)}::{test}"

@@ -6,6 +6,7 @@ A verdict's `question` holds what other tools need to judge the same trial.
 
 import faults
 import models
+import truth
 from verdicts import judge
 
 import pytest_modelcheck as mc
@@ -21,6 +22,12 @@ def _healthy(gate, world, model):
     sample = world.draw()
     found = judge(gate, model(sample.table), sample.matrix, sample.y, **sample.options)
     yield found | {"change": "healthy", "harmless": True, "model": model.__name__}
+
+
+def _without_gap(gate, world):
+    """The gap of trees is real, and so is that between past and future."""
+    if not world.whole.table.time:
+        yield from _healthy(gate, world, models.linear)
 
 
 def drift(world):
@@ -71,16 +78,16 @@ def calibration(world):
 
 
 def overfit_gap(world):
-    """A linear model, since the gap of trees is real."""
-    return _healthy(mc.assert_no_overfit_gap, world, models.linear)
+    return _without_gap(mc.assert_no_overfit_gap, world)
 
 
 def learning_curve(world):
-    return _healthy(mc.assert_learning_curve, world, models.linear)
+    return _without_gap(mc.assert_learning_curve, world)
 
 
 def beats_dummy(world):
-    return _healthy(mc.assert_beats_dummy, world, models.for_trial(world.trial))
+    if truth.useful(world):
+        yield from _healthy(mc.assert_beats_dummy, world, models.for_trial(world.trial))
 
 
 def seed_stability(world):

@@ -26,7 +26,12 @@ def forest(table):
 
 
 def calibrated(table, rows):
-    """Isotonic regression overfits a small sample, where scikit-learn advises the sigmoid."""
+    """Isotonic regression overfits a small sample, where scikit-learn advises the sigmoid.
+
+    Several classes keep the multinomial fit, which calibrating one class at a time would spoil.
+    """
+    if table.task == "classes":
+        return linear(table)
     method = "isotonic" if rows > 1000 else "sigmoid"
     return CalibratedClassifierCV(linear(table), method=method, cv=3, ensemble=False)
 

@@ -7,10 +7,10 @@ import changes
 import numpy as np
 from checks import CHECKS
 from rivals import RIVALS
+from truth import USEFUL
 
 NO_REGRESSION, NOT_WORSE = "assert_no_regression", "assert_not_worse_than"
 TOLERANCES = (0.01, 0.02)
-USEFUL = 0.1  # of the way from a constant's score to a perfect one
 
 
 def sections(trials):

@@ -7,6 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from pytest_modelcheck import evaluate
 
 POOL = 20_000
+USEFUL = 0.1  # the least skill of a useful model
 
 
 def measurable(world):
@@ -41,6 +42,13 @@ def skill(metric, score, constant):
     """The share of the way from a constant's score to a perfect one."""
     perfect = 0 if metric in changes.LOSSES else 1
     return (score - constant) / (perfect - constant)
+
+
+def useful(world):
+    """Whether the trial's model truly beats a constant, at ranking where there are two classes."""
+    metric = {"binary": "roc_auc", "classes": "accuracy"}.get(world.whole.table.task, "r2")
+    sound, constant = (true_scores(world, side.model)[metric] for side in changes.constant(world))
+    return skill(metric, sound, constant) >= USEFUL
 
 
 def halved(metric, before, after, constant):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,13 +12,6 @@ from pytest_modelcheck.stats.arrays import Array
 
 _OTHER_ROWS = 1.2
 """Chosen by simulation: without it, over 3% of fresh samples of the same data fail."""
-
-
-def negligible(metric: Metric, rows: int, level: float) -> float:
-    """A change too small to act on, however surely it is measured."""
-    if metric.scale == "rate":
-        return max(0.005, 3 / rows)
-    return 0.005 if metric.scale == "explained" else 0.01 * abs(level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +42,7 @@ class Comparison:
 
     @property
     def margin(self) -> float:
-        return negligible(self.metric, self.rows, float(self.old.mean()))
+        return self.metric.negligible(self.rows, float(self.old.mean()))
 
     def _noise(self, variance: float) -> float:
         folds = len(self.old)
@@ -61,6 +54,16 @@ class Comparison:
     def noise(self) -> float:
         """How far the mean difference can stray by chance."""
         return self._noise(float(self.drops.var(ddof=1)))
+
+    @property
+    def noise_of_ratio(self) -> float:
+        """The noise against a constant. Its loss swings with each fold's level, as in a trend,
+        but the model's share of that loss does not."""
+        if self.metric.unit_free or not (self.metric.sign * self.old < 0).all():
+            return self.noise
+        level = self.old.mean()
+        relative = replace(self, old=np.full(len(self.old), level), new=self.new / self.old * level)
+        return relative.noise + max(relative.drop - self.drop, 0)
 
     @property
     def sure_catch(self) -> float:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from pytest_modelcheck.metrics import confusion, ranking
 from pytest_modelcheck.metrics.base import Metric
@@ -40,26 +40,32 @@ def over_folds(scores: Array, overlap: float, confidence: float) -> Bounds:
     return Bounds(mean(scores) - noise, mean(scores) + noise, "corrected t")
 
 
-def held_out(
-    metric: Metric, sample: Sample, groups: Array | None, confidence: float, seed: int
-) -> Bounds:
+def held_out(metric: Metric, sample: Sample, confidence: float, seed: int) -> Bounds:
     """DeLong for plain ROC AUC, and otherwise a bootstrap over rows, or over whole groups."""
-    independent = groups is None and sample.weights is None
-    if metric.area == "roc" and independent:
-        (ranked,) = ranking.one_against_rest(sample).values()
-        # Perfect separation has no variance: allow for one pair in the wrong order.
-        one_pair = 2 / (ranked.hits.sum() * ranked.alarms.sum()) ** 2
-        noise = special.ndtri(confidence) * np.sqrt(max(ranked.auc_variance(), one_pair))
-        value = ranking.auc(ranked.hits, ranked.alarms)
-        return Bounds(float(value - noise), float(value + noise), "DeLong")
-    rng = np.random.default_rng(seed)
-    if metric.formula and independent and sample.task.single_label:
+    sample, rng = sample.counted(), np.random.default_rng(seed)
+    groups = sample.groups
+    if metric.area:
+        return _area_bounds(metric, sample, confidence, rng)
+    if metric.formula and sample.truth.ndim == 1:
         draws = metric.formula(_draw_counts(sample, rng))
-    elif metric.area:
-        draws = _draw_areas(metric, sample, groups, rng)
     else:
         draws = resample(lambda rows: metric.checked(sample.take(rows)), len(sample), groups, rng)
     return percentiles(draws, confidence)
+
+
+def _area_bounds(
+    metric: Metric, sample: Sample, confidence: float, rng: np.random.Generator
+) -> Bounds:
+    (ranked,) = ranking.one_against_rest(sample).values()
+    positives = np.count_nonzero(ranked.rows[0])
+    # Perfect separation has no variance: allow for one pair in the wrong order.
+    one_pair = special.ndtri(confidence) * 2**0.5 / (positives * (len(sample) - positives))
+    value = metric(sample)
+    if metric.area == "roc" and sample.groups is None and sample.weights is None:
+        noise = max(special.ndtri(confidence) * np.sqrt(ranked.auc_variance()), one_pair)
+        return Bounds(float(value - noise), float(value + noise), "DeLong")
+    drawn = percentiles(_draw_areas(metric, sample, ranked, rng), confidence)
+    return Bounds(min(drawn.low, value - one_pair), max(drawn.high, value + one_pair), drawn.method)
 
 
 def percentiles(draws: Array, confidence: float) -> Bounds:
@@ -73,27 +79,37 @@ def _draw_counts(sample: Sample, rng: np.random.Generator) -> confusion.Counts:
     One imaginary hit and one miss are spread over the classes: 20 right out of 20 is no proof.
     """
     size = len(sample.task.classes)
-    seen = np.flatnonzero(sample.support())
-    cells = sample.truth.astype(np.intp) * size + sample.response
-    imaginary = np.concatenate([seen * size + seen, seen * size + (seen + 1) % size])
-    cells, which = np.unique(np.concatenate([cells, imaginary]), return_inverse=True)
-    shapes = np.bincount(which[: len(sample)], minlength=len(cells)).astype(float)
-    shapes[which[len(sample) :]] += 1 / len(seen)
-    truth, guess = np.divmod(cells, size)
+    width, seen = size + 1, np.flatnonzero(sample.support())
+    imaginary = np.concatenate([seen * width + seen, seen * width + (seen + 1) % size])
+    cells = np.concatenate([sample.truth.astype(np.intp) * width + sample.response, imaginary])
+    cells, which = np.unique(cells, return_inverse=True)
+    which, invented = which[: len(sample)], np.bincount(which[len(sample) :], minlength=len(cells))
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    if (groups := sample.groups) is None:
+        # A cell's sum of reweighted rows is drawn at once, with the right mean and variance.
+        mass, squares = (np.bincount(which, weights**power, len(cells)) for power in (1, 2))
+        scales = confusion.ratio(squares, mass)
+        shapes, one = confusion.ratio(mass, scales), squares.sum() / mass.sum()
+        units = sparse.diags_array(scales, format="csr")
+    else:
+        units = sparse.csr_array((weights, (which, np.unique(groups, return_inverse=True)[1])))
+        units.resize(len(cells), units.shape[1])
+        shapes, one = np.ones(units.shape[1]), weights.sum() / units.shape[1]
+    truth, guess = np.divmod(cells, width)
     counts = np.empty((3, DRAWS, size))
     for draw in range(DRAWS):
-        mass = rng.standard_gamma(shapes)
+        mass = units @ rng.standard_gamma(shapes) + one * rng.standard_gamma(invented / len(seen))
         counts[0, draw] = np.bincount(truth, mass * (truth == guess), size)
         counts[1, draw] = np.bincount(truth, mass, size)
-        counts[2, draw] = np.bincount(guess, mass, size)
-    return confusion.Counts(*counts)
+        counts[2, draw] = np.bincount(guess, mass, size)[:size]
+    return confusion.Counts(counts[0], counts[1], counts[2], sample.task.judged[0])
 
 
 def _draw_areas(
-    metric: Metric, sample: Sample, groups: Array | None, rng: np.random.Generator
+    metric: Metric, sample: Sample, ranked: ranking.Ranking, rng: np.random.Generator
 ) -> Array:
     """A Bayesian bootstrap: the rows are sorted once, and each draw only reweights them."""
-    (ranked,) = ranking.one_against_rest(sample).values()
+    groups = sample.groups
     area = ranking.auc if metric.area == "roc" else ranking.average_precision
     if groups is None and sample.weights is None:
         # Neighbouring levels are merged, and the draws moved back by the little that this shifts.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,21 @@ def plain(values: Any, name: str) -> Array:
     return array
 
 
+def _plain_item(item: Any) -> Any:
+    if isinstance(item, Decimal):  # as databases hand numbers over
+        return float(item)
+    return str(item) if isinstance(item, pd.Interval) else item
+
+
+def column_names(values: Any) -> tuple[str, ...]:
+    """Those of a table with several, as the text that a trip through a file makes of them."""
+    table = foreign_table(values)
+    names = tuple(map(str, getattr(values if table is None else table, "columns", ())))
+    return names if len(names) > 1 else ()
+
+
 def _typed(distinct: Array, name: str) -> Array:
-    items = [str(item) if isinstance(item, pd.Interval) else item for item in distinct.tolist()]
+    items = [_plain_item(item) for item in distinct.tolist()]
     texts = sum(isinstance(item, str) for item in items)
     typed = np.array(items)
     if 0 < texts < len(items) or typed.dtype.kind not in "biufUS" or typed.ndim != 1:
@@ -84,7 +98,7 @@ def labels(values: Any, name: str) -> tuple[Array, Array]:
 
 
 def compact(codes: Array, classes: int) -> Array:
-    return codes.astype(np.int8 if classes < 128 else np.int32)
+    return codes.astype(np.int8 if classes < 127 else np.int32)
 
 
 def whole_numbers(array: Array) -> bool:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
@@ -17,6 +14,7 @@ from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want,
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import Rival
 from pytest_modelcheck.tasks.dataset import Dataset
 
 T = TypeVar("T")
@@ -28,11 +26,12 @@ class Constant(Evaluation):
         self.data, self.folds = source.data, source.folds
         # With no training side, the constant may learn from the held-out rows, to its advantage.
         part: Part = "test" if isinstance(source, HeldOut) and source.train is None else "train"
-        self._models = [_fit(make(), *source.side(fold, part)) for fold in self.folds.folds]
-        self._responses: list[Responses] = [{} for _ in self._models]
+        sides = (source.side(fold, part) for fold in self.folds.folds)
+        self._models = [_fit(make(), data, rows) for data, rows in sides]
+        self._known: list[Responses] = [{} for _ in self._models]
 
     def fetch(self, *wants: Want) -> list[Responses]:
-        for fold, model, known in zip(self.folds.folds, self._models, self._responses, strict=True):
+        for fold, model, known in zip(self.folds.folds, self._models, self._known, strict=True):
 
             def find(part: Part, method: str, fold: Fold = fold, model: Any = model) -> Response:
                 shape = (1, *self.data.target.truth.shape[1:])
@@ -42,7 +41,7 @@ class Constant(Evaluation):
 
             for want in wants:
                 settle(want, known, find)
-        return self._responses
+        return self._known
 
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
         return [use(*pair) for pair in zip(self.folds.folds, self._models, strict=True)]
@@ -59,36 +58,22 @@ class Constant(Evaluation):
 
 def _fit(dummy: Any, data: Dataset, rows: Array) -> Any:
     weights = None if data.weights is None else data.weights[rows]
-    task = data.target.task
-    if task.single_label:  # one weighted row a class says all that a dummy learns
-        y, weights = task.classes, np.bincount(data.target.truth[rows], weights, len(task.classes))
-    else:
-        y = data.target.values(rows)
-    return dummy.fit(np.zeros((len(y), 1)), y, sample_weight=weights)
+    return data.target.task.fit_constant(dummy, data.target.truth[rows], weights)
 
 
 def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
-    """What it predicts, and its scores."""
-    first, *others = _constants(source)
-    rivals = {first.title: paired_scores(first, metric)}
-    for other in others:
-        with suppress(ValueError):  # such as a median of zero under a deviance
-            rivals[other.title] = paired_scores(other, metric)
-    return max(reversed(rivals.items()), key=lambda rival: metric.sign * rival[1].score)
+    """What it predicts, and its scores. Which constant is best depends on the metric."""
 
+    def merit(rival: Rival) -> float:
+        try:
+            return metric.sign * float(Constant(source, *rival).measure(metric).mean())
+        except ValueError:  # such as a median of zero under a deviance
+            return -np.inf
 
-def _constants(source: Evaluation) -> Iterator[Constant]:
-    """The constants that might score best. Which one does depends on the metric."""
-    task = source.task
-    if task.kind == "regression":
-        yield Constant(source, "the mean", DummyRegressor)
-        yield Constant(source, "the median", lambda: DummyRegressor(strategy="median"))
-        return
-    yield Constant(source, "the class shares", DummyClassifier)
-    if task.single_label:
-        # In a fold, the commonest class in training tends to be the rarer one in the test rows.
-        # One fixed class has no such handicap.
-        for index in np.argsort(-task.counts, kind="stable")[:2].tolist():
-            label = task.classes[index : index + 1]
-            make = partial(DummyClassifier, strategy="constant", constant=label)
-            yield Constant(source, task.label(index), make)
+    rivals = list(source.task.constants())
+    if not metric.usual_constant:
+        rivals += source.task.other_constants(source.data.target.truth[source.rows], merit)
+    merits = list(map(merit, rivals))
+    # Of equals, the last is the plainest. If none has a score, the first says why.
+    best = max(reversed(range(len(rivals))), key=merits.__getitem__) if max(merits) > -np.inf else 0
+    return rivals[best][0], paired_scores(Constant(source, *rivals[best]), metric)

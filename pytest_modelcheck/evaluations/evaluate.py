@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from numbers import Real
-from typing import Any, TypedDict
-
-import numpy as np
+from typing import Any
 
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
@@ -19,32 +18,20 @@ from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_sc
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.fitted import training_data
 from pytest_modelcheck.evaluations.held_out import Prefit
+from pytest_modelcheck.evaluations.inputs import Options as Options
+from pytest_modelcheck.evaluations.inputs import read_inputs, read_training_rows
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.fitting.runtime import runtime
-from pytest_modelcheck.folds.folds import Folds, make_folds
-from pytest_modelcheck.metrics.sample import PREDICT
-from pytest_modelcheck.tasks.dataset import Dataset, read_dataset
-from pytest_modelcheck.tasks.target import Target, read_target
+from pytest_modelcheck.folds import checks
+from pytest_modelcheck.folds.folds import Folds
+from pytest_modelcheck.folds.making import ALL_ROWS, make_folds
+from pytest_modelcheck.safeguards import copying, eval_sets, frozen_parts, sizes
+from pytest_modelcheck.tasks.base import PREDICT, Task
+from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
-
-
-class DataOptions(TypedDict, total=False):
-    """The keywords of `evaluate` that describe the data."""
-
-    groups: Any
-    sample_weight: Any
-    params: Mapping[str, Any] | None
-    pos_label: Any
-
-
-class Options(DataOptions, total=False):
-    """The keywords of `evaluate`, which every model gate takes too."""
-
-    cv: Any
-    train: tuple[Any, ...] | None
 
 
 def evaluate(
@@ -53,6 +40,7 @@ def evaluate(
     y: Any,
     *,
     cv: Any = None,
+    task: str | None = None,
     groups: Any = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
@@ -64,19 +52,21 @@ def evaluate(
     Args:
         cv: Omitted for ten `StableFolds`; a number of folds, a splitter or (train, test) pairs,
             as in scikit-learn; a share for one holdout; or "prefit" to score a fitted model.
+        task: "classification" or "regression", for a model that does not say which it is.
         groups: Rows of one group stay on one side of every split.
         sample_weight: Weights both the fit and the score.
         params: Arguments for `fit`. Those with one value a row are sliced for each fold.
         pos_label: The positive class, for labels other than 0 and 1.
         train: With "prefit", the `(X_train, y_train)` that the model was fitted on.
     """
-    options = Options(
-        cv=cv, groups=groups, sample_weight=sample_weight, params=params, pos_label=pos_label
-    )
-    evaluation = prepare(model, X, y, {**options, "train": train}, lasting=True)
+    options: Any = {name: value for name, value in locals().items() if name in _KEYWORDS}
+    evaluation = prepare(model, X, y, options, lasting=True)
     if evaluation.has(PREDICT):
         evaluation.samples(PREDICT)
     return evaluation
+
+
+_KEYWORDS = Options.__optional_keys__
 
 
 def prepare(
@@ -84,17 +74,21 @@ def prepare(
     X: Any,
     y: Any,
     options: Options,
-    *,
+    *scorings: Any,
     refit: bool = False,
     lasting: bool = False,
     allow_seen: bool = False,
 ) -> Evaluation:
-    """An evaluation with nothing fitted yet.
+    """The evaluation that a gate's arguments stand for. Nothing is fitted until it is asked.
 
-    With `refit`, a fitted model is not ambiguous. With `allow_seen`, a fitted model is not refused
-    on its own training rows.
+    Args:
+        options: The keywords of `evaluate`.
+        scorings: The gate's metrics, which say what the task is if the model does not.
+        refit: Cross-validate copies of a fitted model, which is otherwise ambiguous.
+        lasting: The evaluation will outlive this call, so it keeps its own copy of the data.
+        allow_seen: Do not refuse a fitted model on its own training rows.
     """
-    if unknown := options.keys() - Options.__optional_keys__:
+    if unknown := options.keys() - _KEYWORDS:
         raise GateUsageError(f"Unknown keyword {min(unknown)}=. Check its spelling.")
     if isinstance(model, Evaluation):
         extra = [name for name, value in {"X": X, "y": y, **options}.items() if value is not None]
@@ -103,45 +97,52 @@ def prepare(
                 f"An Evaluation brings its own data and folds, so {extra[0]} cannot be given too. "
                 "After an Evaluation, pass limits by keyword."
             )
-        return model
+        return model.suited_to(*scorings)
     estimators.check_model(model, "fit", "predict", "predict_proba", "decision_function")
     if X is None or y is None:
         raise GateUsageError("Pass the model, X and y, or one Evaluation in their place.")
-    cv = options.get("cv")
-    origin = training_data(model)
-    if (isinstance(cv, str) and cv == "prefit") or (cv is None and origin and not refit):
-        prefit = _prefit(model, X, y, options, origin, lasting)
-        if not allow_seen and prefit.train is not None and mostly_shared(prefit.data, prefit.train):
-            raise GateUsageError(
-                "The model was fitted on these rows, so its score on them says nothing. Score it "
-                "on held-out rows (see holdout_split), or cross-validate copies with cv=10."
-            )
-        return prefit
-    if cv is None and not refit and (estimators.is_fitted(model) or not hasattr(model, "fit")):
+    cv, origin = options.get("cv"), training_data(model)
+    prefit = (isinstance(cv, str) and cv == "prefit") or bool(cv is None and origin and not refit)
+    if not prefit and cv is None and not refit and _ready(model):
         raise GateUsageError(
             'The model is already fitted. To score it as it is on held-out rows, pass cv="prefit". '
             "To cross-validate fresh copies, pass folds such as cv=10, or an unfitted model."
         )
-    if options.get("train") is not None:
+    if not prefit and options.get("train") is not None:
         raise GateUsageError('train= goes with cv="prefit". Folds have their own training rows.')
-    data = _read(model, X, y, options, None)
+    data = read_inputs(model, X, y, options, scorings, prefit=prefit)
     data = data.snapshot() if lasting else data
+    evaluation: Evaluation
+    if prefit:
+        evaluation = _prefit(model, data, options, origin, lasting, allow_seen)
+    else:
+        evaluation = _cross_validated(model, data, cv, lasting)
+    if lasting and evaluation.task.guessed:
+        kept: Options = {**options, "cv": cv if prefit or cv is None else evaluation.folds}
+
+        def reread(task: type[Task], model: Any = evaluation.model) -> Evaluation:
+            return prepare(model, data.X, data.given_y, {**kept, "task": task.name}, lasting=True)
+
+        evaluation.reread = cache(reread)
+    return evaluation
+
+
+def _ready(model: Any) -> bool:
+    return estimators.is_fitted(model) or not hasattr(model, "fit")
+
+
+def _cross_validated(model: Any, data: Dataset, cv: Any, lasting: bool) -> CrossValidated:
     recipe = Recipe(model, data, new_scope(lasting=lasting))
-    estimators.refuse_learned(recipe.model)
-    return CrossValidated(recipe, data, folds_for(cv, data), current().settings.seed)
-
-
-def _read(model: Any, X: Any, y: Any, options: Options, known: Any) -> Dataset:
-    classify = estimators.classifies(model)
-    target = read_target(y, classify=classify, pos_label=options.get("pos_label"), known=known)
-    return read_dataset(
-        X,
-        y,
-        target,
-        groups=options.get("groups"),
-        sample_weight=options.get("sample_weight"),
-        params=options.get("params"),
-    )
+    folds = folds_for(cv, data)
+    checks.refuse_training_on_the_future(folds, data)
+    sizes.refuse_large_search(recipe.model, len(folds))
+    fitted = copying.check_copy(model, recipe.model, data)
+    frozen_parts.refuse_seen(recipe.model, data)
+    eval_sets.refuse_scored_rows(data, folds)
+    evaluation = CrossValidated(recipe, data, folds, current().settings.seed)
+    if (cv is None or cv is ALL_ROWS) and fitted and hasattr(model, "predict"):
+        evaluation.handed_in = Prefit(model, data, None)
+    return evaluation
 
 
 def folds_for(cv: Any, data: Dataset) -> Folds:
@@ -149,59 +150,47 @@ def folds_for(cv: Any, data: Dataset) -> Folds:
     store, settings = runtime().results, current().settings
     key = None
     if cv is None or isinstance(cv, Real) or package(type(cv)) == "sklearn":
-        made_of = fingerprint([cv, data.groups])
+        made_of = fingerprint([cv, data.given_groups, data.stratified])
         key = None if made_of.user_code else combine("folds", made_of.key, data.target.key)
     found: tuple[Folds, list[Caught]] | None = store.get(key)
     if found is None:
         caught: list[Caught] = []
         with isolated(settings.seed, caught):
-            found = make_folds(cv, data.X, data.target, data.groups, settings), caught
+            found = make_folds(cv, data, settings), caught
         if key:
-            sizes = (
+            listed = (
                 len(f.test) + (f.listed_train is not None) * f.train_size for f in found[0].folds
             )
-            store.put(key, found, 4 * sum(sizes))
+            store.put(key, found, 4 * sum(listed))
     replay(found[1])
     return found[0]
 
 
 def _prefit(
-    model: Any, X: Any, y: Any, options: Options, origin: Dataset | None, lasting: bool
+    model: Any,
+    data: Dataset,
+    options: Options,
+    origin: Dataset | None,
+    lasting: bool,
+    allow_seen: bool,
 ) -> Prefit:
     if options.get("params"):
         raise GateUsageError("params go to fit, and a prefit model is not fitted again.")
-    known = getattr(model, "classes_", None)
-    known = known if known is not None and len(known) and np.ndim(known[0]) == 0 else None
-    data = _read(model, X, y, options, known)
-    train = options.get("train")
-    trained = None
+    train, trained = options.get("train"), None
     if train is not None:
         if not isinstance(train, tuple | list) or len(train) not in (2, 3):
             raise GateUsageError("train must be (X_train, y_train) or (X_train, y_train, weights).")
-        target = _training_target(train[1], data, options)
-        weights = train[2] if len(train) == 3 else None
-        trained = read_dataset(train[0], train[1], target, sample_weight=weights)
+        trained = read_training_rows(data, *train)
         trained = trained.snapshot() if lasting else trained
     elif origin:
         origin.check_unchanged()
-        trained = replace(origin, target=_training_target(origin.target.values(), data, options))
-    if lasting:
-        data = data.snapshot()
-        # User code may lose state when it is copied, or not copy at all.
-        if all(package(type(part)) in LIBRARIES for part in (model, *estimators.members(model))):
-            model = copy.deepcopy(model)
+        trained = replace(origin, target=read_training_rows(data, None, origin.given_y).target)
+    if not allow_seen and trained is not None and mostly_shared(data, trained):
+        raise GateUsageError(
+            "The model was fitted on these rows, so its score on them says nothing. Score it "
+            "on held-out rows (see holdout_split), or cross-validate copies with cv=10."
+        )
+    # User code may lose state when it is copied, or not copy at all.
+    if lasting and all(package(type(p)) in LIBRARIES for p in (model, *estimators.members(model))):
+        model = copy.deepcopy(model)
     return Prefit(model, data, trained, ours=origin is not None and train is None)
-
-
-def _training_target(y: Any, data: Dataset, options: Options) -> Target:
-    task = data.target.task
-    target = read_target(
-        y,
-        classify=task.kind != "regression",
-        pos_label=options.get("pos_label"),
-        known=task.classes if task.single_label else None,
-        name="y_train",
-    )
-    if len(target.task.classes) != len(task.classes):
-        raise GateUsageError("y_train has classes that the model does not. Is it the right y?")
-    return target

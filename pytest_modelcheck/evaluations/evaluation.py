@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -20,22 +21,17 @@ from pytest_modelcheck.fitting.isolation import Caught, replay
 from pytest_modelcheck.fitting.responses import Part, Responses, Want
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.sample import (
-    PREDICT,
-    RANKING,
-    Methods,
-    Sample,
-    Task,
-    Undefined,
-    pool,
-)
-from pytest_modelcheck.metrics.scoring import Scoring, resolve
+from pytest_modelcheck.metrics.sample import Sample, Undefined, pool
+from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
 T = TypeVar("T")
+
+_USUAL_CLASSES = 20
 
 
 class Evaluation(ABC):
@@ -47,10 +43,16 @@ class Evaluation(ABC):
     data: Dataset
     folds: Folds
     model: Any = None
+    handed_in: Evaluation | None = None
+    """Where copies of a fitted model are judged: that model itself, on all the rows."""
+    reread: Callable[[type[Task]], Evaluation] | None = None
+    """Where the task was only guessed: the same evaluation as one of another task."""
+    _strays = 0
 
     def scores(self, scoring: Scoring = None, *, train: bool = False) -> Array:
         """One score for each fold: on its held-out rows, or with `train` on its training rows."""
-        return self.measure(self.metric(scoring), train=train)
+        suited = self.suited_to(scoring)
+        return suited.measure(suited.metric(scoring), train=train)
 
     def predictions(self) -> pd.DataFrame:
         """The held-out predictions: `row` (a position), `fold` (from 0), `truth`, `prediction`.
@@ -65,9 +67,9 @@ class Evaluation(ABC):
         }
         found = {"truth": self.data.target.values(self.rows)}
         if self.has(PREDICT):
-            guess = self.pooled(PREDICT).response
-            found["prediction"] = task.classes[guess] if task.single_label else guess
-        if task.kind != "regression" and self.has(RANKING[::-1]):
+            said = np.concatenate([values for _, values, _ in self._responses(PREDICT, "test")])
+            found["prediction"] = task.decode(said)
+        if self.has(RANKING[::-1]):
             found["score"] = self.pooled(RANKING[::-1]).response
         for name, values in found.items():
             if values.ndim == 1:
@@ -114,52 +116,85 @@ class Evaluation(ABC):
         """How many different rows are held out."""
         return int(np.count_nonzero(np.bincount(self.rows)))
 
-    @cached_property
+    @property
     def notes(self) -> tuple[str, ...]:
-        copies = self.copies()
-        if copies is None or len(copies) <= max(TOLERATED_SHARE * self.tested, 2):
-            return self.folds.notes
-        return (
-            *self.folds.notes,
-            f"{len(copies):,} of {self.tested:,} held-out rows have an exact copy among the "
-            "training rows, which inflates the score. Drop the copies, pass groups=, or resample "
-            "inside an imbalanced-learn pipeline.",
-        )
+        """Things to know, whatever a gate's verdict."""
+        notes, task = [*self.folds.notes], self.task
+        if self._copied > max(TOLERATED_SHARE * self.tested, 2):
+            notes.append(
+                f"{self._copied:,} of {self.tested:,} held-out rows have an exact copy among the "
+                "training rows, which inflates the score. Drop the copies, pass groups=, or "
+                "resample inside an imbalanced-learn pipeline."
+            )
+        if self._strays:
+            notes.append(
+                f"{self._strays:,} of {len(self.rows):,} predictions are none of the labels, and "
+                "count as wrong answers."
+            )
+        if task.guessed and len(task.classes) > _USUAL_CLASSES:
+            notes.append(
+                f"y and the predictions are whole numbers, so they are read as "
+                f'{len(task.classes):,} classes. If they are quantities, pass task="regression".'
+            )
+        return tuple(notes)
+
+    @cached_property
+    def _copied(self) -> int:
+        return 0 if (copies := self.copies()) is None else len(copies)
 
     def describe(self, metric: Metric | None = None) -> str:
-        parts = [self.folds.describe(), count(len(self.data), "row")]
+        parts = [self._extent()]
         if self.data.weights is not None:
             parts.append("weighted")
         if metric and metric.uses_positive and self.task.positive is not None:
             parts.append(f"positive class {self.task.label(self.task.positive)}")
         return ", ".join(parts)
 
+    def _extent(self) -> str:
+        return f"{self.folds.describe()}, {count(len(self.data), 'row')}"
+
+    def suited_to(self, *scorings: Any) -> Evaluation:
+        """This evaluation; or if its task was a guess and the metrics are another's, as that."""
+        task = implied_task(scorings, current().metrics())
+        return self.reread(task) if self.reread and task and task.name != self.task.name else self
+
     def metric(self, scoring: Scoring) -> Metric:
         return resolve(scoring, self.task, current().metrics())
 
     def has(self, methods: Methods) -> bool:
+        methods = tuple(method for method in methods if method in self.task.methods)
         return all(_first(known, "test", methods) for known in self.fetch(("test", methods)))
 
     def samples(
         self, methods: Methods, purpose: str = "This", *, train: bool = False
     ) -> list[Sample]:
+        """One for each fold. `purpose` is what an error says needs the response."""
         part: Part = "train" if train else "test"
-        samples: list[Sample] = []
+        samples, strays = [], 0
+        for fold, values, method in self._responses(methods, part, purpose):
+            sample = Sample.of(*self.side(fold, part), values, method)
+            if method in PREDICT:
+                answers, no_answers = sample.task.answers(sample.truth, values)
+                sample, strays = replace(sample, response=answers), strays + no_answers
+            samples.append(sample)
+        if strays and not train:
+            self._strays = strays
+        return samples
+
+    def _responses(
+        self, methods: Methods, part: Part, purpose: str = "This"
+    ) -> list[tuple[Fold, Array, str]]:
+        found: list[tuple[Fold, Array, str]] = []
         caught: list[Caught] = []
         for fold, known in zip(self.folds.folds, self.fetch((part, methods)), strict=True):
-            method = _first(known, part, methods)
-            if method is None:
+            if (method := _first(known, part, methods)) is None:
                 raise GateUsageError(self._lacks(methods, purpose))
-            response, (data, rows) = known[part, method], self.side(fold, part)
+            response = known[part, method]
             assert response.values is not None
-            weights = None if data.weights is None else data.weights[rows]
-            target = data.target
-            samples.append(
-                Sample(target.task, target.truth[rows], response.values, weights, method)
-            )
+            found.append((fold, response.values, method))
             caught += response.caught
         replay(caught)
-        return samples
+        return found
 
     def pooled(self, methods: Methods, purpose: str = "This") -> Sample:
         """All held-out predictions, in the order of `rows`."""
@@ -214,9 +249,11 @@ class Evaluation(ABC):
             return metric.checked(sample)
         except Undefined as reason:
             advice = "Use fewer folds, stratified ones, or another metric."
-            if len(sample) == 1:
+            if reason.remedy and len(sample) > 1:
+                advice = reason.remedy
+            elif len(sample) == 1:
                 advice = "Single rows are too few for it, and folds are never pooled: use k-fold."
-            elif len(self.folds) == 1 or "constant" in str(reason):
+            elif len(self.folds) == 1:
                 advice = "Check y, or use another metric."
             raise GateUsageError(
                 f"{metric.name} is undefined: {self.where(fold)} {reason}. {advice}"
@@ -242,7 +279,7 @@ class Evaluation(ABC):
                     f"{metric.name} cannot weight rows. Give it a sample_weight argument."
                 )
             weights = {"sample_weight": data.weights[rows]}
-        score = metric.of_model(model, X, data.y(rows, as_given=True), **weights)
+        score = metric.of_model(model, X, data.y(rows), **weights)
         if np.ndim(score) or not np.issubdtype(np.asarray(score).dtype, np.number):
             raise GateUsageError(f"{metric.name} must return one number, not {score!r}.")
         return float(score)

@@ -12,8 +12,9 @@ from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_sc
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import all_rows
+from pytest_modelcheck.tasks.base import Hints
 from pytest_modelcheck.tasks.dataset import Dataset, read_dataset
-from pytest_modelcheck.tasks.target import read_target
+from pytest_modelcheck.tasks.known import read_any, read_target, tagged
 
 __tracebackhide__ = True
 
@@ -30,7 +31,9 @@ _origins: dict[int, _Origin] = {}
 def fit_all(model: Any, X: Any, y: Any, *, params: Mapping[str, Any] | None = None) -> Any:
     """A fitted copy of the model. Equal fits are made once, and each caller gets its own copy."""
     estimators.check_model(model, "fit")
-    target = read_target(y, classify=estimators.classifies(model))
+    # With nothing to score, a model that does not say what it is needs y only as it was given.
+    task = tagged(estimators.evident_type(model))
+    target = read_target(y, task, Hints()) if task else read_any(y)
     data = read_dataset(X, y, target, params=params).snapshot()
     recipe = Recipe(model, data, new_scope())
     evaluation = CrossValidated(recipe, data, all_rows(len(data)), current().settings.seed)

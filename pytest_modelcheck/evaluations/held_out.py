@@ -20,9 +20,8 @@ from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
 from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Fold, Folds
-from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.sample import PREDICT, Methods
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT, Methods
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
@@ -58,9 +57,8 @@ class HeldOut(Evaluation):
     def where(self, fold: Fold) -> str:
         return "the held-out set"
 
-    def describe(self, metric: Metric | None = None) -> str:
-        rest = super().describe(metric).split(", ", 2)[2:]
-        return ", ".join([count(len(self.data), "held-out row"), *rest])
+    def _extent(self) -> str:
+        return count(len(self.data), "held-out row")
 
 
 class Prefit(HeldOut):

@@ -34,8 +34,17 @@ def paired_scores(evaluation: Evaluation, metric: Metric) -> Paired:
     if len(scores) > 1:
         return Paired(mean(scores), scores, evaluation.tested, evaluation.folds.overlap, "fold")
     among = np.arange(len(evaluation.rows))
+    # Where each class counts alike, blocks are few enough for each to hold the rarest.
+    counts = evaluation.task.counts
+    most = (
+        int(counts[counts >= _BLOCK_COUNTS[-1]].min(initial=_BLOCK_COUNTS[0]))
+        if metric.by_class and len(counts) > 2
+        else _BLOCK_COUNTS[0]
+    )
     try:
-        blocks = evaluation.with_subsets(metric, lambda score: by_block(evaluation, among, score))
+        blocks = evaluation.with_subsets(
+            metric, lambda score: by_block(evaluation, among, score, most)
+        )
     except Undefined as reason:
         raise GateUsageError(
             f"The held-out set is too small to measure the noise in {metric.name}: "
@@ -44,13 +53,18 @@ def paired_scores(evaluation: Evaluation, metric: Metric) -> Paired:
     return Paired(float(scores[0]), blocks, evaluation.tested, 0.0, "block")
 
 
-def by_block(evaluation: Evaluation, among: Array, score: Callable[[Array], float]) -> Array:
+def by_block(
+    evaluation: Evaluation,
+    among: Array,
+    score: Callable[[Array], float],
+    most: int = _BLOCK_COUNTS[0],
+) -> Array:
     """Scores of stable blocks of these positions in `evaluation.rows`: ten, if each has a score."""
     rows, which = np.unique(evaluation.rows[among], return_inverse=True)
     classes, groups = evaluation.data.strata(rows)
     failure = Undefined("is empty")
     for blocks in _BLOCK_COUNTS:
-        if blocks <= (len(rows) if groups is None else groups.max() + 1):
+        if blocks <= min(most, len(rows) if groups is None else groups.max() + 1):
             dealt = assign(classes, groups, StableFolds(blocks))[which]
             try:
                 return np.array([score(among[dealt == block]) for block in range(blocks)])

@@ -11,7 +11,7 @@ from pytest_modelcheck.core.session import current
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
-from pytest_modelcheck.fitting import estimators, parameters
+from pytest_modelcheck.fitting import estimators, parameters, seeds
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.folds.stable_folds import shuffled
@@ -67,7 +67,5 @@ def _refits(evaluation: Evaluation, data: Dataset, train: Array, test: Array) ->
         order, cuts = shuffled(*data.strata(train), number)
         kept = order[: cuts[np.searchsorted(cuts, 0.8 * len(train))]]
         folds.append(Fold.of(number, train[np.sort(kept)], test, len(data)))
-    recipe = Recipe(
-        estimators.seeded_copy(evaluation.model, None, override=True), data, new_scope()
-    )
+    recipe = Recipe(seeds.reseeded_copy(evaluation.model, None), data, new_scope())
     return CrossValidated(recipe, data, Folds(tuple(folds), "refit"), current().settings.seed)

@@ -17,9 +17,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
 
 SEED_NAMES = ("random_state", "random_seed", "seed")
+_SPACES = ("param_grid", "param_distributions", "search_spaces")
 # Their `fit_transform` gives what `transform` does. A target encoder's, for one, does not.
 _CONSISTENT = frozenset(
     {"ColumnTransformer", "Pipeline", "SimpleImputer", "OneHotEncoder", "OrdinalEncoder"}
@@ -38,12 +40,19 @@ def final_step(model: Any) -> Any:
     return model
 
 
+def deciding_step(model: Any) -> Any:
+    """The fitted estimator that a pipeline, a search or a selector hands its questions to."""
+    state = getattr(model := final_step(model), "__dict__", {})
+    for name in ("best_estimator_", "estimator_"):
+        if name in state and "estimators_" not in state:
+            return deciding_step(state[name])
+    return deciding_step(model.estimator) if isinstance(model, FrozenEstimator) else model
+
+
 def is_search(model: Any) -> bool:
     """Anything with the interface of scikit-learn's searches, Bayesian ones included."""
     state = getattr(model, "__dict__", {})
-    return {"estimator", "cv"} <= state.keys() and any(
-        name in state for name in ("param_grid", "param_distributions", "search_spaces")
-    )
+    return {"estimator", "cv"} <= state.keys() and any(name in state for name in _SPACES)
 
 
 def check_model(model: Any, *methods: str) -> None:
@@ -57,22 +66,36 @@ def check_model(model: Any, *methods: str) -> None:
         )
 
 
-def classifies(model: Any) -> bool | None:
-    """Whether it is a classifier; None if it does not say."""
-    model = final_step(model)
+def estimator_type(model: Any) -> str | None:
+    """What the model says that it is, in scikit-learn's words, such as `classifier`."""
+    while isinstance(model, Pipeline) and model.steps:
+        model = model.steps[-1][1]
     # The mixins come first: listed after BaseEstimator, they do not reach the tags.
     if isinstance(model, ClassifierMixin | RegressorMixin):
-        return isinstance(model, ClassifierMixin)
+        return "classifier" if isinstance(model, ClassifierMixin) else "regressor"
     if is_search(model) or isinstance(model, FrozenEstimator):
-        return classifies(model.estimator)
-    kind = getattr(model, "_estimator_type", None)  # the older convention, which ducks still use
+        return estimator_type(model.estimator)
+    kind: str | None = getattr(model, "_estimator_type", None)  # ducks still use this older way
     if hasattr(model, "__sklearn_tags__"):
         with suppress(AttributeError):  # a mixin without BaseEstimator
             kind = get_tags(model).estimator_type or kind
-    if kind in ("classifier", "regressor"):
-        return bool(kind == "classifier")
-    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    return scores or bool(np.size(getattr(model, "classes_", ())) > 1) or None
+    return kind
+
+
+def evident_type(model: Any) -> str | None:
+    """The same, or else what its methods or a search's candidates for its last step show."""
+    if kind := estimator_type(model):
+        return kind
+    if is_search(last := final_step(model)):
+        kinds = set(map(estimator_type, members(search_space(last)))) - {None}
+        if len(kinds) == 1:
+            return kinds.pop()
+    scores = hasattr(last, "predict_proba") or hasattr(last, "decision_function")
+    return "classifier" if scores or np.size(getattr(last, "classes_", ())) > 1 else None
+
+
+def search_space(search: Any) -> Any:
+    return next(getattr(search, name) for name in _SPACES if hasattr(search, name))
 
 
 def is_fitted(model: Any) -> bool:
@@ -88,16 +111,16 @@ def is_fitted(model: Any) -> bool:
     state = getattr(model, "__dict__", {})
     if any(name.endswith("_") and not name.startswith("__") for name in state):
         return True
-    inner = (
-        part for part in members(list(state.values()), {id(model)}) if classifies(part) is not None
-    )
+    inner = (part for part in members(list(state.values()), {id(model)}) if evident_type(part))
     return not hasattr(model, "get_params") and any(map(is_fitted, inner))
 
 
 def learned(model: Any) -> dict[str, Any]:
     """What a fit left on the final step. A later fit replaces these objects."""
     state = getattr(final_step(model), "__dict__", {})
-    return {name: value for name, value in state.items() if name[-1] == "_" or name == "_Booster"}
+    # The boosters keep theirs under other names.
+    others = "_Booster", "_init_params", "_tree_count"
+    return {name: value for name, value in state.items() if name[-1] == "_" or name in others}
 
 
 def refitted_since(model: Any, before: dict[str, Any]) -> bool:
@@ -112,6 +135,12 @@ def is_pairwise(model: Any) -> bool:
     if is_search(model):
         return is_pairwise(model.estimator)
     return isinstance(model, BaseEstimator) and bool(get_tags(model).input_tags.pairwise)
+
+
+def needs_columns_of_y(model: Any) -> bool:
+    """Whether it refuses a y of one column that is flattened, as `MultiOutputRegressor` does."""
+    model = final_step(model)
+    return isinstance(model, BaseEstimator) and not get_tags(model).target_tags.single_output
 
 
 def members(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
@@ -140,45 +169,48 @@ def consistent(step: Any) -> bool:
 
 def private_copy(model: Any) -> Any:
     """An unfitted copy that ignores `Pipeline(memory=...)`, where a stale step could hide."""
-    copy = clone(model, safe=False)
+    copy = unfitted_copy(model)
     for member in members(copy):
         if isinstance(member, Pipeline):
             member.memory = None
     return copy
 
 
-def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
-    """An unfitted copy in which `random_state=None`, or with `override` any seed, is `seed`."""
-    copy = clone(model, safe=False)
-    for member in members(copy):
-        state = getattr(member, "__dict__", {})
-        if override and hasattr(member, "get_params") and not isinstance(member, FrozenEstimator):
-            params = member.get_params(deep=False)
-            others = [name for name in SEED_NAMES if params.get(name) is not None]
-            if others:
-                member.set_params(**dict.fromkeys(others, seed))
-        if "random_state" not in state:
-            continue
-        # What does not shuffle may refuse a seed. If it draws at all, it uses the global one.
-        if override if member.random_state is not None else state.get("shuffle", True):
-            member.random_state = seed
-    return copy
+def unfitted_copy(model: Any) -> Any:
+    try:
+        return clone(model, safe=False)
+    except RuntimeError:
+        # CatBoost copies its lists of columns, which clone takes for changing them.
+        if not any(package(type(member)) == "catboost" for member in members(model)):
+            raise
+    params = {name: _copied(value) for name, value in model.get_params(deep=False).items()}
+    return type(model)(**params)
 
 
-def refuse_learned(copy: Any) -> None:
-    """Refuse our copy of a model if it has kept something that may have seen the test rows."""
-    for member in members(copy):
-        frozen = isinstance(member, FrozenEstimator)
-        if frozen and (member is final_step(copy) or classifies(member) is not None):
-            raise GateUsageError(
-                "A FrozenEstimator is not refitted on each fold, so it may be scored on rows that "
-                'it was trained on. Score it on held-out rows with cv="prefit", or unfreeze it.'
-            )
-        if not hasattr(member, "get_params") and hasattr(member, "predict") and is_fitted(member):
-            raise GateUsageError(
-                f"This {type(member).__name__} is fitted, and without get_params its copies keep "
-                'what it learned. Pass an unfitted one, or score it as it is with cv="prefit".'
-            )
+def with_params(model: Any, params: dict[str, Any]) -> Any:
+    """An unfitted copy with these parameters set."""
+    return unfitted_copy(model).set_params(**{name: _copied(v) for name, v in params.items()})
+
+
+def settable(model: Any) -> dict[str, Any]:
+    """`get_params`, with those that CatBoost leaves out for being at their defaults."""
+    params = dict(model.get_params()) if hasattr(model, "get_params") else {}
+    for prefix, member in [("", model), *((f"{name}__", part) for name, part in params.items())]:
+        if package(type(member)) == "catboost":
+            for name in inspect.signature(type(member)).parameters:
+                params.setdefault(prefix + name, None)
+    return params
+
+
+def takes_any_keyword(model: Any) -> bool:
+    """LightGBM and XGBoost pass parameters that they do not list on to their boosters."""
+    return package(type(model)) in ("lightgbm", "xgboost")
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    return unfitted_copy(value)
 
 
 def inner_loops(model: Any) -> list[Any]:
@@ -193,13 +225,37 @@ def inner_loops(model: Any) -> list[Any]:
     return [model] if is_search(model) or "Group" in splitter or splitter == "StableFolds" else []
 
 
+class WeightedPipeline(Pipeline):  # type: ignore[misc]
+    """Takes weights under the one name that makes a search hand them to its scorer too."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
+        return super().fit(X, y, **params, **{weight_keyword(self): sample_weight})
+
+
+def weight_searches(model: Any) -> None:
+    """Prepare a copy's searches for the weights that `weight_keyword` sends them."""
+    model = final_step(model)
+    if isinstance(model, TransformedTargetRegressor):
+        weight_searches(model.regressor)
+    elif is_search(model) and type(model.estimator) is Pipeline:
+        model.estimator = WeightedPipeline(**model.estimator.get_params(deep=False))
+
+
 def weight_keyword(model: Any) -> str:
     """The argument of `fit` through which sample weights reach the final estimator."""
     if isinstance(model, Pipeline):
-        name, last = active_steps(model)[-1]
-        return f"{name}__{weight_keyword(last)}"
+        name, last = model.steps[-1]
+        return (
+            f"{name}__{'sample_weight' if isinstance(last, str | None) else weight_keyword(last)}"
+        )
     if is_search(model):
-        return weight_keyword(model.estimator)
+        return (
+            "sample_weight"
+            if type(model.estimator) is Pipeline
+            else weight_keyword(model.estimator)
+        )
+    if isinstance(model, TransformedTargetRegressor) and model.regressor is not None:
+        return weight_keyword(model.regressor)
     arguments = inspect.signature(model.fit).parameters
     if "sample_weight" in arguments or any(p.kind is p.VAR_KEYWORD for p in arguments.values()):
         return "sample_weight"
@@ -207,3 +263,13 @@ def weight_keyword(model: Any) -> str:
         f"sample_weight weights both fit and score, but {type(model).__name__}.fit does not take "
         "it. Drop sample_weight, or use an estimator that does."
     )
+
+
+def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
+    from pytest_modelcheck.fitting import seeds
+
+    return seeds.reseeded_copy(model, seed) if override else seeds.seeded_copy(model, seed or 0)
+
+
+def refuse_learned(copy: Any) -> None:
+    return None

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -20,7 +21,8 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.core.version import VERSION
-from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting import estimators, seeds
+from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 _BARE_PIPELINE = vars(Pipeline([])).keys()
@@ -56,10 +58,18 @@ class Step:
     """Keywords of `fit`, each with its name in the data's `params`."""
     weights_as: str | None
     grouped_search: bool
+    takes_given_y: bool
+    """Libraries get plain labels or numbers, so that y's container changes no fit of theirs."""
 
     def seeded(self, seed: int) -> Any:
         """A copy that is ready to be fitted."""
-        return estimators.seeded_copy(self.estimator, seed)
+        estimator = seeds.seeded_copy(self.estimator, seed)
+        if self.weights_as and not get_config()["enable_metadata_routing"]:
+            estimators.weight_searches(estimator)
+        return estimator
+
+    def y(self, data: Dataset, rows: Array) -> Any:
+        return data.y(rows, as_given=self.takes_given_y)
 
 
 def patches() -> dict[str, str]:
@@ -121,8 +131,11 @@ class Recipe:
         patch = next((self.patches[name] for name in sorted(used) if name in self.patches), None)
         user_code = f"{patch} is patched" if patch else found.user_code
         user_code = user_code or (extras.user_code if extras else None)
+        library = not (user_code or found.vouched)
+        given_y = not library or estimators.needs_columns_of_y(estimator)
         key = combine(
             (found.key, extras and extras.key, params, weights, grouped),
+            data.given_y_print.key if given_y and not user_code else None,
             (
                 sorted(self.scope.config.items()),
                 np.geterr(),
@@ -130,8 +143,9 @@ class Recipe:
             ),
             (libraries.versions(used | {"pandas"}), VERSION, platform.machine()),
         )
-        library = not (user_code or found.vouched)
-        return Step(name, estimator, key, user_code, library, bool(patch), params, weights, grouped)
+        return Step(
+            name, estimator, key, user_code, library, bool(patch), params, weights, grouped, given_y
+        )
 
     def assemble(self, fitted: Sequence[Any]) -> Any:
         """The user's kind of model, made of these fitted steps."""

@@ -17,7 +17,8 @@ from pytest_modelcheck.data.labels import factorize, plain, whole_numbers
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import deal, interleave
 from pytest_modelcheck.tasks.dataset import read_groups
-from pytest_modelcheck.tasks.target import looks_like_classes
+
+_FEW_VALUES = 20
 
 
 class StableFolds(BaseCrossValidator):  # type: ignore[misc]
@@ -57,12 +58,14 @@ class StableFolds(BaseCrossValidator):  # type: ignore[misc]
 
 
 def strata(y: Any, rows: int, per_class: int) -> Array:
-    """Each row's class, numbered by first appearance; all zero if y holds measurements."""
+    """Each row's value, numbered by first appearance; all zero if y has too many to share out."""
     if y is not None:
         values = plain(y, "y")
         if values.ndim == 1 and whole_numbers(values):
             codes, distinct = factorize(values, "y")
-            if rows >= per_class * len(distinct) or looks_like_classes(values):
+            size, kind = len(distinct), values.dtype.kind
+            few = size <= _FEW_VALUES or kind not in "iuf" or (kind != "f" and size**2 < rows)
+            if few or rows >= per_class * size:
                 return codes
     return np.zeros(rows, np.intp)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.kit.limits import Limits
@@ -72,16 +73,15 @@ def fit_advice(
 
 def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Iterator[str]:
     """Points out a limit that is no test of a model."""
-    if limits and not metric.higher_is_better and limits.at_most is None:
-        yield f"Lower {metric.name} is better, so a worse model passes too. Did you mean at_most?"
     task = evaluation.task
     if not (metric.formula and task.single_label and limits.guarding(metric)):
         return
-    weights, truth = evaluation.data.weights, evaluation.data.target.truth
-    actual = task.counts if weights is None else np.bincount(truth, weights, len(task.classes))
+    actual = task.support(evaluation.data.target.truth, evaluation.data.weights)
     for index in np.argsort(-actual, kind="stable")[:2]:
         always = np.arange(len(actual)) == index
-        score = float(metric.formula(Counts(actual * always, actual, actual.sum() * always)))
+        score = float(
+            metric.formula(Counts(actual * always, actual, actual.sum() * always, task.judged[0]))
+        )
         # A rate such as recall looks at one kind of error only, and is chosen knowing that.
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (
@@ -89,3 +89,13 @@ def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Itera
                 f"{metric.name} {number(score)}. Raise the limit, or use balanced_accuracy."
             )
             return
+
+
+def handed_in_checks(evaluation: Evaluation, metric: Metric, *limits: Limits) -> list[Check]:
+    """Where copies stood in for a fitted model, that model must meet the limits too."""
+    guards = [guard for given in limits if (guard := given.guarding(metric))]
+    if evaluation.handed_in is None or not guards:
+        return []
+    (value,) = evaluation.handed_in.measure(metric)
+    label = f"{metric.name} of the fitted model as it is"
+    return [check for guard in guards for check in guard.checks(label, value)]

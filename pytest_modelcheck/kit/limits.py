@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
+from pytest_modelcheck.core.text import number
 from pytest_modelcheck.metrics.base import Metric
 
 
@@ -50,11 +51,18 @@ def difference(name: str, value: Any, metric: Metric) -> float:
 class Limits:
     at_least: float | None = None
     at_most: float | None = None
+    unknown_sign: bool = False
+    """The metric is the user's own, and may be a negated loss without saying so."""
 
     def __bool__(self) -> bool:
         return self.at_least is not None or self.at_most is not None
 
     def checks(self, label: str, value: float) -> list[Check]:
+        if self.unknown_sign and self.at_least is None and value < 0 < (self.at_most or 0):
+            raise GateUsageError(
+                f"{label} is {number(value)}, which looks like a negated loss, so nothing could "
+                f"break at_most={self.at_most:g}. Pass at_least=-{self.at_most:g} instead."
+            )
         floor = [] if self.at_least is None else [Check(label, value, ">=", self.at_least)]
         return floor + ([] if self.at_most is None else [Check(label, value, "<=", self.at_most)])
 
@@ -99,11 +107,20 @@ def read_limits(
             f"Nothing could break {spelled}: {metric.name} is always "
             f"from {metric.low:g} to {metric.high:g}."
         )
-    return Limits(*(None if limit is None else float(limit) for limit in (at_least, at_most)))
+    floor, ceiling = (None if limit is None else float(limit) for limit in (at_least, at_most))
+    limits = Limits(floor, ceiling, metric.of_model is not None or bool(metric.arguments))
+    # A ceiling on a score has its uses, as in adversarial validation. A floor on a loss has none.
+    if given and (metric.negated or not metric.higher_is_better) and not limits.guarding(metric):
+        (side,) = given
+        raise GateUsageError(
+            f"{'Higher' if metric.higher_is_better else 'Lower'} {metric.name} is better, so with "
+            f"{side}= alone, the worst model passes. Pass {names[not metric.higher_is_better]}=."
+        )
+    return limits
 
 
 def _hint(metric: Metric, value: float) -> str:
-    if metric.name.startswith("neg_") and value > 0:
+    if metric.negated and value > 0:
         plain = metric.name.removeprefix("neg_")
         return (
             f" It is a negated loss: use at_least={-value!r}, or {plain!r} with at_most={value!r}."

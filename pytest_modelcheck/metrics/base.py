@@ -1,35 +1,51 @@
-"""A metric: how to compute it, which way is better, and what values it can take."""
+"""A metric: one object with all that is known of it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from pytest_modelcheck.metrics.confusion import Formula
-from pytest_modelcheck.metrics.sample import PREDICT, Methods, Sample, Undefined
+from pytest_modelcheck.metrics.sample import Sample, Undefined
+from pytest_modelcheck.tasks.base import PREDICT, Methods
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     name: str
     compute: Callable[[Sample], float] | None
     """None for a `callable(model, X, y)`, which stored predictions cannot answer."""
+    kinds: tuple[str, ...] = ()
+    """The kinds of task that it suits."""
     needs: Methods = PREDICT
+    require: Callable[[Sample], None] = lambda sample: None
+    """Raises `Undefined` for rows on which `compute` would give a misleading stand-in."""
     higher_is_better: bool = True
+    negated: bool = False
+    """It is a loss with its sign turned."""
     low: float = -math.inf
     high: float = math.inf
     scale: Literal["rate", "explained", "units"] = "units"
     """A rate over rows, a share of variation explained, or a number with units of its own."""
+    uses_positive: bool = False
+    by_class: bool = False
+    """Each class counts alike, so the score hangs on the rows of the rarest."""
+    usual_constant: bool = False
+    """One of the task's usual constants scores best. If not, the best is searched for."""
     formula: Formula | None = None
     """The metric as a function of confusion counts, where it is one."""
     area: Literal["roc", "pr"] | None = None
     """The curve that it is the area under, for a binary task."""
+    aliases: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    """scikit-learn's functions for it, whose scorers share its facts."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """What it was made with. With the name, this tells it from every other metric."""
     of_model: Callable[..., Any] | None = None
-    uses_positive: bool = False
     options: str = ""
-    """What a scorer was made with, beyond its function."""
 
     @property
     def sign(self) -> int:
@@ -40,6 +56,16 @@ class Metric:
     def unit_free(self) -> bool:
         return self.scale != "units"
 
+    @property
+    def perfect(self) -> float:
+        return self.high if self.higher_is_better else self.low
+
+    def negligible(self, rows: int, level: float) -> float:
+        """A change from this level that is too small to act on, however surely it is measured."""
+        if self.scale == "rate":
+            return max(0.005, 3 / rows)
+        return 0.005 if self.scale == "explained" else 0.01 * abs(level)
+
     def __call__(self, sample: Sample) -> float:
         assert self.compute is not None
         return float(self.compute(sample))
@@ -48,18 +74,26 @@ class Metric:
         """The score, or `Undefined` where there is no finite one."""
         if not len(sample) or (sample.weights is not None and not sample.weights.any()):
             raise Undefined("has no rows with any weight")
+        self.require(sample)
         if not math.isfinite(score := self(sample)):
             raise Undefined(f"scores {score}")
         return score
 
-    def negated(self, name: str) -> Metric:
+    def turned(self, name: str) -> Metric:
+        """The loss as a score, as scikit-learn's `neg_` names have it."""
         formula = self.formula
         return replace(
             self,
             name=name,
             compute=lambda sample: -self(sample),
-            higher_is_better=not self.higher_is_better,
+            higher_is_better=True,
+            negated=True,
             low=-self.high,
             high=0.0 - self.low,
             formula=formula and (lambda counts: -formula(counts)),
         )
+
+
+rate = partial(Metric, low=0.0, high=1.0, scale="rate")
+loss = partial(Metric, higher_is_better=False, low=0.0)
+explained = partial(Metric, high=1.0, scale="explained", require=Sample.require_variety)

@@ -5,6 +5,8 @@ The class is the last axis of every array, so one formula serves a fold or a tho
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from collections.abc import Iterator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,37 +16,44 @@ from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
 
 
-class Counts(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Counts:
     hits: Array
     actual: Array
     predicted: Array
+    positive: int = 1
+    multilabel: bool = False
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.hits, self.actual, self.predicted))
 
     @classmethod
     def of(cls, sample: Sample) -> Counts:
         truth, guess, weights = sample.truth, sample.response, sample.weights
-        if sample.task.kind == "multilabel":
+        if truth.ndim == 2:
             weights = np.ones(len(truth)) if weights is None else weights
-            return cls(weights @ (truth * guess), weights @ truth, weights @ guess)
-        size = len(sample.task.classes)
+            return cls(weights @ (truth * guess), weights @ truth, weights @ guess, multilabel=True)
+        size, positive = len(sample.task.classes), sample.task.judged[0]
         if size <= 30:
-            return cls.of_matrix(matrix(sample))
+            return cls.of_matrix(matrix(sample), positive)
         right = truth == guess
         hits = np.bincount(truth, right if weights is None else right * weights, size)
-        return cls(hits, np.bincount(truth, weights, size), np.bincount(guess, weights, size))
+        return cls(hits, sample.support(), np.bincount(guess, weights, size)[:size])
 
     @classmethod
-    def of_matrix(cls, cells: Array) -> Counts:
-        return cls(np.diagonal(cells, axis1=-2, axis2=-1), cells.sum(axis=-1), cells.sum(axis=-2))
+    def of_matrix(cls, cells: Array, positive: int = 1) -> Counts:
+        return cls(cells.diagonal(), cells.sum(axis=1), cells.sum(axis=0)[: len(cells)], positive)
 
 
 Formula = Callable[[Counts], Array]
 
 
 def matrix(sample: Sample) -> Array:
-    """Rows are the truth and columns the prediction."""
+    """Rows are the truth and columns the prediction. Replies that are no label add a column."""
     size = len(sample.task.classes)
-    cells = sample.truth.astype(np.intp) * size + sample.response
-    return np.bincount(cells, sample.weights, size * size).reshape(size, size)
+    cells = sample.truth.astype(np.intp) * (size + 1) + sample.response
+    found = np.bincount(cells, sample.weights, size * (size + 1)).reshape(size, size + 1)
+    return found if found[:, -1].any() else found[:, :-1]
 
 
 def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
@@ -73,12 +82,13 @@ def jaccard(c: Counts) -> Array:
     return ratio(c.hits, c.actual + c.predicted - c.hits)
 
 
-def of_class(formula: Formula, index: int) -> Formula:
-    return lambda c: formula(c)[..., index]
-
-
 def micro(formula: Formula) -> Formula:
-    return lambda c: formula(Counts(*(part.sum(axis=-1) for part in c)))
+    def pooled(c: Counts) -> Array:
+        # With one label a row, each row is one prediction, even if it names no class.
+        said = c.predicted if c.multilabel else c.actual
+        return formula(Counts(c.hits.sum(axis=-1), c.actual.sum(axis=-1), said.sum(axis=-1)))
+
+    return pooled
 
 
 def weighted(formula: Formula) -> Formula:
@@ -86,7 +96,7 @@ def weighted(formula: Formula) -> Formula:
 
 
 def macro(formula: Formula) -> Formula:
-    return lambda c: formula(c).sum(axis=-1) / (c.actual + c.predicted > 0).sum(axis=-1)
+    return lambda c: formula(c).sum(axis=-1) / ((c.actual + c.predicted > 0) | c.multilabel).sum(-1)
 
 
 def balanced_accuracy(c: Counts) -> Array:
@@ -101,13 +111,15 @@ def matthews(c: Counts) -> Array:
         (side * (side.sum(axis=-1, keepdims=True) - side)).sum(axis=-1)
         for side in (actual, predicted)
     ]
-    return ratio(covariance, np.sqrt(spreads[0] * spreads[1]))
+    said = predicted.sum(axis=-1)
+    no_label = (total - said) * (total - said > 1e-9 * total)
+    return ratio(covariance, np.sqrt(spreads[0] * (spreads[1] + 2 * no_label * said)))
 
 
-def likelihood_ratio(index: int) -> Formula:
-    """How much likelier a prediction of this class is for its own rows than for the other's."""
-    return lambda c: ratio(recall(c)[..., index], miss_rate(c)[..., 1 - index], 1.0)
+def likelihood_ratio(c: Counts) -> Array:
+    """How much likelier a positive prediction is for the positive rows than for the others."""
+    return ratio(recall(c)[..., c.positive], miss_rate(c)[..., 1 - c.positive], 1.0)
 
 
-def negative_likelihood_ratio(positive: int) -> Formula:
-    return lambda c: ratio(miss_rate(c)[..., positive], recall(c)[..., 1 - positive], 1.0)
+def negative_likelihood_ratio(c: Counts) -> Array:
+    return ratio(miss_rate(c)[..., c.positive], recall(c)[..., 1 - c.positive], 1.0)

@@ -74,41 +74,36 @@ def average_precision(hits: Array, alarms: Array) -> float:
     return float((hits * (found / flagged)).sum() / found[-1])
 
 
-def one_against_rest(sample: Sample, *, both_sides: bool = True) -> dict[int, Ranking]:
-    """A ranking for each class; for a binary task, for the positive class alone."""
-    task = sample.task
-    if task.kind == "binary":
-        classes = [1 if task.positive is None else task.positive]
-        sample.require([0, 1])
-    else:
-        classes = np.flatnonzero(task.counts).tolist()
-        sample.require()
-        if both_sides:
-            sample.require_variety()
-    multilabel = task.kind == "multilabel"
+def one_against_rest(sample: Sample) -> dict[int, Ranking]:
+    """A ranking for each class that has rows here; for a binary task, for the positive one."""
+    task, support = sample.task, sample.support()
     return {
-        index: Ranking(
-            sample.truth[:, index] == 1 if multilabel else sample.truth == index,
-            sample.response[:, index],
-            sample.weights,
-        )
-        for index in classes
+        index: Ranking(task.events(sample.truth, index), sample.response[:, index], sample.weights)
+        for index in task.judged
+        if support[index]
     }
 
 
 def area(sample: Sample, *, roc: bool, average: str = "macro") -> float:
     """ROC AUC or average precision, each class against the rest."""
-    if average == "micro" and sample.task.kind != "binary":
-        width = len(sample.task.classes)
-        truth = sample.truth if sample.truth.ndim == 2 else np.eye(width)[sample.truth]
+    task, multilabel = sample.task, sample.truth.ndim == 2
+    if len(task.judged) == 1 or (multilabel and roc and average != "micro"):
+        sample.require(range(len(task.classes)))
+    if average == "micro" and len(task.judged) > 1:
+        width = len(task.classes)
+        truth = np.column_stack([task.events(sample.truth, index) for index in range(width)])
         weights = None if sample.weights is None else np.repeat(sample.weights, width)
-        rankings = [Ranking(truth.ravel() == 1, sample.response.ravel(), weights)]
+        rankings = [Ranking(truth.ravel(), sample.response.ravel(), weights)]
     else:
-        rankings = list(one_against_rest(sample, both_sides=roc).values())
+        if roc:
+            sample.require_variety()
+        rankings = list(one_against_rest(sample).values())
     if sample.response.dtype == np.float32:  # scikit-learn then rounds as it goes: give its number
         theirs = roc_auc_score if roc else average_precision_score
         areas = [float(theirs(*r.rows[:2], sample_weight=r.rows[2])) for r in rankings]
     else:
         areas = [(auc if roc else average_precision)(r.hits, r.alarms) for r in rankings]
+    if multilabel and average == "macro":  # as in scikit-learn, a label without rows scores zero
+        return sum(areas) / len(task.classes)
     support = [r.hits.sum() for r in rankings] if average == "weighted" else None
     return areas[0] if len(areas) == 1 else float(np.average(areas, weights=support))

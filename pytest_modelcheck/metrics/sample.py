@@ -4,91 +4,94 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data import tables
 from pytest_modelcheck.stats.arrays import Array
-
-Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "regression"]
-Methods: TypeAlias = tuple[str, ...]
-"""Response methods in order of preference."""
-
-PREDICT: Methods = ("predict",)
-PROBA: Methods = ("predict_proba",)
-RANKING: Methods = ("decision_function", "predict_proba")
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """The kind of problem and its label set, which is fixed from all of y."""
-
-    kind: Kind
-    classes: Array
-    """Sorted labels; column numbers for multilabel; empty for regression."""
-    counts: Array
-    """Rows of y in each class."""
-    positive: int | None = None
-    """The index of the positive class, where it is known."""
-
-    @property
-    def single_label(self) -> bool:
-        return self.kind in ("binary", "multiclass")
-
-    def label(self, index: int) -> str:
-        """A class as messages show it."""
-        return repr(self.classes[index : index + 1].tolist()[0])
-
-    def census(self) -> str:
-        return listing(f"{self.label(i)} ({n:,} rows)" for i, n in enumerate(self.counts))
-
-    def require_positive(self, purpose: str) -> int:
-        if self.positive is None:
-            raise GateUsageError(
-                f"{purpose} depends on which class is positive, and the labels are "
-                f"{self.census()}. Pass pos_label= with the class that you want to detect."
-            )
-        return self.positive
+from pytest_modelcheck.tasks.base import PREDICT as PREDICT
+from pytest_modelcheck.tasks.base import RANKING as RANKING
+from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.dataset import Dataset
 
 
 class Undefined(Exception):
     """The metric has no value on these rows. The message completes "fold 3 ..."."""
 
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.remedy = remedy
+        """What to do, if other folds would not help."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The truth and one response for some rows.
+    """One response for some rows of a data set.
 
     Labels are indices into `task.classes`. Scores have one column per class.
     """
 
     task: Task
+    data: Dataset
+    rows: Array
     truth: Array
     response: Array
-    weights: Array | None = None
-    method: str = "predict"
+    weights: Array | None
+    method: str
+
+    @classmethod
+    def of(cls, data: Dataset, rows: Array, response: Array, method: str) -> Sample:
+        weights = None if data.weights is None else data.weights[rows]
+        return cls(data.target.task, data, rows, data.target.truth[rows], response, weights, method)
 
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, rows: Array) -> Sample:
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, truth=self.truth[rows], response=self.response[rows], weights=weights)
+    @property
+    def groups(self) -> Array | None:
+        return None if self.data.groups is None else self.data.groups[self.rows]
+
+    @property
+    def X(self) -> Any:
+        return None if self.data.X is None else tables.take(self.data.X, self.rows)
+
+    def take(self, among: Array) -> Sample:
+        weights = None if self.weights is None else self.weights[among]
+        parts = self.rows[among], self.truth[among], self.response[among]
+        return Sample(self.task, self.data, *parts, weights, self.method)
+
+    def counted(self) -> Sample:
+        """Without the rows of weight zero, and without weights if the others' are all the same."""
+        if self.weights is None or not (used := np.flatnonzero(self.weights)).size:
+            return self
+        kept = self.take(used)
+        return kept if np.ptp(self.weights[used]) else replace(kept, weights=None)
+
+    def as_numbers(self) -> Sample:
+        """The truth and the predictions by value, so that ordered classes can be measured."""
+        truth, response = self.task.numbers(self.truth), self.task.numbers(self.response)
+        if response is not self.response and np.isnan(response).any():
+            raise Undefined("has a prediction that is no label", 'Pass task="regression".')
+        return replace(self, truth=truth, response=response)
 
     def support(self) -> Array:
         """The weight of each class among these rows."""
-        if self.task.kind == "multilabel":
-            return self.truth.sum(axis=0) if self.weights is None else self.weights @ self.truth
-        return np.bincount(self.truth, self.weights, len(self.task.classes))
+        return self.task.support(self.truth, self.weights)
 
     def require(self, classes: Iterable[int] | None = None) -> None:
-        """Insist on rows of these classes; by default, of every class that y has."""
-        wanted = np.flatnonzero(self.task.counts) if classes is None else np.array(list(classes))
-        missing = wanted[self.support()[wanted] == 0]
-        if len(missing):
-            noun = "label" if self.task.kind == "multilabel" else "class"
+        """Insist on rows of these classes; by default, of y's, except those of a long tail.
+
+        A class of the tail is so rare that a fair sample of this size need not hold it.
+        """
+        counts, support = self.task.counts, self.support()
+        if classes is None:
+            tail = counts * len(self) < len(self.data)
+            tail &= np.count_nonzero(support) > 1
+            classes = np.flatnonzero((counts > 0) & ~tail)
+        wanted = np.array(list(classes), np.intp)
+        if len(missing := wanted[support[wanted] == 0]):
+            noun = "class" if self.truth.ndim == 1 else "label"
             raise Undefined(f"has no rows of {noun} {self.task.label(missing[0])}")
 
     def require_variety(self) -> None:
@@ -97,19 +100,14 @@ class Sample:
         if len(truth) < 2:
             raise Undefined("has only one row")
         if (truth == truth[0]).all(axis=0).any():
-            if self.task.single_label and truth.dtype.kind != "f":
+            if self.task.single_label:
                 raise Undefined(f"has only rows of class {self.task.label(truth[0])}")
-            raise Undefined("has a constant target")
+            raise Undefined("has a constant target", "Check y, or use another metric.")
 
 
 def pool(samples: list[Sample]) -> Sample:
-    """The rows of several samples as one."""
+    """The rows of several samples of one data set, as one."""
     first = samples[0]
-    return replace(
-        first,
-        truth=np.concatenate([sample.truth for sample in samples]),
-        response=np.concatenate([sample.response for sample in samples]),
-        weights=None
-        if first.weights is None
-        else np.concatenate([np.asarray(sample.weights) for sample in samples]),
-    )
+    rows = np.concatenate([sample.rows for sample in samples])
+    response = np.concatenate([sample.response for sample in samples])
+    return Sample.of(first.data, rows, response, first.method)

@@ -10,14 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import factorize, plain
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.target import Target
+from pytest_modelcheck.tasks.base import Target
 
 _SNAPSHOT_BYTES = 32 * 10**6
 
@@ -30,8 +29,11 @@ class Dataset:
     """Group numbers, in order of first appearance."""
     weights: Array | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
-    y_like: pd.Series | pd.DataFrame | None = None
-    """The index and names of a pandas y, which user code may rely on."""
+    given_y: Any = None
+    given_groups: Any = None
+    """Both as the user gave them, which is how the user's own code gets them."""
+    stratified: bool = True
+    """Whether a number of folds keeps the class shares. scikit-learn's do only for a classifier."""
     watched: bool = False
     """X is the user's own object, too large to copy, and may change after it was keyed."""
 
@@ -45,7 +47,7 @@ class Dataset:
     @cached_property
     def fit_extras(self) -> Fingerprint:
         """All that a fit is given besides X and y."""
-        found = fingerprint([self.groups, self.weights, dict(self.params)])
+        found = fingerprint([self.given_groups, self.stratified, self.weights, dict(self.params)])
         for name, value in self.params.items():
             if isinstance(value, str) and os.path.exists(value):
                 return replace(found, user_code=f"params[{name!r}] names a file")
@@ -53,15 +55,21 @@ class Dataset:
 
     @property
     def y_key(self) -> str:
-        """Of the values of y. A step that is handed y's container has that in its own key."""
         return self.target.key
+
+    @property
+    def y_like(self) -> Any:
+        return self.given_y
+
+    @cached_property
+    def given_y_print(self) -> Fingerprint:
+        return fingerprint(self.given_y)
 
     @cached_property
     def key(self) -> str:
         """Of everything that a fit can be given."""
-        return combine(
-            self.X_print.key, self.y_key, self.fit_extras.key, fingerprint(self.y_like).key
-        )
+        parts = self.X_print, self.target, self.fit_extras, self.given_y_print
+        return combine(*(part.key for part in parts))
 
     def snapshot(self) -> Dataset:
         """The data as it is now, for an evaluation that outlives the call that made it."""
@@ -81,22 +89,30 @@ class Dataset:
             )
 
     def y(self, rows: Array, *, as_given: bool = True) -> Any:
-        """Plain labels or numbers; with `as_given`, under the index of a pandas y."""
-        values = self.target.values(rows)
-        if self.y_like is None or not as_given:
-            return values
-        index = self.y_like.index[rows]
-        if values.ndim == 2:
-            return pd.DataFrame(values, index, self.y_like.columns)
-        name = self.y_like.name if self.y_like.ndim == 1 else self.y_like.columns[0]
-        return pd.Series(values, index, name=name)
+        """These rows of y in the user's own container, or else as plain labels or numbers."""
+        if self.given_y is None:
+            return None
+        return tables.take(self.given_y, rows) if as_given else self.target.values(rows)
 
     def strata(self, rows: Array) -> tuple[Array, Array | None]:
         """The class and the group of these rows, each numbered by first appearance among them."""
-        classes = np.zeros(len(rows), np.intp)
-        if self.target.task.single_label:
-            classes = factorize(self.target.truth[rows], "y")[0]
+        classes = self.target.task.strata(self.target.truth[rows])
         return classes, None if self.groups is None else factorize(self.groups[rows], "groups")[0]
+
+    def subset(self, rows: Array, *, with_X: bool = True) -> Dataset:
+        """Some of the rows, as a data set of their own."""
+        task, truth = self.target.task, self.target.truth[rows]
+        grouped = self.groups is not None
+        return Dataset(
+            tables.take(self.X, rows) if with_X else rows,
+            Target(replace(task, counts=task.support(truth, None)), truth),
+            self.strata(rows)[1],
+            None if self.weights is None else self.weights[rows],
+            {name: self.param(name, rows) for name in self.params if with_X},
+            self.y(rows),
+            tables.take(self.given_groups, rows) if grouped else None,
+            self.stratified,
+        )
 
     def param(self, name: str, rows: Array) -> Any:
         """A fit parameter: sliced if it has one value a row, and a private copy either way."""
@@ -124,8 +140,15 @@ def read_dataset(
             raise GateUsageError("Pass groups= directly, not inside params, so folds respect them.")
         if tables.length(value) == len(target.truth):
             tables.check_aligned(X=X, **{name: value})
-    y_like = y.copy(deep=False) if isinstance(y, pd.Series | pd.DataFrame) else None
-    return Dataset(X, target, read_groups(groups), _weights(sample_weight), params or {}, y_like)
+    weights = _weights(sample_weight)
+    return Dataset(X, target, read_groups(groups), weights, params or {}, _kept(y), _kept(groups))
+
+
+def _kept(values: Any) -> Any:
+    """A copy of a column whose rows can be taken."""
+    if isinstance(values, list | tuple | range):
+        return list(values)
+    return None if values is None else tables.duplicate(tables.sliceable(values))
 
 
 def read_groups(groups: Any) -> Array | None:
@@ -150,4 +173,4 @@ def _weights(sample_weight: Any) -> Array | None:
         raise GateUsageError(
             "sample_weight must be one number for each row, none negative and not all zero."
         )
-    return weights.astype(np.float64)
+    return None if (weights == 1).all() else weights.astype(np.float64)

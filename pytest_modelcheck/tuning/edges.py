@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
 
+from pytest_modelcheck.fitting.estimators import search_space
+
 _OUTER_SHARE = 0.05
 _STARTS_AT_ONE = re.compile(r"(depth|leaf|neighbors|components|degree|features|(^|_)k)$")
 _ENDS_AT_ONE = re.compile(r"ratio|subsample|colsample|max_features|max_samples|fraction|max_df")
@@ -15,8 +17,7 @@ _ENDS_AT_ONE = re.compile(r"ratio|subsample|colsample|max_features|max_samples|f
 
 def edges(search: Any, winner: Mapping[str, Any]) -> Iterator[str]:
     """Such as `C=100 is the highest tried`. An end that cannot be passed is no edge."""
-    names = ("param_grid", "param_distributions", "search_spaces")
-    spaces = next(getattr(search, name) for name in names if hasattr(search, name))
+    spaces = search_space(search)
     spaces = [spaces] if isinstance(spaces, Mapping) else list(spaces)
     own = [s for s in spaces if all(name in winner and _has(s[name], winner[name]) for name in s)]
     for name, value in winner.items():

@@ -15,12 +15,15 @@ __tracebackhide__ = True
 def nest(base: CrossValidated) -> tuple[CrossValidated, list[Tuning]]:
     """`base` evaluates a search. Returns the winners' evaluation, and each fold's results."""
     metric = search.search_metric(base)
-    if not search.runs_here(base.model):
+    # Weights among `params` reach the search's own scorer, but not that of the outer folds.
+    if not search.runs_here(base.model) or "sample_weight" in base.data.params:
         base = refitted(base)
         wants = [("test", metric.needs)] if metric.compute else []
         return base, base.map_models(lambda fold, fitted: search.read_fitted(fitted), wants)  # type: ignore[arg-type]
     options, folds = search.candidates(base), base.folds.folds
-    tunings = search.tune(options, [search.inner_folds(base, fold.train) for fold in folds], metric)
+    tunings = search.tune(
+        base.model, options, [search.inner_folds(base, fold.train) for fold in folds], metric
+    )
     winners = base.variant()
     winners.runs = [
         FoldRun(options[tuning.best][1].recipe, base.data, fold, len(folds), base.seed)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,16 @@ from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.fitting import estimators
-from pytest_modelcheck.folds.folds import Fold, Folds, folds_within
+from pytest_modelcheck.fitting import estimators, parameters
+from pytest_modelcheck.folds.checks import refuse_training_on_the_future
+from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.folds.making import folds_within
+from pytest_modelcheck.metrics import scorers
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.safeguards.sizes import refuse_many_fits
 from pytest_modelcheck.stats.arrays import Array
 
 __tracebackhide__ = True
-
-MOST_FITS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,8 @@ def show(params: dict[str, Any]) -> str:
     short = [name.rpartition("__")[2] for name in params]
     names = short if len(set(short)) == len(short) else list(params)
     texts = (
-        f"{v:.4g}" if isinstance(v, float) else " ".join(str(v).split()) for v in params.values()
+        f"{v:.4g}" if isinstance(v, float) else " ".join(str(v).split())
+        for v in parameters.shown(params).values()
     )
     return (
         ", ".join(f"{name}={text}" for name, text in zip(names, texts, strict=True)) or "defaults"
@@ -91,6 +95,8 @@ def search_metric(evaluation: Evaluation) -> Metric:
                 "The search has several metrics. Set refit= to the one that decides."
             )
         scoring = scoring[search.refit] if isinstance(scoring, dict) else search.refit
+    elif isinstance(search.refit, str) and callable(scoring) and scorers.recipe(scoring) is None:
+        return Metric(search.refit, None, of_model=_one_of(scoring, search.refit))
     own = getattr(type(estimators.final_step(search.estimator)), "score", None)
     if scoring is None and own not in (ClassifierMixin.score, RegressorMixin.score, None):
         return Metric("score", None, of_model=_own_score)
@@ -105,6 +111,17 @@ def search_metric(evaluation: Evaluation) -> Metric:
     return metric
 
 
+def _one_of(scoring: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """For a callable that returns several scores in a dict."""
+
+    @wraps(scoring)
+    def score(*arguments: Any, **weights: Any) -> Any:
+        found = scoring(*arguments, **weights)
+        return found.get(name, found) if isinstance(found, dict) else found
+
+    return score
+
+
 def _own_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
     return model.score(X, y, **weights)
 
@@ -113,7 +130,9 @@ def inner_folds(base: CrossValidated, rows: Array) -> Folds:
     """The search's own folds over these rows, as positions in the whole data."""
     made = folds_within(base.model.cv, base.data, rows, base.seed)
     folds = [Fold.of(f.number, rows[f.train], rows[f.test], len(base.data)) for f in made.folds]
-    return Folds(tuple(folds), made.scheme, made.seed)
+    found = Folds(tuple(folds), made.scheme, made.seed)
+    refuse_training_on_the_future(found, base.data)
+    return found
 
 
 def candidates(base: CrossValidated) -> list[tuple[dict[str, Any], CrossValidated]]:
@@ -126,10 +145,9 @@ def candidates(base: CrossValidated) -> list[tuple[dict[str, Any], CrossValidate
                 base.seed if search.random_state is None else clone(search.random_state, safe=False)
             )
             space = ParameterSampler(search.param_distributions, search.n_iter, random_state=state)
-        if not 0 < len(space) <= MOST_FITS // 10:
-            raise ValueError(f"it has {len(space):,} candidates; the limit is {MOST_FITS // 10:,}")
-        tried = list(space)
-        models = [clone(search.estimator).set_params(**clone(p, safe=False)) for p in tried]
+        if not (tried := list(space)):
+            raise ValueError("it has 0 candidates")
+        models = [estimators.with_params(search.estimator, params) for params in tried]
     except (TypeError, ValueError) as error:
         raise GateUsageError(f"The search's parameters are not valid: {error}") from None
     return [
@@ -138,15 +156,16 @@ def candidates(base: CrossValidated) -> list[tuple[dict[str, Any], CrossValidate
 
 
 def tune(
+    search: Any,
     options: Sequence[tuple[dict[str, Any], CrossValidated]],
     splits: Sequence[Folds],
     metric: Metric,
 ) -> list[Tuning]:
     """Run the search on each set of folds, all as one batch."""
-    if len(options) * sum(map(len, splits)) > MOST_FITS:
-        raise GateUsageError(f"The search needs over {MOST_FITS:,} fits, the limit.")
+    refuse_many_fits(len(options) * sum(map(len, splits)))
+    tolerant = getattr(search, "error_score", None) != "raise"
     trials = [[option.variant(folds=folds) for _, option in options] for folds in splits]
-    results = iter(measure_all([t for group in trials for t in group], metric, tolerant=True))
+    results = iter(measure_all([t for group in trials for t in group], metric, tolerant=tolerant))
     tried = [params for params, _ in options]
     return [_choose(tried, group, [next(results) for _ in group], metric) for group in trials]
 
@@ -197,6 +216,8 @@ def read_fitted(search: Any) -> Tuning:
     key = (
         f"mean_test_{search.refit}" if f"mean_test_{search.refit}" in results else "mean_test_score"
     )
+    if key not in results and not hasattr(search, "best_score_"):
+        raise GateUsageError("The search has several metrics. Set refit= to the one that decides.")
     if not tried or key not in results:
         tried, means = [best_params], np.array([search.best_score_], float)
         best = 0

@@ -11,6 +11,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.folds.stable_folds import shuffled
+from pytest_modelcheck.safeguards.sizes import refuse_many_fits
 from pytest_modelcheck.stats.arrays import Array
 
 
@@ -28,6 +29,7 @@ def growing(base: CrossValidated, train_sizes: Iterable[float], shuffle: bool) -
         )
     counts = np.maximum((sizes * full).astype(int), 1) if shares else sizes
     counts, first = np.unique(counts, return_index=True)
+    refuse_many_fits(len(counts) * len(folds))
     columns = []
     for fold in folds:
         wanted = counts

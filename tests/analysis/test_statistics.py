@@ -1,3 +1,4 @@
+from dataclasses import replace
 import warnings
 
 import numpy as np
@@ -71,10 +72,15 @@ def test_fast_bounds_agree_with_plain_resampling(name, copies):
     truth = rng.random(400) < 0.4
     score = truth + rng.normal(size=400)
     rows = np.repeat(np.arange(400), copies)
-    evaluation = evaluate_predictions(truth[rows], y_pred=score[rows] > 0.5, y_score=score[rows])
+    evaluation = evaluate_predictions(
+        truth[rows],
+        y_pred=score[rows] > 0.5,
+        y_score=score[rows],
+        groups=rows if copies > 1 else None,
+    )
     metric = evaluation.metric(name)
     sample = evaluation.pooled(metric.needs)
-    found = intervals.held_out(metric, sample, rows if copies > 1 else None, 0.95, 0)
+    found = intervals.held_out(metric, sample, 0.95, 0)
     draws = [metric(sample.take(copies * rng.integers(400, size=400))) for _ in range(600)]
     assert [found.low, found.high] == pytest.approx(np.quantile(draws, [0.05, 0.95]), abs=0.012)
 
@@ -90,7 +96,7 @@ def test_the_regression_rule_is_the_documented_one(old, new):
     assert comparison.allowed == pytest.approx(max(0.01, noise))
     assert comparison.collapse == pytest.approx(max(10 * old.std(ddof=1), 0.1))
     assert comparison.allowed <= comparison.sure_catch
-    mirrored = Comparison(-old, -new, ACCURACY.negated("loss"), 300, 1 / 9)
+    mirrored = Comparison(-old, -new, replace(ACCURACY, higher_is_better=False), 300, 1 / 9)
     assert (mirrored.drop, mirrored.allowed) == (comparison.drop, comparison.allowed)
 
 

@@ -101,6 +101,8 @@ FOR_CLUSTERS = ("mutual", "rand", "fowlkes", "v_measure", "homogeneity", "comple
 
 def suits(name, y, regression):
     for_numbers = any(word in name for word in FOR_NUMBERS)
+    if "percentage" in name and not np.all(y):
+        return False  # refused, where scikit-learn divides by a tiny number
     if regression or y.ndim == 2:
         clusters = any(word in name for word in FOR_CLUSTERS)
         single_label = "ov" in name or "brier" in name or "log_loss" in name

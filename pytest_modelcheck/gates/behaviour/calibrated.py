@@ -13,8 +13,8 @@ from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.metrics.sample import PROBA
 from pytest_modelcheck.stats.calibration import Reliability
+from pytest_modelcheck.tasks.base import PROBA
 
 __tracebackhide__ = True
 
@@ -44,15 +44,15 @@ def assert_calibrated(
         assert_calibrated(model, X, y)
     """
     limit = None if max_error is None else allowance("max_error", max_error, 1)
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, "log_loss")
     task = evaluation.task
-    if task.kind == "regression":
-        raise GateUsageError("assert_calibrated needs a classifier with predict_proba.")
-    if evaluation.tested < _FEWEST_ROWS:
+    if PROBA[0] not in task.methods:
+        raise task.refuse("assert_calibrated", "It needs a classifier with predict_proba.")
+    sample = evaluation.pooled(PROBA, "Calibration").counted()
+    if len(np.unique(sample.rows)) < _FEWEST_ROWS:
         raise GateUsageError(
             f"It takes at least {_FEWEST_ROWS} held-out rows to judge calibration."
         )
-    sample = evaluation.pooled(PROBA, "Calibration")
     truth, proba = sample.truth, sample.response.astype(np.float64)
     if proba.min() < -1e-6 or proba.max() > 1 + 1e-6:
         raise GateUsageError(
@@ -60,19 +60,15 @@ def assert_calibrated(
         )
     proba = proba.clip(0, 1)
     weights = np.ones(len(truth)) if sample.weights is None else sample.weights
-    rows, groups = evaluation.rows.astype(np.intp), evaluation.data.groups
-    units = groups[rows] if groups is not None else rows if len(rows) > evaluation.tested else None
-    judged = range(len(task.classes))
-    if task.kind == "binary":
-        only = 1 if task.positive is None else task.positive
-        judged = range(only, only + 1)
+    units = sample.groups
+    if units is None and len(evaluation.rows) > evaluation.tested:
+        units = sample.rows.astype(np.intp)
+    judged = task.judged if len(task.judged) == 1 else range(len(task.classes))
     curves = {
-        f"class {task.label(i)}": Reliability.of(
-            proba[:, i], truth[:, i] if truth.ndim == 2 else truth == i, weights, units
-        )
+        f"class {task.label(i)}": Reliability.of(proba[:, i], task.events(truth, i), weights, units)
         for i in judged
     }
-    if task.kind == "multiclass":
+    if len(curves) > 1 and truth.ndim == 1:
         right = proba.argmax(axis=1) == truth
         curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
     subject = max(curves, key=lambda subject: curves[subject].error)

@@ -20,8 +20,8 @@ from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
 from pytest_modelcheck.kit.limits import finite
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.metrics.sample import PREDICT, RANKING
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 __tracebackhide__ = True
 
@@ -72,11 +72,12 @@ def assert_deployable(
             restored = pickle.loads(pickled)
             after = _answers(evaluation, restored, rows)
         except Exception as error:
-            return GateResult(
-                "failed",
-                f"the fitted model does not survive pickling: {type(error).__name__}: {error}",
+            cause = f"{type(error).__name__}: {error}"
+            return verdict(
+                [Check("number of errors in pickling", 1, "<=", 0)],
                 metric="deployable",
-                lines=("Replace lambdas and local classes with ones at the top of a module.",),
+                headline=f"the fitted model does not survive pickling: {cause}",
+                lines=["Replace lambdas and local classes with ones at the top of a module."],
             )
         differing = int((~np.isclose(before, after, rtol=1e-6, atol=1e-12)).any(axis=1).sum())
         checks = [Check("count of rows that pickling changes", differing, "<=", 0)]

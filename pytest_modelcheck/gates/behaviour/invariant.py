@@ -14,15 +14,15 @@ from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.gates.behaviour.probes import (
-    _MOST_SHOWN,
+    MOST_SHOWN,
     ask,
     offending_rows,
     rounding,
 )
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate
-from pytest_modelcheck.metrics.sample import PREDICT
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT
 
 __tracebackhide__ = True
 
@@ -54,7 +54,7 @@ def assert_invariant(
         raise GateUsageError(f"change must be a function of X, not {change!r}.")
     evaluation = prepare(model, X, y, options)
     task = evaluation.task
-    if tolerance is not None and (allowance("tolerance", tolerance) and task.kind != "regression"):
+    if tolerance is not None and allowance("tolerance", tolerance) and not task.continuous:
         raise GateUsageError("tolerance is for regressors. For a classifier, use max_changed.")
 
     def probe(fold: Fold, fitted: Any) -> tuple[Array, Array, bool]:
@@ -74,22 +74,13 @@ def assert_invariant(
         raise GateUsageError("change leaves X as it is, so nothing could break this gate.")
     before, after = (np.concatenate([fold[side] for fold in found]) for side in (0, 1))
     slack = (
-        0.0
-        if task.kind != "regression"
-        else rounding(evaluation, before)
-        if tolerance is None
-        else tolerance
+        rounding(evaluation, before) if tolerance is None and task.continuous else tolerance or 0
     )
     moves = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
     moved = np.flatnonzero(moves > slack)
-    moved = moved[np.argsort(-moves[moved], kind="stable")] if task.kind == "regression" else moved
-
-    def show(values: Array) -> str:
-        if task.single_label:
-            return task.label(int(values))
-        return ", ".join(f"{value:.6g}" for value in np.ravel(values))
-
-    examples = [f"{show(before[i])} became {show(after[i])}" for i in moved[:_MOST_SHOWN]]
+    if task.continuous:
+        moved = moved[np.argsort(-moves[moved], kind="stable")]
+    examples = [f"{task.show(before[i])} became {task.show(after[i])}" for i in moved[:MOST_SHOWN]]
     advice = "Drop or normalise what the change touches, or train on changed rows too."
     return offending_rows(
         evaluation, "share of predictions changed", limit, moved, examples, advice

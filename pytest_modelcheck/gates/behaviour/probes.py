@@ -12,12 +12,12 @@ from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.kit.verdicts import verdict
-from pytest_modelcheck.metrics.sample import Methods
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import Methods
 
 __tracebackhide__ = True
 
-_MOST_SHOWN = 5
+MOST_SHOWN = 5
 _MOST_LISTED = 100
 
 
@@ -49,8 +49,13 @@ def offending_rows(
     advice: str,
     notes: list[str] | None = None,
 ) -> GateResult:
-    rows = evaluation.rows[offending]
-    share = len(rows) / len(evaluation.rows)
+    weights = evaluation.data.weights
+    counted = (
+        np.ones(len(evaluation.rows), bool) if weights is None else weights[evaluation.rows] > 0
+    )
+    examples = [text for text, at in zip(examples, offending, strict=False) if counted[at]]
+    rows, total = evaluation.rows[offending[counted[offending]]], int(counted.sum())
+    share = len(rows) / total
     return verdict(
         [Check(label, share, "<=", limit)],
         metric=label,
@@ -58,9 +63,12 @@ def offending_rows(
         details={"rows": rows[:_MOST_LISTED].tolist(), "count": len(rows)},
         lines=[evaluation.describe()],
         advice=lambda: [
-            f"{len(rows):,} of {len(evaluation.rows):,} held-out rows, by position:",
+            f"{len(rows):,} of {total:,} held-out rows, by position:",
             *(f"  row {row}: {text}" for row, text in zip(rows, examples, strict=False)),
             advice,
         ],
         notes=[*evaluation.notes, *(notes or ())],
     )
+
+
+_MOST_SHOWN = MOST_SHOWN

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 from typing import Any, Unpack
 
 import numpy as np
 
+from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
-from pytest_modelcheck.evaluations.cross_validated import measure_all, refitting
+from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.seeds import explicit, has_seed
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.safeguards.sizes import refuse_large_search
 from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 __tracebackhide__ = True
 
 _MOST_SEEDS = 1000
-_UNMOVED = "Every seed scored the same. If the model is random, give it a random_state parameter."
+_UNMOVED = "Every seed scored the same."
 
 
 @gate
@@ -39,32 +47,34 @@ def assert_seed_stable(
 
     Args:
         seeds: How many to try, the model as given being the first; or the seeds themselves.
-            Every `random_state` in the model is replaced, explicit ones too.
+            Every seed in the model is replaced, explicit ones too.
         max_spread: The most that the best and the worst seed may differ. By default 0.02, more
             on small data, or 5% of a metric with units.
 
     Example:
         assert_seed_stable(model, X, y, max_spread=0.01)
     """
-    base = refitting(prepare(model, X, y, options, refit=True), "assert_seed_stable")
+    base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_seed_stable")
     metric = base.metric(scoring)
     limit = None if max_spread is None else difference("max_spread", max_spread, metric)
     if isinstance(seeds, int | np.integer) and 2 <= seeds <= _MOST_SEEDS:
         variants = [base, *(base.reseeded(number) for number in range(1, seeds))]
     else:
-        listed = list(dict.fromkeys(seeds)) if isinstance(seeds, Iterable) else []
+        listed = list(islice(seeds, _MOST_SEEDS + 1)) if isinstance(seeds, Iterable) else []
         whole = all(isinstance(seed, int | np.integer) and 0 <= seed < 2**32 for seed in listed)
-        if not (whole and 2 <= len(listed) <= _MOST_SEEDS):
+        if not (whole and len(set(listed)) >= 2 and len(listed) <= _MOST_SEEDS):
             raise GateUsageError(
                 f"seeds must be a count from 2 to {_MOST_SEEDS:,}, or that many different "
-                f"whole numbers, not {seeds!r}."
+                f"whole numbers, not {reprlib.repr(seeds)}."
             )
-        variants = [base.reseeded(0, int(seed)) for seed in listed]
+        variants = [base.reseeded(0, int(seed)) for seed in dict.fromkeys(listed)]
+    refuse_large_search(base.model, len(variants) * len(base.folds))
     scores = np.array([mean(np.asarray(folds)) for folds in measure_all(variants, metric)])
     if limit is None:
         small = min(12 / base.tested, 0.25)
         limit = max(0.02, small) if metric.unit_free else max(0.05, small) * abs(mean(scores))
-    spread = float(np.ptp(scores))
+    if not (spread := float(np.ptp(scores))):
+        _refuse_unvaried(variants[:2])
     return verdict(
         [Check(f"{metric.name} spread over seeds", spread, "<=", limit)],
         metric=metric.name,
@@ -78,3 +88,23 @@ def assert_seed_stable(
         notes=[*base.notes, *([] if spread else [_UNMOVED])],
         charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],
     )
+
+
+def _refuse_unvaried(variants: list[CrossValidated]) -> None:
+    """A library's model that no seed moves is deterministic. User code may hide a fixed seed."""
+    model = variants[0].model
+    own = [part for part in estimators.members(model) if package(type(part)) not in LIBRARIES]
+    if not own:
+        return
+    first = [v.variant(folds=replace(v.folds, folds=v.folds.folds[:1])) for v in variants]
+    for methods in filter(first[0].has, (PREDICT, RANKING)):
+        if not np.array_equal(first[0].pooled(methods).response, first[1].pooled(methods).response):
+            return
+    used = [v.map_models(lambda fold, fitted: set(map(repr, explicit(fitted))))[0] for v in first]
+    last = estimators.final_step(model)
+    if used[0] & used[1] or (last in own and not has_seed(last)):
+        raise GateUsageError(
+            f"No seed changed any prediction, and {type(own[-1]).__name__} has no seed that can be "
+            "varied, so nothing was tested. Give it a random_state parameter, and use that for all "
+            "that it draws. If it draws nothing, it does not need this gate."
+        )

@@ -8,6 +8,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.constant import best_constant
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.paired import paired_scores
 from pytest_modelcheck.gates.comparisons.gains import (
     judge_gain,
 )
@@ -35,16 +36,15 @@ def assert_beats_dummy(
     Example:
         assert_beats_dummy(model, X, y, by=0.1)
     """
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
-    evaluation.measure(metric)  # any fault in the model or the folds is reported as the model's
+    own = paired_scores(evaluation, metric)  # first, so that a fault is reported as the model's
     title, constant = best_constant(evaluation, metric)
-    if constant.score == (metric.high if metric.higher_is_better else metric.low):
+    if constant.score == metric.perfect:
         raise GateUsageError(
             f"Always predicting {title} has perfect {metric.name}, so nothing beats it. "
             "Use a metric that counts both kinds of error, such as f1 or balanced_accuracy."
         )
-    return judge_gain(
-        evaluation, metric, constant, alpha, by, "dummy", f"always predicting {title}"
-    )
+    rival = f"always predicting {title}"
+    return judge_gain(evaluation, metric, own, constant, alpha, by, rival, constant=True)

@@ -38,8 +38,8 @@ def assert_better_than(
     Example:
         assert_better_than(forest, linear, X, y, scoring="roc_auc", by=0.01)
     """
-    ours, theirs = both(model, champion, X, y, options)
+    ours, theirs = both(model, champion, X, y, options, scoring)
     metric = ours.metric(scoring)
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
     old = paired_scores(theirs, theirs.metric(scoring))
-    return judge_gain(ours, metric, old, alpha, by, "champion", "the champion")
+    return judge_gain(ours, metric, paired_scores(ours, metric), old, alpha, by, "the champion")

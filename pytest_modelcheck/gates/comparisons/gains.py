@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,29 +15,32 @@ from pytest_modelcheck.core.text import apart, number
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.paired import Paired, paired_scores
+from pytest_modelcheck.evaluations.paired import Paired
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.tuning.nested import nested_if_search
 
 __tracebackhide__ = True
 
 
 def judge_gain(
-    ours: Evaluation, metric: Metric, old: Paired, alpha: float, by: float, side: str, rival: str
+    ours: Evaluation,
+    metric: Metric,
+    new: Paired,
+    old: Paired,
+    alpha: float,
+    by: float,
+    rival: str,
+    *,
+    constant: bool = False,
 ) -> GateResult:
-    new = paired_scores(ours, metric)
+    """`rival` says in words what `old` scores."""
+    side = "dummy" if constant else "champion"
     comparison = compare(old, new, metric, alpha)
     gain = metric.sign * (new.score - old.score)
-    noise = comparison.noise
-    if side == "dummy" and not metric.unit_free and (metric.sign * old.scores < 0).all():
-        # A constant's loss swings with each fold's level, as in a trend. The model's share of it
-        # does not.
-        level = old.scores.mean()
-        scaled = np.full(len(old.scores), level), new.scores / old.scores * level
-        relative = replace(comparison, old=scaled[0], new=scaled[1])
-        noise = relative.noise + max(relative.drop - comparison.drop, 0)
+    noise = comparison.noise_of_ratio if constant else comparison.noise
     needed = by + noise
     now, before = apart(new.score, old.score)
     return verdict(
@@ -74,20 +76,24 @@ def compare(old: Paired, new: Paired, metric: Metric, alpha: float) -> Compariso
 
 
 def both(
-    model: Any, champion: Any, X: Any, y: Any, options: Options
+    model: Any, champion: Any, X: Any, y: Any, options: Options, scoring: Scoring
 ) -> tuple[Evaluation, Evaluation]:
-    if isinstance(model, Evaluation) != isinstance(champion, Evaluation):
+    if (given := isinstance(model, Evaluation)) != isinstance(champion, Evaluation):
         raise GateUsageError("Pass two models with X and y, or two Evaluations: not one of each.")
-    ours = prepare(model, X, y, options)
-    if isinstance(ours, CrossValidated) and ours is not model and options.get("cv") is not None:
+    ours = prepare(model, X, y, options, scoring)
+    if isinstance(ours, CrossValidated) and not given and options.get("cv") is not None:
         options = {**options, "cv": ours.folds}  # a generator of folds can be read only once
-    theirs = prepare(champion, X, y, options)
+    theirs = prepare(champion, X, y, options, scoring)
+    if ours.task.name != theirs.task.name:  # one side may merely have rounded its predictions
+        ours, theirs = (
+            a.suited_to(b.task.default_metric) for a, b in ((ours, theirs), (theirs, ours))
+        )
     if mismatch := _difference(ours, theirs):
         raise GateUsageError(
             f"The two evaluations have different {mismatch}, so their scores cannot be paired. "
             "Evaluate both on the same rows, with the same cv."
         )
-    if ours is model:
+    if given:
         return ours, theirs
     return nested_if_search(ours), nested_if_search(theirs)
 
@@ -104,7 +110,7 @@ def _difference(a: Evaluation, b: Evaluation) -> str | None:
         "folds": [a.folds.keys, b.folds.keys],
         "weights": [a.data.weights, b.data.weights],
         "groups": [a.data.groups, b.data.groups],
-        "kinds of task": [e.task.kind == "regression" for e in (a, b)],
+        "kinds of task": [a.task.name, b.task.name],
         "positive classes": positives if all(positives) else [0, 0],
     }
     return next((what for what, pair in pairs.items() if not np.array_equal(*pair)), None)  # type: ignore[misc]

@@ -39,7 +39,7 @@ def assert_not_worse_than(
     Example:
         assert_not_worse_than(candidate, production, X_test, y_test, cv="prefit")
     """
-    ours, theirs = both(model, champion, X, y, options)
+    ours, theirs = both(model, champion, X, y, options, scoring)
     metric = ours.metric(scoring)
     alpha, max_drop = drops.read_options(metric, alpha, max_drop)
     new, old = paired_scores(ours, metric), paired_scores(theirs, theirs.metric(scoring))

@@ -14,7 +14,8 @@ from pytest_modelcheck.core.text import count, listing
 from pytest_modelcheck.data.labels import labels, whole_numbers
 from pytest_modelcheck.kit.limits import allowance, finite, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.tasks.target import read_target
+from pytest_modelcheck.tasks.base import Hints
+from pytest_modelcheck.tasks.multilabel import Multilabel
 
 __tracebackhide__ = True
 
@@ -109,7 +110,7 @@ def _plain(label: Any) -> Any:
 def _count(y: Any) -> tuple[dict[Any, int], int]:
     shape = getattr(y, "shape", None) or np.shape(np.asarray(y, dtype=object))
     if len(shape) == 2 and shape[1] > 1:
-        task = read_target(y, classify=True).task
+        task = Multilabel.read(y, Hints()).task
         if not task.counts.any():
             raise GateUsageError("y has no labels at all: every value is 0.")
         names = list(getattr(y, "columns", task.classes.tolist()))

@@ -16,7 +16,8 @@ from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.catalogue import area_metric
+from pytest_modelcheck.metrics.catalogue import suited
+from pytest_modelcheck.metrics.of_scores import areas
 
 __tracebackhide__ = True
 
@@ -50,11 +51,11 @@ def assert_auc_at_least(
         raise GateUsageError(f"curve must be 'roc' or 'pr', not {curve!r}.")
     if average not in ("macro", "weighted", "micro"):
         raise GateUsageError(f"average must be 'macro', 'weighted' or 'micro', not {average!r}.")
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, "roc_auc")
     task, roc = evaluation.task, curve == "roc"
-    if task.kind == "regression":
-        raise GateUsageError("AUC needs a classifier. For a regressor, use assert_cv_score.")
-    metric = area_metric("roc_auc" if roc else "average_precision", task, roc=roc, average=average)
+    if not (found := suited(areas(roc=roc, average=average), task)):
+        raise task.refuse("AUC", "It needs a classifier. For a regressor, use assert_cv_score.")
+    metric = found[0]
     if metric.uses_positive:
         task.require_positive(metric.name)
     limits = read_limits(metric, threshold, None, names=("threshold", "at_most"))
@@ -65,7 +66,7 @@ def assert_auc_at_least(
 
 
 def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
-    rankings = ranking.one_against_rest(evaluation.pooled(metric.needs), both_sides=False)
+    rankings = ranking.one_against_rest(evaluation.pooled(metric.needs))
     area = ranking.auc if roc else ranking.average_precision
     poorest = sorted(rankings.items(), key=lambda item: area(item[1].hits, item[1].alarms))
     series = []

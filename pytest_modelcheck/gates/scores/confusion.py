@@ -11,11 +11,11 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix
+from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, fits
 from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics import confusion
-from pytest_modelcheck.metrics.sample import Task
+from pytest_modelcheck.tasks.base import Task
 
 __tracebackhide__ = True
 
@@ -41,13 +41,13 @@ def assert_confusion(
     Example:
         assert_confusion(model, X, y, max_false_negatives=5, min_class_precision=0.9)
     """
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, "accuracy")
     task = evaluation.task
-    if not task.single_label or len(task.classes) > MOST_CLASSES:
-        raise GateUsageError(
-            f"A confusion matrix needs one label a row and at most {MOST_CLASSES:,} classes, "
-            f"but this is a {task.kind} task. Use assert_metrics."
+    if not fits(task):
+        needs = (
+            f"It needs one label a row and at most {MOST_CLASSES:,} classes. Use assert_metrics."
         )
+        raise task.refuse("A confusion matrix", needs)
     counted = {"false positives": max_false_positives, "false negatives": max_false_negatives}
     rated = {"recall": min_class_recall, "precision": min_class_precision}
     limits = {what: _by_class(what, limit, task, True) for what, limit in counted.items()}
@@ -112,7 +112,7 @@ def _by_class(what: str, limit: Any, task: Task, is_count: bool) -> dict[int, fl
         if strays := [label for label in limit if label not in labels]:
             raise GateUsageError(f"{name} names {strays[0]!r}, but the labels are {task.census()}.")
         by_class = {labels.index(label): value for label, value in limit.items()}
-    elif is_count and (task.kind == "binary" or task.positive is not None):
+    elif is_count and (len(labels) == 2 or task.positive is not None):
         by_class = {task.require_positive(name): limit}
     else:
         by_class = dict.fromkeys(np.flatnonzero(task.counts).tolist(), limit)

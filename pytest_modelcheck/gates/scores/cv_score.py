@@ -8,6 +8,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.gates.scores.judging import judge_score
+from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import allowance, read_limits
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -43,7 +44,7 @@ def assert_cv_score(
         assert_cv_score(model, X, y, at_least=0.95)
         assert_cv_score(model, X, y, scoring="mae", at_most=45)
     """
-    evaluation = prepare(model, X, y, options, refit=True)
+    evaluation = prepare(model, X, y, options, scoring, refit=True)
     metric = evaluation.metric(scoring)
     alone = max_std is None and worst_fold is None
     limits = read_limits(metric, at_least, at_most, required=alone or confidence is not None)
@@ -60,6 +61,6 @@ def assert_cv_score(
         checks = worst.checks(f"worst fold's {metric.name}", lowest)
         if max_std is not None:
             checks.append(Check(f"sd of {metric.name}", scores.std(ddof=1), "<=", max_std))
-        return checks
+        return checks + explain.handed_in_checks(evaluation, metric, limits, worst)
 
     return judge_score(evaluation, metric, limits, confidence, spread_checks)

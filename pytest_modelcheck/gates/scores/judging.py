@@ -54,6 +54,8 @@ def judge_score(
             return explain.fit_advice(evaluation, metric, limits, value)
         if not all(check.holds for check in checks):
             return ["The score is within the limit, but not surely: more rows would narrow it."]
+        if evaluation.handed_in and not limits.hold(evaluation.handed_in.measure(metric)[0]):
+            return ["Fresh copies pass, so the fitted model was trained wrongly, or on other data."]
         return ["The folds disagree: look for groups, drift over time or too few rows."]
 
     return verdict(
@@ -72,17 +74,19 @@ def judge_score(
 def _bounds(
     evaluation: Evaluation, metric: Metric, scores: Array, level: float
 ) -> intervals.Bounds:
-    if len(scores) > 1:
+    if len(scores) > 1 and (np.ptp(scores) or not metric.compute):
         return intervals.over_folds(scores, evaluation.folds.overlap, level)
-    groups = evaluation.data.groups
-    groups = None if groups is None else groups[evaluation.rows]
-    if (evaluation.tested if groups is None else len(np.unique(groups))) < 5:
+    # Folds that all agree show no spread, so their rows are judged as one held-out set.
+    rows, once = np.unique(evaluation.rows, return_index=True)
+    data, seed = evaluation.data, current().settings.seed
+    groups = None if data.groups is None else data.groups[evaluation.rows]
+    rows = rows if data.weights is None else rows[data.weights[rows] > 0]
+    if len(rows if data.groups is None else np.unique(data.groups[rows])) < 5:
         raise GateUsageError("confidence= needs at least 5 held-out rows, or groups of rows.")
-    seed = current().settings.seed
     try:
         if metric.compute:
             sample = evaluation.pooled(metric.needs, metric.name)
-            return intervals.held_out(metric, sample, groups, level, seed)
+            return intervals.held_out(metric, sample.take(once), level, seed)
         draws = evaluation.with_subsets(
             metric,
             lambda score: intervals.resample(

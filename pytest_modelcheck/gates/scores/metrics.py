@@ -14,8 +14,8 @@ from pytest_modelcheck.gates.scores.matrix import HeldOutMatrix
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.metrics.sample import PREDICT
 from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.tasks.base import PREDICT
 
 __tracebackhide__ = True
 
@@ -43,7 +43,7 @@ def assert_metrics(
     floors, ceilings = at_least or {}, at_most or {}
     if not floors and not ceilings:
         raise GateUsageError('No limit is given. Pass one such as at_least={"f1": 0.9}.')
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, *floors, *ceilings)
     wanted = [(key, evaluation.metric(key)) for key in {**floors, **ceilings}]
     bounds = [read_limits(metric, floors.get(key), ceilings.get(key)) for key, metric in wanted]
     names = [metric.name for _, metric in wanted]
@@ -60,7 +60,7 @@ def assert_metrics(
     def advice() -> Iterator[str]:
         for metric, scores, _ in missed:
             yield from explain.fold_lines(scores, metric.sign, metric.name)
-        if evaluation.task.single_label and evaluation.has(PREDICT):
+        if evaluation.has(PREDICT):
             yield from HeldOutMatrix(evaluation).lines()
 
     def charts() -> Iterator[Chart]:

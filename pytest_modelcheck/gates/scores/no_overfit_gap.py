@@ -40,7 +40,7 @@ def assert_no_overfit_gap(
     Example:
         assert_no_overfit_gap(model, X, y, max_gap=0.03)
     """
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
     if max_gap is None and not (metric.unit_free or relative):
         raise GateUsageError(

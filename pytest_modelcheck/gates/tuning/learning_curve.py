@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from pytest_modelcheck.analysis.comparison import Comparison, negligible
+from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import best_constant
@@ -15,9 +15,11 @@ from pytest_modelcheck.evaluations.cross_validated import refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.gates.scores.no_overfit_gap import DEFAULT_GAP
 from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
+from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference, read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.safeguards.sizes import refuse_large_search
 from pytest_modelcheck.stats.arrays import mean
 from pytest_modelcheck.tuning.subsets import growing
 
@@ -53,7 +55,7 @@ def assert_learning_curve(
     Example:
         assert_learning_curve(model, X, y, at_least=0.95, max_gap=0.02, max_final_gain=0.005)
     """
-    base = refitting(prepare(model, X, y, options, refit=True), "assert_learning_curve")
+    base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_learning_curve")
     metric = base.metric(scoring)
     limits = read_limits(metric, at_least, at_most, required=False)
     defaults = not limits and max_gap is None and max_final_gain is None
@@ -68,11 +70,12 @@ def assert_learning_curve(
     if len(steps) < 2:
         raise GateUsageError("train_sizes must give at least two different sizes.")
     sizes = [sum(fold.train_size for fold in step.folds) // len(step) for step in steps]
+    refuse_large_search(base.model, len(steps) * len(base.folds))
     curve = Curve.of([base.variant(folds=folds) for folds in steps], metric)
 
     before, last = curve.held_out[-2:]
     value = mean(last)
-    flat = 2 * negligible(metric, base.tested, value)
+    flat = 2 * metric.negligible(base.tested, value)
     if len(last) > 1:
         flat = max(flat, Comparison(before, last, metric, base.tested, base.folds.overlap).noise)
     usual_gap = DEFAULT_GAP * (1 if metric.unit_free else 2 * abs(value))
@@ -85,7 +88,7 @@ def assert_learning_curve(
         "<=",
         flat if max_final_gain is None else max_final_gain,
     )
-    checks = limits.checks(metric.name, value)
+    checks = limits.checks(metric.name, value) + explain.handed_in_checks(base, metric, limits)
     checks += [gap] if defaults or max_gap is not None else []
     checks += [gain] if defaults or max_final_gain is not None else []
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
-from pytest_modelcheck.evaluations.evaluate import DataOptions
+from pytest_modelcheck.evaluations.inputs import DataOptions
 from pytest_modelcheck.gates.tuning.searches import (
     search_evaluation,
     with_outer_folds,
@@ -48,6 +48,7 @@ def assert_nested_cv_score(
         assert_nested_cv_score(GridSearchCV(model, grid, cv=2), X, y, at_least=0.95, cv=5)
     """
     base = search_evaluation(search, X, y, options, cv, "assert_nested_cv_score")
+    handed_in = base
     if not len(base.rows):
         base = with_outer_folds(base)
     metric = searching.search_metric(base)
@@ -58,6 +59,7 @@ def assert_nested_cv_score(
     scores, inner = winners.measure(metric), np.array([tuning.best_score for tuning in tunings])
     optimism = metric.sign * (mean(inner) - mean(scores))
     checks = limits.checks(f"nested {metric.name}", mean(scores))
+    checks += explain.handed_in_checks(handed_in, metric, limits)
     if max_optimism is not None:
         checks.append(Check("optimism of the inner loop", optimism, "<=", max_optimism))
     chosen = Counter(show(tuning.best_params) for tuning in tunings)

@@ -11,7 +11,7 @@ from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
-from pytest_modelcheck.evaluations.evaluate import DataOptions
+from pytest_modelcheck.evaluations.inputs import DataOptions
 from pytest_modelcheck.folds.folds import all_rows
 from pytest_modelcheck.gates.tuning.searches import (
     search_evaluation,
@@ -58,12 +58,16 @@ def assert_search_score(
         raise GateUsageError(
             "assert_search_score uses the search's own cv and scoring: set them there."
         )
+    params = dict(options.get("params") or {})
+    if "sample_weight" in params and options.get("sample_weight") is None:
+        # A search hands these to its scorer too.
+        options = {**options, "sample_weight": params.pop("sample_weight"), "params": params}
     base = search_evaluation(search, X, y, options, None, "assert_search_score")
     metric = searching.search_metric(base)
     limits = read_limits(metric, at_least, at_most)
     folds = searching.inner_folds(base, np.arange(len(base.data)))
     if searching.runs_here(base.model):
-        (tuning,) = searching.tune(searching.candidates(base), [folds], metric)
+        (tuning,) = searching.tune(base.model, searching.candidates(base), [folds], metric)
     else:
         whole = base.variant(folds=all_rows(len(base.data)))
         (tuning,) = whole.map_models(lambda fold, fitted: searching.read_fitted(fitted))
@@ -79,6 +83,7 @@ def assert_search_score(
 
     found = list(edges(base.model, tuning.best_params))
     checks = limits.checks(f"corrected {metric.name}", value)
+    checks += explain.handed_in_checks(base, metric, limits)
     if not allow_edge:
         checks.append(Check("number of parameters on an edge", len(found), "<=", 0))
     edge = f"The winner is on an edge: {'; '.join(found)}. Widen the search."

@@ -8,9 +8,11 @@ import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, refitting
-from pytest_modelcheck.evaluations.evaluate import DataOptions, Options, folds_for, prepare
+from pytest_modelcheck.evaluations.evaluate import Options, folds_for, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.folds.folds import ALL_ROWS
+from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.folds.making import ALL_ROWS
+from pytest_modelcheck.safeguards.sizes import refuse_large_search
 from pytest_modelcheck.tuning import search as searching
 
 __tracebackhide__ = True
@@ -26,10 +28,13 @@ def search_evaluation(
     options = cast("Options", {**data, "cv": cv})
     if cv is None and not isinstance(search, Evaluation):
         options["cv"] = ALL_ROWS
-    return refitting(prepare(search, X, y, options, refit=True), purpose)
+    scoring = getattr(search, "scoring", None)
+    scorings = [scoring] if isinstance(scoring, str) or callable(scoring) else []
+    return refitting(prepare(search, X, y, options, *scorings, refit=True), purpose)
 
 
 def with_outer_folds(base: CrossValidated) -> CrossValidated:
     in_time = searching.inner_folds(base, np.arange(len(base.data))).time_ordered
     cv = TimeSeriesSplit(_OUTER_FOLDS) if in_time else _OUTER_FOLDS
+    refuse_large_search(base.model, _OUTER_FOLDS)
     return base.variant(folds=folds_for(cv, base.data))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
-from sklearn.base import clone
 
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.cache.fingerprint import fingerprint
@@ -17,10 +17,16 @@ from pytest_modelcheck.core.text import listing, number
 from pytest_modelcheck.evaluations.cross_validated import refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.paired import paired_scores
+from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
 from pytest_modelcheck.kit.limits import difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.safeguards.sizes import (
+    MOST_CANDIDATES,
+    refuse_large_search,
+    refuse_many_fits,
+)
 from pytest_modelcheck.stats.arrays import mean
 from pytest_modelcheck.tuning.search import show
 
@@ -49,17 +55,24 @@ def assert_validation_curve(
     Example:
         assert_validation_curve(model, X, y, param_name="svc__C", param_range=[0.1, 1, 10])
     """
-    base = refitting(prepare(model, X, y, options, refit=True), "assert_validation_curve")
+    base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_validation_curve")
     metric = base.metric(scoring)
     tolerance = None if tolerance is None else difference("tolerance", tolerance, metric)
-    params = base.model.get_params() if hasattr(base.model, "get_params") else {}
-    if param_name not in params:
-        short = str(param_name).rpartition("__")[2]
+    params = estimators.settable(base.model)
+    owner, _, short = str(param_name).rpartition("__")
+    if param_name not in params and not estimators.takes_any_keyword(params.get(owner, base.model)):
         close = [known for known in params if known.rpartition("__")[2] == short]
         raise GateUsageError(
             f"The model has no parameter {param_name!r}. Try {listing(map(repr, close or params))}."
         )
-    values = [v.item() if isinstance(v, np.generic) else v for v in param_range]
+    guessed = param_name not in params
+    params.setdefault(param_name, None)
+    tried = islice(param_range, MOST_CANDIDATES + 1)
+    values = [v.item() if isinstance(v, np.generic) else v for v in tried]
+    if len(values) > MOST_CANDIDATES:
+        raise GateUsageError(f"param_range has over {MOST_CANDIDATES:,} values, the limit.")
+    refuse_many_fits(len(values) * len(base.folds))
+    refuse_large_search(base.model, len(values) * len(base.folds))
     given = len(values)
     same = [_equal(param_name, value, params[param_name]) for value in values]
     if all(same):
@@ -70,13 +83,18 @@ def assert_validation_curve(
     points = [
         base
         if is_current
-        else base.variant(
-            model=clone(base.model).set_params(**{param_name: clone(value, safe=False)})
-        )
+        else base.variant(model=estimators.with_params(base.model, {param_name: value}))
         for value, is_current in zip(values, same, strict=True)
     ]
     curve = Curve.of(points, metric)
     now, merit = same.index(True), metric.sign * curve.held_out.mean(axis=1)
+    if guessed and not (
+        np.ptp(curve.held_out, axis=0).any() or np.ptp(curve.trained, axis=0).any()
+    ):
+        raise GateUsageError(
+            f"No value of {param_name!r} changes any score, and the model takes any keyword, so "
+            "it may have no such parameter. Check its spelling."
+        )
     best = now if merit[now] == merit.max() else int(merit.argmax())
     if tolerance is None:
         old, new = paired_scores(points[best], metric), paired_scores(base, metric)
@@ -86,7 +104,6 @@ def assert_validation_curve(
     diagnosis = "good fit" if check.holds else "high variance" if overfits else "high bias"
 
     names = [show({param_name: value}) for value in values]
-    short = param_name.rpartition("__")[2]
     ticks = [text.partition("=")[2][:24] for text in names]
     marks = {best: "best", now: "current, best" if best == now else "current"}
     return verdict(

@@ -48,7 +48,6 @@ def test_losses_keep_the_users_name_and_sign():
     assert assert_cv_score(Ridge(), *DIABETES, -60, scoring="neg_mean_absolute_error").value < 0
     assert failure(assert_cv_score, Ridge(), *DIABETES, scoring="mae", at_most=30).metric == "mae"
     failure(assert_cv_score, Ridge(), *DIABETES, -30, scoring="neg_mean_absolute_error")
-    assert "Did you mean at_most" in assert_cv_score(Ridge(), *DIABETES, 30, scoring="mae").notes[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,125 @@
+"""Turns every form of `cv` into checked folds."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import model_selection
+
+from pytest_modelcheck.cache.libraries import package
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.session import Settings
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.data.labels import as_array
+from pytest_modelcheck.folds import checks
+from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
+from pytest_modelcheck.folds.stable_folds import StableFolds, assign, holdout
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.dataset import Dataset
+
+ALL_ROWS = object()
+"""As `cv`, for gates that make their own folds."""
+
+
+def make_folds(cv: Any, data: Dataset, settings: Settings) -> Folds:
+    rows = len(data)
+    if isinstance(cv, Folds):
+        return cv
+    if cv is ALL_ROWS:
+        return all_rows(rows)
+    if cv is None:
+        return _default(data, settings)
+    if isinstance(cv, Real) and not isinstance(cv, Integral):
+        if not 0 < float(cv) < 1:
+            raise GateUsageError(
+                f"cv={cv!r} is not a share between 0 and 1. For a number of folds, pass an int."
+            )
+        test, train = holdout(*data.strata(np.arange(rows)), [float(cv)], settings.seed)
+        return Folds((Fold.of(0, train, test, rows),), "holdout", settings.seed)
+    if isinstance(cv, Integral):
+        cv = _counted(int(cv), data)
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise GateUsageError(
+            f"cv={cv!r} is not understood. Pass a number of folds, a holdout share, a splitter, "
+            "(train, test) index pairs, or 'prefit'."
+        )
+    if hasattr(cv, "split"):
+        folds = _from_splitter(cv, data, settings.seed)
+    else:
+        folds = Folds(checks.read_pairs(cv, data), "given")
+    if data.groups is not None and not folds.time_ordered:
+        checks.refuse_shared_groups(folds, data.groups)
+    return folds
+
+
+def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
+    """A search's own folds over some of the rows, as positions among those rows."""
+    if len(rows) < len(data) and (isinstance(cv, list | tuple) or hasattr(cv, "test_fold")):
+        raise GateUsageError(
+            "The search's folds are fixed rows, so it cannot be repeated on part of the data, as "
+            "nested cross-validation needs. Give it a splitter or a number as cv."
+        )
+    part = data.subset(rows, with_X=package(type(cv)) not in ("sklearn", "builtins", "numpy"))
+    return make_folds(5 if cv is None else cv, part, Settings(seed=seed))
+
+
+def _default(data: Dataset, settings: Settings) -> Folds:
+    task, rows = data.target.task, len(data)
+    classes, groups = data.strata(np.arange(rows))
+    limits = [(rows, f"there are only {count(rows, 'row')}"), *task.most_folds()]
+    if groups is not None:
+        size = int(groups.max()) + 1
+        limits.append((size, f"there {'is' if size == 1 else 'are'} only {count(size, 'group')}"))
+    most, reason = min(limits)
+    if most < 2:
+        raise GateUsageError(f"Cannot cross-validate: {reason}. Add rows, or drop or merge them.")
+    n_splits = min(most, settings.folds)
+    notes = (f"{n_splits} folds, not {settings.folds}: {reason}.",) if most < settings.folds else ()
+    dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
+    tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
+    scheme = "grouped" if groups is not None else "stratified" if classes.any() else "shuffled"
+    folds = tuple(Fold(number, test, rows) for number, test in enumerate(tests))
+    return Folds(folds, scheme, settings.seed, notes)
+
+
+def _counted(n_splits: int, data: Dataset) -> Any:
+    if n_splits < 2:
+        raise GateUsageError(f"cv={n_splits} is too few folds. For one holdout, pass cv=0.2.")
+    grouped = "" if data.groups is None else "Group"
+    stratified = data.target.task.single_label and (data.stratified or grouped)
+    return getattr(model_selection, f"{'Stratified' * bool(stratified)}{grouped}KFold")(n_splits)
+
+
+def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
+    name = type(cv).__name__
+    if getattr(cv, "random_state", seed) is None and getattr(cv, "shuffle", True):
+        cv = copy.copy(cv)
+        cv.random_state = seed
+    elif isinstance(getattr(cv, "random_state", None), np.random.RandomState):
+        cv = copy.deepcopy(cv)
+    own, groups = package(type(cv)) != "sklearn", data.given_groups
+    if groups is not None and own:
+        groups = tables.duplicate(groups)
+    elif groups is not None:  # it goes by the labels' order alone, and cannot sort every kind
+        groups = pd.factorize(as_array(groups, "groups"), sort=True)[0]
+    arguments = data.X, data.y(np.arange(len(data)), as_given=own), groups
+    try:
+        with warnings.catch_warnings():
+            # What matters is whether groups end up shared, and that is checked.
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            if hasattr(cv, "get_n_splits"):
+                checks.refuse_too_many(cv.get_n_splits(*arguments))
+            folds = checks.read_pairs(cv.split(*arguments), data)
+    except GateUsageError:
+        raise
+    except ValueError as error:
+        raise GateUsageError(f"{name} cannot split this data: {error}") from error
+    used = getattr(cv, "random_state", None)
+    return Folds(folds, name, int(used) if isinstance(used, Integral) else None)

@@ -1,0 +1,138 @@
+"""Metrics of predicted labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pytest_modelcheck.metrics import confusion
+from pytest_modelcheck.metrics.base import Metric, rate
+from pytest_modelcheck.metrics.confusion import Counts, Formula
+from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.sample import Sample
+
+BINARY = ("binary",)
+SINGLE = ("binary", "multiclass")
+MULTILABEL = ("multilabel",)
+
+_PER_CLASS = {
+    "precision": (confusion.precision, "precision_score"),
+    "recall": (confusion.recall, "recall_score"),
+    "f1": (confusion.f1, "f1_score", "fbeta_score"),
+    "jaccard": (confusion.jaccard, "jaccard_score"),
+}
+_AGREEMENTS = {
+    "adjusted_mutual_info_score": (-math.inf, 1.0),
+    "adjusted_rand_score": (-0.5, 1.0),
+    "completeness_score": (0.0, 1.0),
+    "fowlkes_mallows_score": (0.0, 1.0),
+    "homogeneity_score": (0.0, 1.0),
+    "mutual_info_score": (0.0, math.inf),
+    "normalized_mutual_info_score": (0.0, 1.0),
+    "rand_score": (0.0, 1.0),
+    "v_measure_score": (0.0, 1.0),
+}
+
+
+def counted(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any) -> Metric:
+    """A metric that is a function of the confusion counts."""
+
+    def compute(sample: Sample) -> float:
+        return float(formula(Counts.of(sample)))
+
+    return rate(name, compute, kinds, formula=formula, usual_constant=True, **facts)
+
+
+def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: Any) -> Metric:
+    """A binary metric of the positive class's rows, or of the other's."""
+
+    def index(of_positive: int) -> int:
+        return of_positive if positive else 1 - of_positive
+
+    return counted(
+        name,
+        lambda counts: formula(counts)[..., index(counts.positive)],
+        BINARY,
+        require=lambda sample: sample.require([index(sample.task.judged[0])]),
+        uses_positive=True,
+        by_class=True,
+        **facts,
+    )
+
+
+def _exact_rows(sample: Sample) -> float:
+    right = (sample.truth == sample.response).all(axis=1)
+    return float(np.average(right, weights=sample.weights))
+
+
+def _binary() -> Iterator[Metric]:
+    yield _of_class("specificity", confusion.recall, positive=False)
+    wrong = partial(_of_class, formula=confusion.miss_rate, higher_is_better=False)
+    yield wrong("false_positive_rate", positive=False)
+    yield wrong("false_negative_rate")
+    for name, formula, higher in (
+        ("positive_likelihood_ratio", confusion.likelihood_ratio, True),
+        ("negative_likelihood_ratio", confusion.negative_likelihood_ratio, False),
+    ):
+        odds = counted(name, formula, BINARY, require=lambda sample: sample.require([0, 1]))
+        facts: dict[str, Any] = {"uses_positive": True, "by_class": True, "scale": "units"}
+        yield replace(odds, higher_is_better=higher, high=math.inf, **facts)
+
+
+def _per_class(name: str, formula: Formula, *functions: str) -> Iterator[Metric]:
+    aliases = ("true_positive_rate",) if formula is confusion.recall else ()
+    yield _of_class(name, formula, functions=functions, aliases=aliases)
+    for average in (confusion.macro, confusion.micro, confusion.weighted):
+        facts = {"require": Sample.require, "by_class": True} if average is confusion.macro else {}
+        yield counted(
+            f"{name}_{average.__name__}",
+            average(formula),
+            SINGLE + MULTILABEL,
+            functions=functions,
+            arguments={"average": average.__name__},
+            **facts,
+        )
+    by_row = library(functions[0], average="samples", zero_division=0)
+    yield rate(
+        f"{name}_samples", by_row, MULTILABEL, functions=functions, arguments={"average": "samples"}
+    )
+
+
+def metrics() -> Iterator[Metric]:
+    right: dict[str, Any] = {"functions": ("accuracy_score",)}
+    wrong: dict[str, Any] = {
+        "functions": ("zero_one_loss", "hamming_loss"),
+        "higher_is_better": False,
+    }
+    yield counted("accuracy", confusion.micro(confusion.recall), SINGLE, **right)
+    yield counted("error_rate", confusion.micro(confusion.miss_rate), SINGLE, **wrong)
+    yield rate("accuracy", _exact_rows, MULTILABEL, **right)
+    yield rate("error_rate", lambda sample: 1 - _exact_rows(sample), MULTILABEL, **wrong)
+    yield counted(
+        "balanced_accuracy",
+        confusion.balanced_accuracy,
+        SINGLE,
+        require=Sample.require,
+        by_class=True,
+        functions=("balanced_accuracy_score",),
+    )
+    yield counted(
+        "matthews_corrcoef",
+        confusion.matthews,
+        SINGLE,
+        require=Sample.require_variety,
+        by_class=True,
+        low=-1.0,
+        functions=("matthews_corrcoef", "cohen_kappa_score"),
+    )
+    yield from _binary()
+    for name, (formula, *functions) in _PER_CLASS.items():
+        yield from _per_class(name, formula, *functions)  # type: ignore[arg-type]
+    for name, (low, high) in _AGREEMENTS.items():
+        variety = Sample.require_variety
+        yield rate(name, library(name), SINGLE, require=variety, by_class=True, low=low, high=high)

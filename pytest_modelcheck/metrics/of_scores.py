@@ -1,0 +1,90 @@
+"""Metrics of probabilities and decision values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import metrics as sklearn_metrics
+
+from pytest_modelcheck.metrics import ranking
+from pytest_modelcheck.metrics.base import Metric, explained, loss, rate
+from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.of_labels import BINARY, MULTILABEL, SINGLE
+from pytest_modelcheck.metrics.sample import Sample, Undefined
+from pytest_modelcheck.tasks.base import PROBA, RANKING
+
+MULTICLASS = ("multiclass",)
+
+
+def _log_loss(sample: Sample) -> float:
+    proba = sample.response
+    if proba.dtype != np.float64:  # scikit-learn then rounds as it goes, in ways of its own
+        return library("log_loss")(sample)
+    if proba.min() < 0 or proba.max() > 1:
+        raise Undefined("has probabilities outside 0 to 1")
+    if proba.shape[1] == 2:
+        given = np.where(sample.truth, proba[:, 1], 1 - proba[:, 1])
+    else:
+        given = proba[np.arange(len(proba)), sample.truth]
+    tiny = np.finfo(np.float64).eps
+    return -float(np.average(np.log(given.clip(tiny, 1 - tiny)), weights=sample.weights))
+
+
+def _in_pairs(average: str, sample: Sample) -> float:
+    sample.require(range(len(sample.task.classes)))
+    sums = sample.response.sum(axis=1, keepdims=True)
+    if not np.allclose(sums, 1):  # rounded in a file, which scikit-learn refuses
+        sample = replace(sample, response=sample.response / sums)
+    return library("roc_auc_score", multi_class="ovo", average=average)(sample)
+
+
+def _area(name: str, kinds: tuple[str, ...], roc: bool, average: str, **facts: Any) -> Metric:
+    # As scikit-learn's scorers choose, but a model with no probabilities can still be ranked.
+    facts.setdefault("needs", RANKING[::-1] if roc and kinds == MULTICLASS else RANKING)
+    return rate(
+        name,
+        partial(ranking.area, roc=roc, average=average),
+        kinds,
+        area=("roc" if roc else "pr") if kinds == BINARY else None,
+        uses_positive=kinds == BINARY and not roc,
+        by_class=True,
+        usual_constant=True,
+        **facts,
+    )
+
+
+def areas(*, roc: bool, average: str = "macro") -> Iterator[Metric]:
+    """ROC AUC or average precision of each class against the rest, for each kind of task."""
+    name = "roc_auc" if roc else "average_precision"
+    for kinds in (BINARY, MULTILABEL, MULTICLASS):
+        yield _area(name, kinds, roc, average, functions=(f"{name}_score",), require=Sample.require)
+
+
+def metrics() -> Iterator[Metric]:
+    yield from areas(roc=False)
+    # With several classes, scikit-learn's names say how they are paired.
+    yield from (metric for metric in areas(roc=True) if metric.kinds != MULTICLASS)
+    for suffix, average in (("", "macro"), ("_weighted", "weighted")):
+        for kinds in (BINARY, MULTICLASS):
+            rest = _area(f"roc_auc_ovr{suffix}", kinds, True, average, needs=RANKING[::-1])
+            yield (rest := replace(rest, functions=("roc_auc_score",), require=Sample.require))
+            pairs = replace(rest, compute=partial(_in_pairs, average), needs=PROBA)
+            yield replace(rest if kinds == BINARY else pairs, name=f"roc_auc_ovo{suffix}")
+
+    proper: dict[str, Any] = {"needs": PROBA, "usual_constant": True}
+    yield loss("log_loss", _log_loss, SINGLE, functions=("log_loss",), **proper)
+    yield loss("log_loss", library("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
+    for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
+        brier = loss("brier_score", library("brier_score_loss"), kinds, high=high, **proper)
+        yield replace(brier, scale="rate", functions=("brier_score_loss",))
+    for name in ("d2_log_loss_score", "d2_brier_score"):
+        if hasattr(sklearn_metrics, name):
+            yield explained(name, library(name), SINGLE, functions=(name,), **proper)
+    # With two classes, the best two guesses are always right.
+    yield rate("top_k_accuracy", lambda sample: 1.0, BINARY, RANKING, low=1.0)
+    top_k = "top_k_accuracy_score"
+    yield rate("top_k_accuracy", library(top_k), MULTICLASS, RANKING, functions=(top_k,))

@@ -1,0 +1,1 @@
+"""Refuses a model, or arguments for its fit, that would be judged on an easier exam."""

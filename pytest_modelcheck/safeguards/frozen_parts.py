@@ -1,0 +1,183 @@
+"""Refuses a model that holds a part which was fitted beforehand on the rows to be scored.
+
+A part counts as fitted on them if fitting it again, on these rows and labels, gives what it gives.
+Any other part is pretrained, and legal.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from pytest_modelcheck.cache.arrays import SCALARS
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.isolation import isolated
+from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.safeguards import boosters, trials
+from pytest_modelcheck.tasks.dataset import Dataset
+
+__tracebackhide__ = True
+
+Input: TypeAlias = Callable[[], Any]
+"""Makes the X that reaches a part."""
+
+_CLOSE = 0.4
+_LONGEST_SEARCHED = 1000
+
+
+def refuse_seen(copy: Any, data: Dataset) -> None:
+    """`copy` is our unfitted copy of the model, so whatever is fitted in it stays so."""
+    for member in estimators.members(copy):
+        if isinstance(member, FrozenEstimator) and (
+            member is estimators.final_step(copy) or estimators.evident_type(member)
+        ):
+            raise GateUsageError(
+                "A FrozenEstimator is not refitted on each fold, so it may be scored on rows that "
+                'it was trained on. Score it on held-out rows with cv="prefit", or unfreeze it.'
+            )
+    parts = list(_parts(copy, lambda: data.X, data, set()))
+    for name, value in data.params.items():
+        last = partial(_before, copy, -1, lambda: data.X, data)
+        value = boosters.starting_model(name, value)
+        parts += _parts(value, last if isinstance(copy, Pipeline) else lambda: data.X, data, set())
+    for part, X in parts:
+        if _supervised(part) and _reproduced(copy, part, X, data):
+            raise GateUsageError(
+                f"The model holds a {type(part).__name__} that was fitted on these rows and "
+                "labels beforehand, so every fold has seen its held-out rows. Make it an unfitted "
+                "step of the pipeline, or fit it on other rows."
+            )
+
+
+def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tuple[Any, Input]]:
+    """The fitted estimators that a value can reach, each with what makes its input."""
+    if type(value) in SCALARS or id(value) in seen:
+        return
+    seen.add(id(value))
+    inner: list[tuple[Any, Input]] = []
+    if isinstance(value, FrozenEstimator):
+        yield value.estimator, X
+    elif (
+        hasattr(type(value), "fit") and hasattr(value, "get_params") and estimators.is_fitted(value)
+    ):
+        yield value, X
+    elif isinstance(value, Pipeline):
+        inner = [(s, partial(_before, value, i, X, data)) for i, (_, s) in enumerate(value.steps)]
+    elif isinstance(value, ColumnTransformer):
+        inner = [(step, partial(_columns, names, X)) for _, step, names in value.transformers]
+    else:
+        inner = [(held, X) for held in _held(value)]
+    for held, own_X in inner:
+        yield from _parts(held, own_X, data, seen)
+
+
+def _before(pipeline: Any, index: int, X: Input, data: Dataset) -> Any:
+    if not (first := pipeline[:index]).steps:
+        return X()
+    everything = np.arange(len(data))
+    return trials.fitted_on(first, X(), data, everything).transform(X())
+
+
+def _columns(names: Any, X: Input) -> Any:
+    return ColumnTransformer([("kept", "passthrough", names)]).fit_transform(X())
+
+
+def _held(value: Any) -> list[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        items = value.values() if isinstance(value, Mapping) else value
+        return list(items) if len(value) <= _LONGEST_SEARCHED else []
+    if isinstance(value, MethodType):
+        return [value.__self__]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    code = value if isinstance(value, FunctionType) else type(value)
+    installed = "site-packages" in str(getattr(sys.modules.get(code.__module__), "__file__", ""))
+    own = not installed and package(code) not in LIBRARIES | sys.stdlib_module_names
+    if not isinstance(value, FunctionType):
+        methods = [vars(base) for base in type(value).__mro__ if base.__module__ == code.__module__]
+        if own or hasattr(code, "fit"):
+            return [getattr(value, "__dict__", None), *(methods if own else ())]
+        return []
+    if not own:
+        return []
+    cells = [cell.cell_contents for cell in value.__closure__ or () if cell != _EMPTY_CELL]
+    named = [value.__globals__.get(name) for name in _global_names(value.__code__)]
+    return [*cells, *named, value.__defaults__, value.__kwdefaults__]
+
+
+_EMPTY_CELL = CellType()
+
+
+@cache
+def _global_names(code: CodeType) -> frozenset[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    nested = (inner for inner in code.co_consts if isinstance(inner, CodeType))
+    return frozenset(names.union(*map(_global_names, nested)))
+
+
+def _supervised(part: Any) -> bool:
+    """False only where scikit-learn's tags say that nothing in it uses y."""
+    return any(
+        package(type(member)) != "sklearn" or get_tags(member).target_tags.required
+        for member in estimators.members(part)
+        if hasattr(member, "fit")
+    )
+
+
+def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
+    def find() -> Any:
+        try:
+            with isolated(0, []):
+                return np.array([_refits_alike(part, X(), data)])
+        except Exception:  # it cannot even be fitted on these rows and labels
+            return np.array([False])
+
+    made_of = fingerprint([model, part])
+    if made_of.user_code or data.X_print.user_code:
+        return bool(find()[0])
+    return bool(runtime().derived(("reproduced", made_of.key, data.key), find)[0])
+
+
+def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
+    """A part that has seen these rows lies much closer to a refit on all of them than does one
+    that has not seen them, or one that has seen other labels."""
+    names = getattr(part, "feature_names_in_", None)
+    if names is not None and set(names) < set(getattr(X, "columns", ())):
+        X = X[list(names)]
+    (half, other), everything = trials.halves(data), np.arange(len(data))
+    probe = tables.take(X, other[: trials.MOST_ROWS])
+    method = next(
+        name
+        for name in ("predict_proba", "decision_function", "transform", "predict")
+        if hasattr(part, name)
+    )
+    again = getattr(trials.fitted_on(part, X, data, everything), method)(probe)
+
+    def distance(fitted: Any) -> float:
+        a, b = (
+            found.toarray() if sparse.issparse(found) else np.asarray(found)
+            for found in (getattr(fitted, method)(probe), again)
+        )
+        if a.shape != b.shape:
+            return np.inf
+        return float(np.nanmean(np.abs(a - b) if a.dtype.kind == "f" else a != b))
+
+    own = distance(part)
+    if own > _CLOSE * distance(trials.fitted_on(part, X, data, half)) + 1e-12:
+        return False
+    return own < _CLOSE * distance(trials.fitted_on(part, X, data, everything, shuffled=True))

@@ -1,0 +1,197 @@
+"""What every task knows: how to read y, which responses exist, and what a constant predicts."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.stats.arrays import Array
+
+Methods: TypeAlias = tuple[str, ...]
+"""Response methods in order of preference."""
+
+PREDICT: Methods = ("predict",)
+PROBA: Methods = ("predict_proba",)
+RANKING: Methods = ("decision_function", "predict_proba")
+
+Rival: TypeAlias = tuple[str, Callable[[], Any]]
+"""What a trivial model predicts, in words, and what makes one."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known about y besides its values."""
+
+    name: str = "y"
+    pos_label: Any = None
+    classes: Any = None
+    """Those that the model knows, which y may lack."""
+    predicted: Array | None = None
+    held_out: bool = False
+    """Nothing will be fitted on y."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """A kind of problem, with the label set that was read from all of y."""
+
+    name: ClassVar[str]
+    """What `task=` calls it."""
+    estimator_type: ClassVar[str]
+    """What scikit-learn's tags call its models."""
+    kinds: ClassVar[tuple[str, ...]]
+    """Every value that `kind` can take. Metrics say which kinds they suit."""
+    default_metric: ClassVar[str]
+    segment_metric: ClassVar[str]
+    """The default for comparing segments with each other."""
+    methods: ClassVar[Methods]
+    """The responses that its models can have."""
+    single_label: ClassVar[bool] = False
+    """Each row has one class, so folds can be stratified and confusions counted."""
+    continuous: ClassVar[bool] = False
+    """Predictions are measurements, which can be a little off."""
+
+    classes: Array = field(default_factory=lambda: np.empty(0))
+    """Sorted labels, where there are any."""
+    counts: Array = field(default_factory=lambda: np.empty(0, int))
+    """Rows of y in each class."""
+    positive: int | None = None
+    """The index of the positive class, where it is known."""
+    outputs: tuple[str, ...] = ()
+    """The names of y's columns, where it has several."""
+    guessed: bool = False
+    """Only the values said that it is this task."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, y: Any, hints: Hints) -> Target: ...
+
+    @abstractmethod
+    def standardise(
+        self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
+    ) -> Array:
+        """A model's output, checked, in the one form that is stored and that metrics read.
+
+        `shape` is the truth's, `classes` labels columns of scores, and `name` is for messages.
+        """
+
+    @abstractmethod
+    def constants(self) -> Iterator[Rival]:
+        """The trivial models that are best under the usual metrics."""
+
+    def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
+        """Those that may be best under a metric that does not say which is."""
+        return iter(())
+
+    def fit_constant(self, dummy: Any, truth: Array, weights: Array | None) -> Any:
+        return dummy.fit(np.zeros((len(truth), 1)), self.decode(truth), sample_weight=weights)
+
+    def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
+        """One row's standard response from a constant that suits these rows."""
+        dummy = self.fit_constant(next(self.constants())[1](), truth, weights)
+        raw = getattr(dummy, method if method in PREDICT else PROBA[0])(np.zeros((1, 1)))
+        found: Array = self.standardise(raw, method, (1, *truth.shape[1:]), None, method)[0]
+        return found
+
+    @property
+    def kind(self) -> str:
+        """For messages and for looking up metrics. Code asks the task, and never tests this."""
+        return self.kinds[0]
+
+    @property
+    def suits(self) -> tuple[str, ...]:
+        """The kinds whose metrics apply."""
+        return (self.kind,)
+
+    @property
+    def model_classes(self) -> Array:
+        """What a fitted model has as `classes_`."""
+        return self.classes
+
+    @property
+    def judged(self) -> list[int]:
+        """The classes whose scores are judged, each against the rest."""
+        return [int(index) for index in np.flatnonzero(self.counts)]
+
+    def decode(self, values: Array, method: str = "predict") -> Array:
+        """The truth or a standard response, as the user's labels or as the model gave it."""
+        return values
+
+    def numbers(self, values: Array) -> Array:
+        """The truth or predictions as numbers, for metrics of regression."""
+        return values
+
+    def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
+        """Predictions as they are scored, and how many of them are no answer at all."""
+        return predicted, 0
+
+    def strata(self, truth: Array) -> Array:
+        """What folds should hold in equal shares: a number for each row, by first appearance."""
+        return np.zeros(len(truth), np.intp)
+
+    def most_folds(self) -> list[tuple[int, str]]:
+        """Limits that y sets on the number of default folds, each with its reason."""
+        return []
+
+    def support(self, truth: Array, weights: Array | None) -> Array:
+        """The weight of each class among these rows."""
+        return np.empty(0)
+
+    def events(self, truth: Array, index: int) -> Array:
+        """Whether each row has this class."""
+        found: Array = truth == index
+        return found
+
+    def rising(self) -> tuple[Methods, int | None]:
+        """The response, and its column, that grows when a prediction moves up."""
+        return PREDICT, None
+
+    def show(self, prediction: Array) -> str:
+        """One row's truth or prediction, for a message."""
+        return ", ".join(f"{value:.6g}" for value in np.ravel(prediction))
+
+    def label(self, index: int) -> str:
+        """A class as messages show it."""
+        return repr(self.classes[index : index + 1].tolist()[0])
+
+    def census(self) -> str:
+        return listing(f"{self.label(i)} ({n:,} rows)" for i, n in enumerate(self.counts))
+
+    def require_positive(self, purpose: str) -> int:
+        if self.positive is None:
+            raise GateUsageError(
+                f"{purpose} depends on which class is positive, and the labels are "
+                f"{self.census()}. Pass pos_label= with the class that you want to detect."
+            )
+        return self.positive
+
+    def refuse(self, purpose: str, remedy: str = "") -> GateUsageError:
+        """The error for a gate or a metric that has no meaning here."""
+        doubt = " If the task is another, pass task=." if self.guessed else ""
+        text = f"{purpose} does not suit a {self.kind} task. {remedy}".rstrip()
+        return GateUsageError(text + doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """y as the task has read it."""
+
+    task: Task
+    truth: Array
+    """Class indices, a 0/1 matrix, or numbers. Without a y, it has rows but no columns."""
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint([self.task.kind, self.task.classes, self.truth]).key
+
+    def values(self, rows: Array | slice = slice(None)) -> Array:
+        """The user's own labels or numbers."""
+        return self.task.decode(self.truth[rows])

@@ -1,0 +1,256 @@
+"""Classification: y is one label a row."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.dummy import DummyClassifier
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import count, listing
+from pytest_modelcheck.data import labels
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks import outputs
+from pytest_modelcheck.tasks.base import PREDICT, RANKING, Hints, Methods, Rival, Target, Task
+from pytest_modelcheck.tasks.multilabel import Multilabel
+
+__tracebackhide__ = True
+
+_IF_NUMBERS = 'For a regression, pass task="regression".'
+_MOST_CONSTANTS = 30
+
+
+class Classification(Task):
+    """Labels are stored as indices into `classes`. One past the end is a reply that is no label."""
+
+    name = "classification"
+    estimator_type = "classifier"
+    kinds = ("binary", "multiclass", *Multilabel.kinds)
+    default_metric = segment_metric = "accuracy"
+    methods = (*PREDICT, *RANKING)
+    single_label = True
+
+    @classmethod
+    def read(cls, y: Any, hints: Hints) -> Target:
+        name, values = hints.name, labels.as_array(y, hints.name)
+        if values.ndim == 2:
+            return Multilabel.read(y, hints)
+        codes, seen = labels.labels(values, name)
+        if not labels.whole_numbers(seen):
+            raise GateUsageError(
+                f"{name} holds continuous values such as {seen[len(seen) // 2]}, not classes. "
+                f"Bin the values, or use a regressor. {_IF_NUMBERS}"
+            )
+        classes = seen if hints.classes is None else _union(seen, hints.classes, name)
+        if len(classes) == 1 and hints.held_out:
+            classes = _union(classes, [_second_class(classes[0].item(), hints)], name)
+        if len(classes) > len(seen):
+            codes = labels.compact(np.searchsorted(classes, seen), len(classes))[codes]
+        counts = np.bincount(codes, minlength=len(classes))
+        task = cls(classes, counts, _positive(classes.tolist(), hints.pos_label))
+        if len(classes) < 2:
+            raise GateUsageError(
+                f"{name} has only one class, {task.census()}: any model scores alike."
+            )
+        if hints.pos_label is not None and task.positive is None:
+            raise GateUsageError(
+                f"pos_label={hints.pos_label!r} is not among the labels: {task.census()}."
+            )
+        return Target(task, codes)
+
+    @property
+    def binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @property
+    def kind(self) -> str:
+        return self.kinds[not self.binary]
+
+    @property
+    def suits(self) -> tuple[str, ...]:
+        return (self.kind, "regression") if self.classes.dtype.kind in "iuf" else (self.kind,)
+
+    @property
+    def judged(self) -> list[int]:
+        return [1 if self.positive is None else self.positive] if self.binary else super().judged
+
+    def standardise(
+        self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
+    ) -> Array:
+        if method in PREDICT:
+            return self._codes(outputs.shaped(raw, shape, name), name)
+        values = np.asarray(raw)
+        if values.shape[:1] != shape or values.ndim > 2:
+            raise outputs.wrong_shape(values, shape, name)
+        values, proba = outputs.finite(values, name), method == "predict_proba"
+        if classes is None:
+            classes = named_classes(raw, self.classes)
+        known = np.asarray(self.classes if classes is None else classes)
+        if values.ndim == 1 or (values.shape[1] == 1 and len(known) == 2):
+            values = np.column_stack([1 - values if proba else -values, values])
+        if values.shape[1] != len(known):
+            raise GateUsageError(
+                f"{name} must have one column for each of the {len(known)} classes, "
+                f"but it has {values.shape[1]}."
+            )
+        columns = self._codes(known, "classes_")
+        if columns.max() == len(self.classes):
+            raise GateUsageError(
+                f"The model has the class {known[columns.argmax()].item()!r}, which is not among "
+                f"the labels {self.census()}."
+            )
+        # A class that training never saw is as unlikely as can be.
+        absent = 0 if proba else np.finfo(values.dtype).min
+        aligned = np.full((len(values), len(self.classes)), absent, values.dtype)
+        aligned[:, columns] = values
+        return aligned
+
+    def _codes(self, values: Array, name: str) -> Array:
+        size = len(self.classes)
+        if values.dtype.kind == self.classes.dtype.kind:
+            codes = np.searchsorted(self.classes, values).clip(max=size - 1)
+            if (self.classes[codes] == values).all():
+                return labels.compact(codes, size)
+        codes, distinct = pd.factorize(values)
+        outputs.refuse_gaps(codes < 0, name)
+        index = {label: i for i, label in enumerate(self.classes.tolist())}
+        said = distinct.tolist()
+        self._refuse_misread([reply for reply in said if reply not in index], len(said), name)
+        found: Array = labels.compact(np.array([index.get(s, size) for s in said]), size)[codes]
+        return found
+
+    def _refuse_misread(self, strays: list[Any], distinct: int, name: str) -> None:
+        """A reply that is no label is a wrong answer, unless it shows that we misread them all."""
+        spellings = {_spelling(label): label for label in self.classes.tolist()}
+        text = self.classes.dtype.kind in "US"
+        for reply in strays:
+            start = f"{name} holds {reply!r}, which is not among the labels {self.census()}."
+            if (meant := spellings.get(_spelling(reply))) is not None:
+                raise GateUsageError(f"{start} If it means {meant!r}, spell both the same way.")
+            if isinstance(reply, float) and not reply.is_integer():
+                raise GateUsageError(f"{start} Probabilities are no labels. {_IF_NUMBERS}")
+            if len(strays) == distinct and isinstance(reply, str) != text:
+                raise GateUsageError(f"{start} Encode both the same way.")
+
+    def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
+        """With two classes there is one way to be wrong, so a stray counts as the other class."""
+        strays = predicted == len(self.classes)
+        if not strays.any():
+            return predicted, 0
+        return np.where(strays, 1 - truth, predicted) if self.binary else predicted, strays.sum()
+
+    def decode(self, values: Array, method: str = "predict") -> Array:
+        if method not in PREDICT:
+            return values[:, 1] if self.binary and method == "decision_function" else values
+        known = self.classes
+        if values.max(initial=0) == len(known):
+            known = np.append(known, "(no label)" if known.dtype.kind in "US" else known.min() - 1)
+        found: Array = known[values]
+        return found
+
+    def numbers(self, values: Array) -> Array:
+        found: Array = np.append(self.classes.astype(float), np.nan)[values]
+        return found
+
+    def strata(self, truth: Array) -> Array:
+        return labels.factorize(truth, "y")[0]
+
+    def most_folds(self) -> list[tuple[int, str]]:
+        # In a long tail, a class of one row can never be both learned and scored, so it sets none.
+        usable = np.flatnonzero(self.counts > 1)
+        among = usable if len(usable) > 1 else np.arange(len(self.counts))
+        rarest = int(among[self.counts[among].argmin()])
+        size = int(self.counts[rarest])
+        doubt = ' (for a regression, pass task="regression")' if self.guessed else ""
+        return [(size, f"class {self.label(rarest)} has only {count(size, 'row')}{doubt}")]
+
+    def support(self, truth: Array, weights: Array | None) -> Array:
+        return np.bincount(truth, weights, len(self.classes))
+
+    def rising(self) -> tuple[Methods, int | None]:
+        return RANKING[::-1], self.require_positive("The direction")
+
+    def show(self, prediction: Array) -> str:
+        return self.label(int(prediction)) if prediction < len(self.classes) else "no label"
+
+    def constants(self) -> Iterator[Rival]:
+        yield "the class shares", DummyClassifier
+        # In a fold, the commonest class in training tends to be the rarer one in the test rows.
+        # One fixed class has no such handicap.
+        yield from self._fixed_classes(slice(2))
+
+    def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
+        return self._fixed_classes(slice(2, _MOST_CONSTANTS))
+
+    def _fixed_classes(self, ranks: slice) -> Iterator[Rival]:
+        for index in np.argsort(-self.counts, kind="stable")[ranks].tolist():
+            label = self.classes[index : index + 1]
+            yield self.label(index), partial(DummyClassifier, strategy="constant", constant=label)
+
+    def fit_constant(self, dummy: Any, truth: Array, weights: Array | None) -> Any:
+        # One weighted row a class says all that a dummy learns.
+        shares = self.support(truth, weights)
+        return dummy.fit(np.zeros((len(shares), 1)), self.classes, sample_weight=shares)
+
+
+def named_classes(scores: Any, present: Array) -> list[Any] | None:
+    """The class of each column, if they are named for the labels: `1`, `"1"` or `"proba_1"`."""
+    names = labels.column_names(scores)
+    stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+    known = {_spelling(label): label for label in present.tolist()}
+    for found in (names, [name.removeprefix(stem) for name in names]):
+        keys = [_spelling(name) for name in found]
+        if len(set(keys)) == len(keys) > 1 and len(present) == len(known.keys() & keys):
+            text = present.dtype.kind in "US"
+            if text or all(isinstance(key, float) for key in keys):
+                return [
+                    known.get(key, name if text else int(key))
+                    for key, name in zip(keys, found, strict=True)
+                ]
+    return None
+
+
+def _spelling(label: Any) -> str | float:
+    """The same for `"Spam"` and `"spam."`, and for `1`, `"1.0"` and `"True"`."""
+    text = str(label).strip().casefold()
+    text = {"true": "1", "false": "0"}.get(text, text)
+    if re.fullmatch(r"[-+]?\d+(\.\d*)?", text):
+        return float(text)
+    return re.sub(r"[\s_.,;:!'\"`-]+", "", text) or text
+
+
+def _union(classes: Array, others: Any, name: str) -> Array:
+    known = labels.plain(others, "classes")
+    if (classes.dtype.kind in "US") != (known.dtype.kind in "US"):
+        raise GateUsageError(
+            f"{name} holds {listing(map(repr, classes.tolist()), 4)}, but the model's classes are "
+            f"{listing(map(repr, pd.unique(known).tolist()), 4)}. Encode both the same way."
+        )
+    union = np.union1d(classes, known)
+    return union if len(union) > len(classes) else classes
+
+
+def _second_class(only: Any, hints: Hints) -> Any:
+    """The other class of a set of examples that all have the same one."""
+    said = [] if hints.predicted is None else pd.Series(hints.predicted).value_counts().index
+    usual = not only if isinstance(only, bool) else 0 if only == 1 else 1
+    text = isinstance(only, str)
+    return next(
+        label
+        for label in (hints.pos_label, *said, f"not {only}" if text else usual)
+        if label is not None
+        and isinstance(label, str) == text
+        and _spelling(label) != _spelling(only)
+    )
+
+
+def _positive(classes: list[Any], pos_label: Any) -> int | None:
+    if pos_label is None:
+        return 1 if classes in ([0, 1], [-1, 1]) else None
+    return classes.index(pos_label) if pos_label in classes else None

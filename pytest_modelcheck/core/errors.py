@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from pytest_modelcheck.core.secrets import without_passwords
+from pytest_modelcheck.core.text import inert
+
 if TYPE_CHECKING:
     from pytest_modelcheck.core.result import GateResult
 
@@ -25,3 +28,6 @@ class GateUsageError(ValueError):
     """A gate was misused, or its question has no answer on this data."""
 
     __module__ = "pytest_modelcheck"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(inert(without_passwords(message)))

@@ -156,7 +156,8 @@ def folds_for(cv: Any, data: Dataset) -> Folds:
     if found is None:
         caught: list[Caught] = []
         with isolated(settings.seed, caught):
-            found = make_folds(cv, data, settings), caught
+            folds = make_folds(cv, data, settings)
+        found = (replace(folds, remakable=True, cv=copy.deepcopy(cv)) if key else folds), caught
         if key:
             listed = (
                 len(f.test) + (f.listed_train is not None) * f.train_size for f in found[0].folds

@@ -11,7 +11,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.sample import Undefined
+from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array, mean
 
 __tracebackhide__ = True
@@ -38,7 +38,7 @@ def paired_scores(evaluation: Evaluation, metric: Metric) -> Paired:
     counts = evaluation.task.counts
     most = (
         int(counts[counts >= _BLOCK_COUNTS[-1]].min(initial=_BLOCK_COUNTS[0]))
-        if metric.by_class and len(counts) > 2
+        if metric.require is Sample.require and len(counts) > 2
         else _BLOCK_COUNTS[0]
     )
     try:

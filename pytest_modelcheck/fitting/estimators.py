@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -117,10 +118,11 @@ def is_fitted(model: Any) -> bool:
 
 def learned(model: Any) -> dict[str, Any]:
     """What a fit left on the final step. A later fit replaces these objects."""
-    state = getattr(final_step(model), "__dict__", {})
-    # The boosters keep theirs under other names.
-    others = "_Booster", "_init_params", "_tree_count"
-    return {name: value for name, value in state.items() if name[-1] == "_" or name in others}
+    last = final_step(model)
+    if package(type(last)) == "catboost":  # it fits in place, and gives each fit an id
+        return {"id": last.is_fitted() and sys.intern(last.get_metadata()["model_guid"])}
+    state = getattr(last, "__dict__", {})
+    return {name: value for name, value in state.items() if name[-1] == "_" or name == "_Booster"}
 
 
 def refitted_since(model: Any, before: dict[str, Any]) -> bool:

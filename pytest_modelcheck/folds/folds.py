@@ -58,6 +58,9 @@ class Folds:
     """How the folds were made, without their count or seed: `stratified`, `KFold`, ..."""
     seed: int | None = None
     notes: tuple[str, ...] = ()
+    remakable: bool = False
+    """They follow from `cv`, y and the groups alone."""
+    cv: Any = None
 
     def __len__(self) -> int:
         return len(self.folds)

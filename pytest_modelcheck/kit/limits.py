@@ -108,7 +108,7 @@ def read_limits(
             f"from {metric.low:g} to {metric.high:g}."
         )
     floor, ceiling = (None if limit is None else float(limit) for limit in (at_least, at_most))
-    limits = Limits(floor, ceiling, metric.of_model is not None or bool(metric.arguments))
+    limits = Limits(floor, ceiling, metric.of_model is not None or metric.scorer is not None)
     # A ceiling on a score has its uses, as in adversarial validation. A floor on a loss has none.
     if given and (metric.negated or not metric.higher_is_better) and not limits.guarding(metric):
         (side,) = given

@@ -42,10 +42,12 @@ class Metric:
     aliases: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
     """scikit-learn's functions for it, whose scorers share its facts."""
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    """What it was made with. With the name, this tells it from every other metric."""
+    average: str | None = None
+    """The `average` that those functions are then given."""
+    made_with: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments that made it. With the name, they tell it from every other metric."""
+    scorer: Any = None
     of_model: Callable[..., Any] | None = None
-    options: str = ""
 
     @property
     def sign(self) -> int:

@@ -5,10 +5,8 @@ The class is the last axis of every array, so one formula serves a fold or a tho
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from collections.abc import Iterator
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 

@@ -94,13 +94,11 @@ def _per_class(name: str, formula: Formula, *functions: str) -> Iterator[Metric]
             average(formula),
             SINGLE + MULTILABEL,
             functions=functions,
-            arguments={"average": average.__name__},
+            average=average.__name__,
             **facts,
         )
     by_row = library(functions[0], average="samples", zero_division=0)
-    yield rate(
-        f"{name}_samples", by_row, MULTILABEL, functions=functions, arguments={"average": "samples"}
-    )
+    yield rate(f"{name}_samples", by_row, MULTILABEL, functions=functions, average="samples")
 
 
 def metrics() -> Iterator[Metric]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -64,7 +63,7 @@ def as_metric(scorer: Any, made: ScorerRecipe, task: Task) -> Metric:
     name, known = made.function, sharing(made.function)
     known = suited(known, task) or known
     average = made.options.get("average")
-    facts = next((m for m in known if m.arguments.get("average") == average), None)
+    facts = next((m for m in known if m.average == average), None)
     facts = facts or next(iter(known), Metric(name, None, higher_is_better=not made.negated))
     _refuse_misuse(made, facts, task)
     metric = Metric(
@@ -78,8 +77,8 @@ def as_metric(scorer: Any, made: ScorerRecipe, task: Task) -> Metric:
         scale=facts.scale,
         by_class=facts.by_class,
         usual_constant=facts.usual_constant and not made.options,
-        arguments={"function": name, "response_method": list(made.methods), **made.options},
-        options=re.sub(r" at 0x\w+", "", repr(scorer)),
+        made_with={"function": name, "response_method": list(made.methods), **made.options},
+        scorer=scorer,
     )
     if not made.negated:
         return metric

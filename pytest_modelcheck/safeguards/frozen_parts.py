@@ -9,6 +9,7 @@ from __future__ import annotations
 import dis
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
@@ -18,7 +19,6 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from pytest_modelcheck.cache.arrays import SCALARS
 from pytest_modelcheck.cache.fingerprint import fingerprint
@@ -37,6 +37,7 @@ Input: TypeAlias = Callable[[], Any]
 """Makes the X that reaches a part."""
 
 _CLOSE = 0.4
+_FEW_ROWS = 500
 _LONGEST_SEARCHED = 1000
 
 
@@ -56,7 +57,7 @@ def refuse_seen(copy: Any, data: Dataset) -> None:
         value = boosters.starting_model(name, value)
         parts += _parts(value, last if isinstance(copy, Pipeline) else lambda: data.X, data, set())
     for part, X in parts:
-        if _supervised(part) and _reproduced(copy, part, X, data):
+        if _reproduced(copy, part, X, data):
             raise GateUsageError(
                 f"The model holds a {type(part).__name__} that was fitted on these rows and "
                 "labels beforehand, so every fold has seen its held-out rows. Make it an unfitted "
@@ -130,15 +131,6 @@ def _global_names(code: CodeType) -> frozenset[str]:
     return frozenset(names.union(*map(_global_names, nested)))
 
 
-def _supervised(part: Any) -> bool:
-    """False only where scikit-learn's tags say that nothing in it uses y."""
-    return any(
-        package(type(member)) != "sklearn" or get_tags(member).target_tags.required
-        for member in estimators.members(part)
-        if hasattr(member, "fit")
-    )
-
-
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
     def find() -> Any:
         try:
@@ -166,6 +158,17 @@ def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
         for name in ("predict_proba", "decision_function", "transform", "predict")
         if hasattr(part, name)
     )
+    with suppress(Exception):  # so few rows may be too few for it
+        a, b = (
+            fingerprint(
+                getattr(trials.fitted_on(part, X, data, half[:_FEW_ROWS], shuffled=s), method)(
+                    probe
+                )
+            )
+            for s in (False, True)
+        )
+        if a.key == b.key and len(half) > _FEW_ROWS and not estimators.evident_type(part):
+            return False  # it ignores y, so the larger fits are not needed
     again = getattr(trials.fitted_on(part, X, data, everything), method)(probe)
 
     def distance(fitted: Any) -> float:

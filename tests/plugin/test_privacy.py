@@ -73,12 +73,7 @@ def secret(monkeypatch):
     monkeypatch.setenv("SECRET", SECRET)
 
 
-IN_CHARTS = pytest.mark.xfail(reason="a search writes the labels of its candidates as they are")
-
-
-@pytest.mark.parametrize(
-    "plant", [pytest.param(p, marks=[IN_CHARTS] * ("searched" in p)) for p in PLANTS]
-)
+@pytest.mark.parametrize("plant", PLANTS)
 def test_a_planted_secret_is_found_nowhere(pytester, run, monkeypatch, plant):
     write_tests(pytester, START + PLANTS[plant])
     for code, flags in enumerate((["--modelcheck-update"], [])):

@@ -26,6 +26,7 @@ from pytest_modelcheck.evaluations.paired import Paired, paired_scores
 from pytest_modelcheck.evaluations.refits import refit_spread
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops, snapshot
+from pytest_modelcheck.gates.comparisons.recorded_folds import as_recorded
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
@@ -64,10 +65,11 @@ def assert_no_regression(
     session = current()
     if (place := session.place) is None:
         raise GateUsageError("assert_no_regression keeps its baseline beside a test: use pytest.")
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
     alpha, max_drop = drops.read_options(metric, alpha, max_drop)
     use, old, neighbours = _look_up(place, str(name or metric.name))
+    evaluation = as_recorded(evaluation, model, old) if old else evaluation
     paired = paired_scores(evaluation, metric)
     whole = snapshot.entry(evaluation, metric, paired, old)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +29,7 @@ from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT
 
 __tracebackhide__ = True
 
@@ -58,7 +61,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
     return Entry(
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
-        scorer=digest(metric.options) if metric.options else None,
+        scorer=_scorer(metric, old),
         positive_class=None if positive is None else task.label(positive),
         score=rounded(paired.score),
         scores=list(map(rounded, paired.scores)),
@@ -69,6 +72,16 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
         versions=libraries.versions(used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}),
         exam=_exam(evaluation, old.exam.classes if old and old.exam else ()),
     )
+
+
+def _scorer(metric: Metric, old: Entry | None) -> str | None:
+    """A digest of what the metric was made with. Format 1 took it of the scorer's text."""
+    if metric.scorer is not None and old:
+        printed = digest(re.sub(r" at 0x\w+", "", repr(metric.scorer)))
+        if old.scorer == printed:
+            return printed
+    made = parameters.shown(metric.made_with)
+    return digest(json.dumps(made, sort_keys=True, default=str)) if made else None
 
 
 def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
@@ -186,9 +199,9 @@ def _blocks(evaluation: Evaluation, among: Array, score: Callable[[Array], float
 
 def _always_defined(evaluation: Evaluation) -> Metric:
     """For a segment on which the gate's metric is undefined, such as one with a single class."""
-    if not len(evaluation.task.classes):
-        return evaluation.metric("mae")
-    return evaluation.metric("accuracy" if evaluation.has(("predict",)) else "log_loss")
+    return evaluation.metric(
+        evaluation.task.segment_metric if evaluation.has(PREDICT) else "log_loss"
+    )
 
 
 def _segments(

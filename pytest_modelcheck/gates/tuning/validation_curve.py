@@ -113,6 +113,7 @@ def assert_validation_curve(
         scores=curve.held_out[now],
         details={
             "diagnosis": diagnosis,
+            "param_name": param_name,
             "param_range": values[:given],
             "best_value": values[best],
             "best_score": mean(curve.held_out[best]),

@@ -1,0 +1,49 @@
+"""Finds the folds and the task that a baseline from release 0.1.0 was recorded on.
+
+That release gave splitters the groups' numbers in place of their labels, stratified for any
+estimator with whole-number labels, and read few whole numbers as classes whatever the metric.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_modelcheck.baselines.entry import Entry
+from pytest_modelcheck.cache.fingerprint import combine
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.evaluations.cross_validated import CrossValidated
+from pytest_modelcheck.evaluations.evaluate import folds_for
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.tasks.base import Hints
+from pytest_modelcheck.tasks.classification import Classification
+
+
+def as_recorded(evaluation: Evaluation, given: object, old: Entry) -> Evaluation:
+    """The evaluation on the baseline's own folds, if the rows are the same and those differ.
+
+    `given` is the gate's first argument.
+    """
+    if isinstance(given, Evaluation) and _same_y(given, old):
+        evaluation = given
+    if not isinstance(evaluation, CrossValidated) or len(evaluation.data) != old.rows:
+        return evaluation
+    if _same_folds(evaluation, old) or not evaluation.folds.remakable:
+        return evaluation
+    data = replace(evaluation.data, given_groups=evaluation.data.groups, stratified=True)
+    with suppress(GateUsageError):
+        if not _same_y(evaluation, old):
+            data = replace(data, target=Classification.read(data.given_y, Hints()))
+        folds = folds_for(evaluation.folds.cv, data)
+        then = CrossValidated(evaluation.recipe, data, folds, evaluation.seed)
+        if _same_y(then, old) and _same_folds(then, old):
+            return then
+    return evaluation
+
+
+def _same_y(evaluation: Evaluation, old: Entry) -> bool:
+    return evaluation.data.target.key[:16] == old.digests.get("y")
+
+
+def _same_folds(evaluation: Evaluation, old: Entry) -> bool:
+    return combine(evaluation.folds.keys)[:16] == old.digests.get("folds")

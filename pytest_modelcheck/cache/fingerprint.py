@@ -16,7 +16,7 @@ from scipy import stats
 
 from pytest_modelcheck.cache import arrays
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
-from pytest_modelcheck.cache.reach import reaches
+from pytest_modelcheck.cache.reach import reach
 
 # Packages whose objects are values, with no behaviour that depends on the outside world.
 _VALUES = frozenset(
@@ -52,10 +52,9 @@ def fingerprint(value: Any, vouch: Callable[[Any], object] | None = None) -> Fin
     reasons = [reason for reason, _ in walk.foreign + walk.opaque]
     code = ""
     if walk.roots:
-        reached = reaches(walk.roots.values())
-        code = combine(sorted({reach.digest for reach in reached}))
-        key = combine(key, code)
-        reasons += [f"{reach.patch} is patched" for reach in reached if reach.patch]
+        reached = reach(walk.roots.values())
+        key, code = combine(key, reached.digest), reached.digest
+        reasons += [f"{reached.patch} is patched"] if reached.patch else []
     return Fingerprint(key, next(iter(reasons), None), walk.vouched, frozenset(walk.used), code)
 
 

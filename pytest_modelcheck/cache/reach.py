@@ -20,6 +20,7 @@ from enum import Enum
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import resolve_name
 from itertools import chain
+from operator import getitem
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -61,33 +62,42 @@ class _Reader:
 
     def __init__(self) -> None:
         self._nodes: dict[int, _Node] = {}
-        self._reaches: dict[int, Reach] = {}
+        self._reaches: dict[frozenset[int], Reach] = {}
         self._read: dict[tuple[int, str], tuple[str, list[Any], bool]] = {}
-        # Of a module, only the names that were read are watched. Of a class or a table, all.
-        self._modules: list[dict[str, Any]] = []
+        self._spaces: list[Mapping[str, Any]] = []
         self._names: list[str] = []
         self._named: list[Any] = []
-        self._views: dict[int, Iterable[Any]] = {}
-        self._viewed: list[Any] = []
+        self._classes = {kind: set(vars(kind)) for kind in _TABLES}
+        """The attributes that each had, since a patch of an inherited one adds another."""
+        self._tables: dict[int, Iterable[Any]] = {}
+        self._entries: list[Any] = []
 
     def is_current(self) -> bool:
-        named = list(map(dict.get, self._modules, self._names))
-        viewed = list(chain.from_iterable(self._views.values()))
-        return libraries.same(named, self._named) and libraries.same(viewed, self._viewed)
+        for kind, names in self._classes.items():
+            if len(space := kind.__dict__) != len(names):
+                if not all(_working_state(name, space[name]) for name in space.keys() - names):
+                    return False
+                names.update(space)
+        try:
+            named = list(map(getitem, self._spaces, self._names))
+        except KeyError:
+            return False
+        entries = list(chain.from_iterable(self._tables.values()))
+        return libraries.same(named, self._named) and libraries.same(entries, self._entries)
 
-    def reach(self, root: Any) -> Reach:
-        if id(root) not in self._reaches:
-            nodes, waiting = {}, [root]
+    def reach(self, roots: list[Any]) -> Reach:
+        if (key := frozenset(map(id, roots))) not in self._reaches:
+            nodes, waiting = {}, list(roots)
             while waiting:
                 if id(code := waiting.pop()) not in nodes:
                     nodes[id(code)] = node = self._nodes.get(id(code)) or self._node(code)
                     waiting += node.leads_to
             text = "\n".join(sorted(set(chain.from_iterable(n.lines for n in nodes.values()))))
-            self._reaches[id(root)] = Reach(
+            self._reaches[key] = Reach(
                 xxhash.xxh3_128_hexdigest(text.encode(errors="replace")),
                 min((node.patch for node in nodes.values() if node.patch), default=None),
             )
-        return self._reaches[id(root)]
+        return self._reaches[key]
 
     def _node(self, code: Any) -> _Node:
         self._nodes[id(code)] = node = _Node(code)
@@ -95,7 +105,7 @@ class _Reader:
             return node
         if isinstance(code, type):
             node.leads_to += code.__bases__
-            self._watch(code, vars(code).values())
+            self._classes[code] = set(vars(code))
             self._look_up(node, code, list(vars(code)), libraries.name_of(code))
             space = getattr(sys.modules.get(code.__module__), "__dict__", {})
             if str(space.get("__file__")).endswith(tuple(EXTENSION_SUFFIXES)):
@@ -114,7 +124,6 @@ class _Reader:
             for name in names & _TABLE_METHODS:
                 for kind in _TABLES:
                     if name in vars(kind):
-                        self._watch(kind, vars(kind).values())
                         self._look_up(node, kind, [name], kind.__name__)
         for space in spaces:  # grows by the modules that the function names
             found = space.keys() & names
@@ -129,14 +138,13 @@ class _Reader:
         """Add these attributes of a class, or of a module's dictionary, to the node."""
         for name in names:
             if (key := (id(owner), name)) not in self._read:
-                if type(owner) is dict:
-                    self._modules.append(owner)
-                    self._names.append(name)
-                    self._named.append(value := owner[name])
-                else:
-                    value = vars(owner)[name]
-                if type(value) is not FunctionType and _WORKING_STATE.search(name):
+                space = owner if type(owner) is dict else vars(owner)
+                if _working_state(name, value := space[name]):
                     value = None
+                else:
+                    self._spaces.append(space)
+                    self._names.append(name)
+                    self._named.append(value)
                 code: list[Any] = []
                 text = self._describe(value, code, 4)
                 foreign = any(map(libraries.foreign, code))
@@ -147,10 +155,10 @@ class _Reader:
             if foreign:
                 node.patch = f"{where}.{name}"
 
-    def _watch(self, owner: Any, view: Iterable[Any]) -> None:
-        if id(owner) not in self._views:
-            self._views[id(owner)] = view
-            self._viewed += view
+    def _watch(self, table: Any, entries: Iterable[Any]) -> None:
+        if id(table) not in self._tables:
+            self._tables[id(table)] = entries
+            self._entries += entries
 
     def _describe(self, value: Any, code: list[Any], depth: int) -> str:
         """The value as text that is the same in every process. Adds its code to `code`."""
@@ -184,6 +192,10 @@ class _Reader:
         return str(getattr(value, "__name__", "")) if callable(value) else ""
 
 
+def _working_state(name: str, value: Any) -> bool:
+    return type(value) is not FunctionType and bool(_WORKING_STATE.search(name))
+
+
 def _bodies(body: CodeType) -> Iterator[CodeType]:
     yield body
     for constant in body.co_consts:
@@ -194,12 +206,14 @@ def _bodies(body: CodeType) -> Iterator[CodeType]:
 def _imported(bodies: list[CodeType], space: Mapping[str, Any]) -> Iterator[ModuleType]:
     """The modules of its own library that a function imports when it is called."""
     for body in bodies:
-        steps = list(dis.get_instructions(body)) if _IMPORT_NAME in body.co_code[::2] else []
+        if _IMPORT_NAME not in body.co_code[::2]:
+            continue
+        steps = [step for step in dis.get_instructions(body) if step.opcode != dis.EXTENDED_ARG]
         for level, step in zip(steps, steps[2:], strict=False):
             if step.opcode == _IMPORT_NAME:
                 dots = "." * level.argval if type(level.argval) is int else ""
                 with suppress(ImportError):
-                    name = resolve_name(dots + step.argval, space["__package__"])
+                    name = resolve_name(dots + step.argval, space.get("__package__"))
                     own = name.partition(".")[0] == space["__name__"].partition(".")[0]
                     if own and libraries.used_in_fits(name):
                         yield importlib.import_module(name)
@@ -209,10 +223,10 @@ _reader = _Reader()
 _lock = threading.RLock()
 
 
-def reaches(roots: Iterable[Any]) -> list[Reach]:
-    """What each of these classes and functions reaches now."""
+def reach(roots: Iterable[Any]) -> Reach:
+    """What these classes and functions reach now."""
     global _reader
     with _lock:
         if not _reader.is_current():
             _reader = _Reader()
-        return [_reader.reach(root) for root in roots]
+        return _reader.reach(list(roots))

@@ -160,6 +160,7 @@ def test_patches_are_seen_while_they_last(patch):
             KNeighborsClassifier(),
             mock.patch.dict("sklearn.metrics._dist_metrics.METRIC_MAPPING64", l2=None),
         ),
+        (SVC(), mock.patch.object(SVC, "_sparse_kernels", [])),
         (SVC(), mock.patch("numpy.inf", 3.0)),
     ],
 )

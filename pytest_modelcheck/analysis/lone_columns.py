@@ -69,7 +69,7 @@ def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
 def _scorer(data: Dataset, rows: Array) -> Callable[[pd.Series], float]:
     targets = data.target.truth[rows].reshape(len(rows), -1).T
     units = None if data.groups is None else data.groups[rows]
-    numeric = data.target.task.kind == "regression"
+    numeric = data.target.task.continuous
     if numeric:
         targets = stats.rankdata(targets, axis=1)
 

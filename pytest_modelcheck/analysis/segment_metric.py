@@ -98,7 +98,7 @@ class SegmentMetric:
         metric, sample = self.metric, self._answers.take(among)
         if not len(sample) or (sample.weights is not None and not sample.weights.any()):
             return None
-        if sample.task.kind == "regression":
+        if sample.task.continuous:
             if metric.scale != "explained" or not self._variance.all():
                 return None
             errors = np.average((sample.truth - sample.response) ** 2.0, 0, sample.weights)
@@ -109,7 +109,9 @@ class SegmentMetric:
         if metric.compute and np.count_nonzero(support) > 1:
             # The metric, over the classes that are there. A scorer may warn of the others.
             if metric.formula:
-                return float(metric.formula(Counts(*(n[support > 0] for n in Counts.of(sample)))))
+                return float(
+                    metric.formula(Counts(*(n[np.flatnonzero(support)] for n in Counts.of(sample))))
+                )
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))

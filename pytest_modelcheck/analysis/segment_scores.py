@@ -56,9 +56,8 @@ class Survey:
         metric = self.metric
         self._sample = self.evaluation.pooled(metric.needs) if metric.compute else None
         self._spread = 0.0
-        if self._sample and self.evaluation.task.kind == "regression":
+        if self._sample and self.evaluation.task.continuous:
             self._spread = weak_spots.difficulty(metric, self._sample)
-        self._by_class = self._sample is not None and weak_spots.by_class(metric, self._sample)
 
     @property
     def scored(self) -> list[Scored]:
@@ -133,7 +132,7 @@ class Survey:
         if self._sample and part.exact:
             sample = self._sample.take(among)
             part.hopeless = weak_spots.difficulty(self.metric, sample)
-            if self._by_class:
+            if self.metric.by_class and sample.task.single_label:
                 counts = np.bincount(
                     sample.truth, None if family.counted is None else family.counted[among]
                 )

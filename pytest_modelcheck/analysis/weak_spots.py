@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -47,26 +46,13 @@ def few_trials(metric: Metric, level: float, trials: int, alpha: float) -> float
     return success - float(stats.binom.ppf(alpha, trials, success)) / trials
 
 
-def by_class(metric: Metric, sample: Sample) -> bool:
-    """Whether a rate hangs on the rows of each class: one class alone leaves it undefined."""
-    if metric.scale != "rate" or not sample.task.single_label:
-        return False
-    plain = replace(sample, weights=None)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            for row in np.unique(sample.truth, return_index=True)[1][:2]:
-                metric.checked(plain.take(np.array([row, row])))
-    except (Undefined, ValueError):
-        return True
-    return False
-
-
 def difficulty(metric: Metric, sample: Sample) -> float:
     """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
     task = sample.task
-    if task.kind == "multilabel" or metric.uses_positive:
+    if not (task.single_label or task.continuous) or metric.uses_positive:
         return 1.0
-    if task.kind == "regression":
+    # A search asks this of thousands of segments, which is too often to fit a dummy model.
+    if task.continuous:
         constant = np.average(sample.truth, axis=0, weights=sample.weights)
     else:
         shares = sample.support() / sample.support().sum()
@@ -98,10 +84,9 @@ def expected(metric: Metric, scores: Array, rows: Array, difficulties: Array) ->
     never to more than the others' own score.
     """
     shortfalls = np.array([shortfall(metric, score) for score in scores])
-    perfect = metric.high if metric.higher_is_better else metric.low
-    if not np.isfinite(perfect):
+    if not np.isfinite(metric.perfect):
         return elsewhere(scores, rows)
     base, errors = elsewhere(difficulties, rows), elsewhere(shortfalls, rows)
     left = np.where(base > 1e-12, errors / np.maximum(base, 1e-12), 1).clip(max=1)
-    found: Array = perfect - metric.sign * np.maximum(errors, left * difficulties)
+    found: Array = metric.perfect - metric.sign * np.maximum(errors, left * difficulties)
     return found

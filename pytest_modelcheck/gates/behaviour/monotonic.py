@@ -19,7 +19,6 @@ from pytest_modelcheck.gates.behaviour.probes import (
 )
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate
-from pytest_modelcheck.metrics.sample import PREDICT, RANKING
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import scramble
 
@@ -59,7 +58,7 @@ def assert_monotonic(
     task, data = evaluation.task, evaluation.data
     if data.target.truth.ndim > 1:
         raise GateUsageError("assert_monotonic needs a model with one output.")
-    positive = task.require_positive("The direction") if task.single_label else None
+    methods, positive = task.rising()
     frame = None if data.X is None else columns.to_pandas(data.X)
     position = columns.find(frame, feature, "feature")
     assert frame is not None
@@ -69,7 +68,6 @@ def assert_monotonic(
 
     def probe(fold: Fold, fitted: Any) -> Array:
         rows = evaluation.features(fold, "test")
-        methods = PREDICT if positive is None else RANKING[::-1]
         answers = (
             ask(
                 evaluation,

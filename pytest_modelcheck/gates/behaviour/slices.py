@@ -60,9 +60,8 @@ def assert_slices(
     evaluation = prepare(model, X, y, options)
     searched = isinstance(by, str) and by == "auto"
     unlimited = at_least is None and at_most is None and max_gap is None
-    # R² within a segment falls with the segment's own range, so it is no yardstick between them.
-    own_yardstick = scoring is None and unlimited and evaluation.task.kind == "regression"
-    metric = evaluation.metric("mae" if own_yardstick else scoring)
+    own_yardstick = scoring is None and unlimited
+    metric = evaluation.metric(evaluation.task.segment_metric if own_yardstick else scoring)
     limits = read_limits(metric, at_least, at_most, required=False)
     max_gap = None if max_gap is None else difference("max_gap", max_gap, metric)
     min_rows = segments.read_min_rows(min_rows)
@@ -167,7 +166,7 @@ def _strictly(survey: Survey, limits: Limits, max_gap: float | None) -> list[Jud
 
 def _weakness(metric: Metric, part: Scored) -> float:
     """By default a segment is weak with half as much error again, or halfway to a constant's."""
-    perfect = metric.high if metric.higher_is_better else metric.low
+    perfect = metric.perfect
     error = abs(perfect - part.expected if math.isfinite(perfect) else part.expected)
     if not metric.unit_free:
         return error / 2

@@ -92,7 +92,7 @@ def assert_no_leakage(
         for title, score in lone_columns.scores(side, ignore):
             scores[title] = max(score, scores.get(title, score))
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:_MOST_SHOWN]
-    unit = "r2 on ranks" if evaluation.task.kind == "regression" else "balanced accuracy"
+    unit = "r2 on ranks" if evaluation.task.continuous else "balanced accuracy"
     found = [Check(f"{unit} of {title} alone", scores[title], "<=", most_score) for title in ranked]
     checks += [check for check in found if not check.holds] or found[:1]
     if any(not check.holds for check in found):

@@ -109,9 +109,8 @@ class SegmentMetric:
         if metric.compute and np.count_nonzero(support) > 1:
             # The metric, over the classes that are there. A scorer may warn of the others.
             if metric.formula:
-                return float(
-                    metric.formula(Counts(*(n[np.flatnonzero(support)] for n in Counts.of(sample))))
-                )
+                hits, actual, predicted = (n[support > 0] for n in Counts.of(sample))
+                return float(metric.formula(Counts(hits, actual, predicted)))
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))

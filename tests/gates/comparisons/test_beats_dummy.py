@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -44,3 +45,18 @@ def test_beating_a_constant_on_a_trend():
     options = {"cv": TimeSeriesSplit(5), "scoring": "mae"}
     assert assert_beats_dummy(LinearRegression(), level[:, None], sales, **options).value > 0
     failure(assert_beats_dummy, LinearRegression(), (days % 2)[:, None], sales, **options)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "quantile"),
+    [
+        (make_scorer(mean_pinball_loss, alpha=0.85, greater_is_better=False), 0.85),
+        ("mean_absolute_percentage_error", 0.1),
+        ("max_error", 0.97),
+    ],
+)
+def test_the_constant_is_the_best_for_the_metric(scoring, quantile):
+    X, _ = noise(800)
+    y = np.random.default_rng(1).lognormal(size=800)
+    constant = DummyRegressor(strategy="quantile", quantile=quantile)
+    failure(assert_beats_dummy, constant, X, y, scoring=scoring)

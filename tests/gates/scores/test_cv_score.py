@@ -125,3 +125,43 @@ def test_a_limit_that_a_constant_meets_gets_a_note():
         in assert_cv_score(GaussianNB(), features, labels, 0.85).notes[0]
     )
     assert not assert_cv_score(GaussianNB(), X, y, 0.85).notes
+
+
+def own_loss(truth, said):
+    return np.abs(truth - said).mean()
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"scoring": "rmse", "at_least": 5},
+        {"scoring": "neg_mean_absolute_error", "at_most": -5},
+        {"scoring": make_scorer(own_loss, greater_is_better=False), "at_most": 60},
+        {"scoring": lambda model, X, y: -own_loss(y, model.predict(X)), "at_most": 60},
+    ],
+)
+def test_a_limit_on_the_wrong_side(limits):
+    with refused("Pass at_(most|least)="):
+        assert_cv_score(Ridge(), *DIABETES, **limits)
+    assert_cv_score(Ridge(), *DIABETES, at_most=0.9)  # a ceiling on a score is legal
+
+
+@pytest.mark.parametrize("tiny", [0, 1e-9])
+def test_one_row_does_not_decide_a_percentage_error(tiny):
+    truth = np.r_[np.arange(50.0, 99), tiny]
+    run = evaluate_predictions(truth, y_pred=truth + 1)
+    with refused('in row 49. Use scoring="wape"'):
+        run.scores("mean_absolute_percentage_error")
+    assert run.scores("wape") == pytest.approx([50 / truth.sum()])
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"sample_weight": [2] * 12}, {"sample_weight": range(1, 13)}, {"groups": range(12)}],
+)
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
+def test_twelve_hits_are_no_proof(keywords, scoring):
+    truth = np.arange(12) % 2
+    run = evaluate_predictions(truth, y_pred=truth, y_score=truth, **keywords)
+    failure(assert_cv_score, run, at_least=0.99, scoring=scoring, confidence=0.95)
+    failure(assert_cv_score, GaussianNB(), np.c_[truth], truth, 0.99, cv=3, confidence=0.95)

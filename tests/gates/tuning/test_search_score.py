@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
+import sklearn
 from scipy.stats import loguniform
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import PoissonRegressor, Ridge
@@ -161,3 +162,33 @@ def test_searches_that_cannot_be_judged_as_asked():
         assert_search_score(GridSearchCV(TREE, DEPTHS, cv=folds), X, y, 0.5)
     with refused("fixed rows"):
         assert_nested_cv_score(GridSearchCV(TREE, DEPTHS, cv=list(folds)), X, y, 0.5)
+
+
+def test_error_score_raise_is_obeyed():
+    search = GridSearchCV(TREE, {"max_depth": [0, 2]}, cv=3, error_score="raise")
+    with pytest.raises(ValueError, match="max_depth"):
+        assert_search_score(search, X, y, 0.5)
+
+
+def test_a_search_may_choose_the_last_step_and_one_of_several_scores():
+    def scores(model, X, y):
+        return {"right": model.score(X, y), "flagged": model.predict(X).mean()}
+
+    steps = Pipeline([("scale", StandardScaler()), ("last", "passthrough")])
+    search = GridSearchCV(steps, {"last": [TREE, GaussianNB()]}, scoring=scores, refit="right")
+    found = assert_search_score(search, X, y, 0.5).details["best_score"]
+    assert found == pytest.approx(search.fit(X, y).best_score_)
+
+
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="its scorers get no weights")
+def test_weights_reach_the_scorer_of_any_search():
+    weights, grid = 1 + 9 * y, {"max_depth": [1, 3]}
+    expected = GridSearchCV(TREE, grid).fit(X, y, sample_weight=weights).best_score_
+    result = assert_search_score(
+        GridSearchCV(TREE, grid), X, y, 0.5, params={"sample_weight": weights}
+    )
+    assert result.details["best_score"] == pytest.approx(expected)
+    best = lambda results: results["mean_test_score"].argmax()  # noqa: E731
+    whole = GridSearchCV(Pipeline([("tree", TREE)]), {"tree__max_depth": [1, 3]}, refit=best)
+    result = assert_search_score(whole, X, y, 0.5, sample_weight=weights)
+    assert result.details["best_score"] == pytest.approx(expected)

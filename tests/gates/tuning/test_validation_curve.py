@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pytest_modelcheck import assert_validation_curve
 
-from support import cancer, failure, load
+from support import cancer, failure, load, refused
 
 X, y = cancer()
 TREE = DecisionTreeClassifier(random_state=0)
@@ -32,3 +32,12 @@ def test_a_poor_current_value():
     options = {"param_name": "n_neighbors", "param_range": [1, 15], "scoring": "roc_auc"}
     result = failure(assert_validation_curve, KNeighborsClassifier(1), X, y, **options)
     assert (result.details["diagnosis"], result.details["best_value"]) == ("high variance", 15)
+
+
+def test_a_parameter_that_a_booster_does_not_list():
+    model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1)
+    curve = {"cv": 2, "param_range": [2, 200], "tolerance": 0.5}
+    scores = assert_validation_curve(model, X, y, param_name="max_bin", **curve).details
+    assert len(set(scores["validation_scores"])) == 2
+    with refused("Check its spelling"):
+        assert_validation_curve(model, X, y, param_name="max_bins_", **curve)

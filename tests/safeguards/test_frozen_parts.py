@@ -1,0 +1,90 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
+
+from pytest_modelcheck import evaluate
+
+from support import refused
+
+rng = np.random.default_rng(0)
+X, OTHER = rng.normal(size=(2, 150, 60))
+y = np.arange(150) % 2
+SEEN = "fitted on these rows and labels beforehand"
+
+
+def forest(rows):
+    return RandomForestClassifier(30).fit(rows, y)
+
+
+def proba(model, X):
+    return model.predict_proba(X)
+
+
+def in_a_closure(rows):
+    fitted = forest(rows)
+    return [FunctionTransformer(lambda X: fitted.predict_proba(X))]
+
+
+def after_a_step(rows):
+    return [PCA(40), FrozenEstimator(SelectKBest(k=5).fit(PCA(40).fit_transform(rows), y))]
+
+
+STEPS = {
+    "frozen selector": lambda rows: [FrozenEstimator(SelectKBest(k=5).fit(rows, y))],
+    "bound method": lambda rows: [FunctionTransformer(forest(rows).predict_proba)],
+    "partial": lambda rows: [FunctionTransformer(partial(proba, forest(rows)))],
+    "closure": in_a_closure,
+    "after a step": after_a_step,
+}
+
+
+@pytest.mark.parametrize("steps", STEPS)
+def test_a_part_that_these_rows_reproduce_is_refused(steps):
+    evaluate(make_pipeline(*STEPS[steps](OTHER), LogisticRegression()), X, y, cv=3)
+    with refused(SEEN):
+        evaluate(make_pipeline(*STEPS[steps](X), LogisticRegression()), X, y, cv=3)
+
+
+def test_a_frozen_encoder_of_one_column():
+    table = pd.DataFrame({"shop": rng.integers(70, size=150).astype(str), "size": X[:, 0]})
+    encoder = FrozenEstimator(TargetEncoder().fit(table[["shop"]], y))
+    model = make_pipeline(make_column_transformer((encoder, ["shop"])), LogisticRegression())
+    with refused(SEEN):
+        evaluate(model, table, y)
+
+
+@pytest.mark.parametrize("rows", [150, 1500])
+@pytest.mark.parametrize("step", [StandardScaler(), PCA(3)])
+def test_a_part_that_ignores_y_is_legal(step, rows):
+    X, y = rng.normal(size=(rows, 5)), np.arange(rows) % 2
+    model = make_pipeline(FrozenEstimator(step.fit(X)), LogisticRegression())
+    assert evaluate(model, X, y, cv=3).scores().mean() < 0.7
+
+
+@pytest.mark.parametrize("form", ["estimator", "booster", "file"])
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_a_booster_to_start_from(library, form, tmp_path):
+    module = pytest.importorskip(library)
+    name, make = "xgb_model", getattr(module, "XGBClassifier", None)
+    if library == "lightgbm":
+        name, make = "init_model", partial(module.LGBMClassifier, verbose=-1)
+
+    def start(rows):
+        fitted = make(n_estimators=10, n_jobs=1).fit(rows, y)
+        booster = fitted.booster_ if library == "lightgbm" else fitted.get_booster()
+        booster.save_model(path := str(tmp_path / "model.json"))
+        return {name: {"estimator": fitted, "booster": booster, "file": path}[form]}
+
+    evaluate(make(n_estimators=2, n_jobs=1), X, y, cv=2, params=start(OTHER))
+    with refused(SEEN):
+        evaluate(make(n_estimators=2, n_jobs=1), X, y, cv=2, params=start(X))

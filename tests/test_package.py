@@ -12,7 +12,7 @@ PACKAGE = Path(pytest_modelcheck.__file__).parent
 
 def test_every_public_name_loads_and_is_documented():
     manual = "".join(
-        path.read_text("utf-8") for path in Path(__file__).parents[1].glob("docs/*.md")
+        path.read_text("utf-8") for path in Path(__file__).parents[1].glob("docs/**/*.md")
     )
     for name in pytest_modelcheck.__all__:
         assert getattr(pytest_modelcheck, name).__doc__

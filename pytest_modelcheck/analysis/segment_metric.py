@@ -15,8 +15,9 @@ import numpy as np
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
-from pytest_modelcheck.metrics.sample import PREDICT, RANKING, Sample, Undefined
+from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 T = TypeVar("T")
 

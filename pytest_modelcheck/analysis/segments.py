@@ -249,7 +249,7 @@ def named(
         found = {}
         for title, given in arrays.items():
             tables.check_aligned(
-                X=data.X, y=data.target.truth if data.y_like is None else data.y_like, by=given
+                X=data.X, y=data.target.truth if data.given_y is None else data.given_y, by=given
             )
             table = columns.to_pandas(given)
             if table is None:

@@ -10,7 +10,14 @@ import numpy as np
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
 from pytest_modelcheck.evaluations.paired import Paired, paired_scores
-from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
+from pytest_modelcheck.fitting.responses import (
+    Part,
+    Response,
+    Responses,
+    Want,
+    find_response,
+    respond,
+)
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array
@@ -40,7 +47,7 @@ class Constant(Evaluation):
                 return Response(None if one is None else np.repeat(one, rows, axis=0))
 
             for want in wants:
-                settle(want, known, find)
+                find_response(want, known, find)
         return self._known
 
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:

@@ -11,18 +11,20 @@ from sklearn import get_config
 
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.evaluations import copies
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.fitting import estimators, job
+from pytest_modelcheck.fitting import job
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
 from pytest_modelcheck.fitting.isolation import isolated, replay
 from pytest_modelcheck.fitting.recipe import Recipe, Scope, patches
-from pytest_modelcheck.fitting.responses import Part, Responses, Want, settle
+from pytest_modelcheck.fitting.responses import Part, Responses, Want, find_response
 from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.fitting.seeds import reseeded_copy
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.parallel import scheduler
 from pytest_modelcheck.parallel.workers import WorkerDied
+from pytest_modelcheck.safeguards import copies
+from pytest_modelcheck.safeguards.frozen_parts import refuse_frozen_model
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -59,7 +61,7 @@ class CrossValidated(Evaluation):
         recipe = self.recipe
         if model is not None:
             recipe = Recipe(model, self.data, recipe.scope)
-            estimators.refuse_learned(recipe.model)
+            refuse_frozen_model(recipe.model)
         return CrossValidated(
             recipe, self.data, folds or self.folds, self.seed if seed is None else seed
         )
@@ -67,9 +69,7 @@ class CrossValidated(Evaluation):
     def reseeded(self, number: int, seed: int | None = None) -> CrossValidated:
         """The model with every seed replaced: by `seed`, or by the numbered one of our own."""
         seed = (self.seed + 100_003 * number) % 2**31 if seed is None else seed
-        return self.variant(
-            model=estimators.seeded_copy(self.model, seed, override=True), seed=seed
-        )
+        return self.variant(model=reseeded_copy(self.model, seed), seed=seed)
 
     def fetch(self, *wants: Want) -> list[Responses]:
         _run([self], Request(wants))
@@ -112,7 +112,7 @@ class CrossValidated(Evaluation):
 
 def _run(evaluations: Sequence[CrossValidated], request: Request) -> None:
     def pending(run: FoldRun) -> bool:
-        known = all(settle(want, run.responses) for want in request.wants)
+        known = all(find_response(want, run.responses) for want in request.wants)
         return bool(request.use_model) or not known
 
     runs = []

@@ -13,7 +13,6 @@ from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
-from pytest_modelcheck.evaluations.copies import mostly_shared
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.fitted import training_data
@@ -27,7 +26,8 @@ from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds import checks
 from pytest_modelcheck.folds.folds import Folds
 from pytest_modelcheck.folds.making import ALL_ROWS, make_folds
-from pytest_modelcheck.safeguards import copying, eval_sets, frozen_parts, sizes
+from pytest_modelcheck.safeguards import cloning, eval_sets, frozen_parts, sizes
+from pytest_modelcheck.safeguards.copies import mostly_shared
 from pytest_modelcheck.tasks.base import PREDICT, Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -136,7 +136,7 @@ def _cross_validated(model: Any, data: Dataset, cv: Any, lasting: bool) -> Cross
     folds = folds_for(cv, data)
     checks.refuse_training_on_the_future(folds, data)
     sizes.refuse_large_search(recipe.model, len(folds))
-    fitted = copying.check_copy(model, recipe.model, data)
+    fitted = cloning.check_copy(model, recipe.model, data)
     frozen_parts.refuse_seen(recipe.model, data)
     eval_sets.refuse_scored_rows(data, folds)
     evaluation = CrossValidated(recipe, data, folds, current().settings.seed)

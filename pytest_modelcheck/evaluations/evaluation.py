@@ -16,13 +16,13 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.evaluations.copies import TOLERATED_SHARE
 from pytest_modelcheck.fitting.isolation import Caught, replay
 from pytest_modelcheck.fitting.responses import Part, Responses, Want
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined, pool
 from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
+from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Task
 from pytest_modelcheck.tasks.dataset import Dataset

@@ -13,13 +13,20 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.evaluations import copies
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
-from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
+from pytest_modelcheck.fitting.responses import (
+    Part,
+    Response,
+    Responses,
+    Want,
+    find_response,
+    respond,
+)
 from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, Methods
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -77,7 +84,7 @@ class Prefit(HeldOut):
 
     def fetch(self, *wants: Want) -> list[Responses]:
         for want in wants:
-            settle(want, self.responses, self._respond)
+            find_response(want, self.responses, self._respond)
         return [self.responses]
 
     def _respond(self, part: Part, method: str) -> Response:
@@ -120,7 +127,7 @@ class Given(HeldOut):
     def fetch(self, *wants: Want) -> list[Responses]:
         for part, methods in wants:
             self.side(self.folds.folds[0], part)
-            settle((part, methods), self.responses, lambda part, method: Response(None))
+            find_response((part, methods), self.responses, lambda part, method: Response(None))
         return [self.responses]
 
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:

@@ -265,13 +265,3 @@ def weight_keyword(model: Any) -> str:
         f"sample_weight weights both fit and score, but {type(model).__name__}.fit does not take "
         "it. Drop sample_weight, or use an estimator that does."
     )
-
-
-def seeded_copy(model: Any, seed: int | None, *, override: bool = False) -> Any:
-    from pytest_modelcheck.fitting import seeds
-
-    return seeds.reseeded_copy(model, seed) if override else seeds.seeded_copy(model, seed or 0)
-
-
-def refuse_learned(copy: Any) -> None:
-    return None

@@ -11,7 +11,7 @@ from pytest_modelcheck.cache.fingerprint import combine
 from pytest_modelcheck.fitting.isolation import Caught, error_filters
 from pytest_modelcheck.fitting.job import Job, Keep, Result, filters_for
 from pytest_modelcheck.fitting.recipe import Recipe, Step
-from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, settle
+from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, find_response
 from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -57,7 +57,7 @@ class FoldRun:
             self.error = error
 
     def _keys(self, source: str, steps: Sequence[Step]) -> tuple[str, ...]:
-        keys = [combine(source, self.data.y_key, self.fold.train_key, self.seed)]
+        keys = [combine(source, self.data.target.key, self.fold.train_key, self.seed)]
         for step in steps:
             keys.append(combine(keys[-1], step.key, filters_for(step, self._filters)))
         return tuple(keys[1:])
@@ -87,7 +87,7 @@ class FoldRun:
             recipe.pairwise,
             self._filters,
             self._keep(request, runtime),
-            wants=tuple(want for want in request.wants if not settle(want, self.responses)),
+            wants=tuple(want for want in request.wants if not find_response(want, self.responses)),
             wants_model=request.use_model is not None,
         )
         first = next((i for i, step in enumerate(steps) if step.user_code), len(steps))
@@ -146,7 +146,9 @@ class FoldRun:
 
         def missing() -> tuple[Want, ...]:
             find = None if user_code else look_up
-            return tuple(want for want in job.wants if not settle(want, self.responses, find))
+            return tuple(
+                want for want in job.wants if not find_response(want, self.responses, find)
+            )
 
         release = None
         try:

@@ -19,8 +19,16 @@ from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.isolation import Caught, Filters, isolated
 from pytest_modelcheck.fitting.recipe import Step
-from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, respond, settle
-from pytest_modelcheck.folds.folds import Fold, folds_within
+from pytest_modelcheck.fitting.responses import (
+    Part,
+    Response,
+    Responses,
+    Want,
+    find_response,
+    respond,
+)
+from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.folds.making import folds_within
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -196,7 +204,7 @@ class _Execution:
             step, caught = job.steps[index], list(chain.caught)
             estimator = self._prepared(step)
             final = index == last and job.outputs is None
-            y, params = job.data.y(self._rows("fit")), self._params(step)
+            y, params = step.y(job.data, self._rows("fit")), self._params(step)
             step_began = time.perf_counter()
             with isolated(job.seed, caught, filters_for(step, job.filters)):
                 if final:
@@ -285,14 +293,14 @@ class _Execution:
             return Response(values, tuple(caught))
 
         for want in job.wants:
-            settle(want, result.responses, find)
+            find_response(want, result.responses, find)
         more = job.keep.responses
         if self.fitted and len(job.fold.test) and more != "none":
             for part in () if kept and more == "cheap if no model" else job.part_keys:
                 if part == "test" or more == "all" or self._training_responses_are_cheap():
                     for method in _METHODS:
                         with suppress(Exception):  # raised again if anyone does ask
-                            settle((part, (method,)), result.responses, find)
+                            find_response((part, (method,)), result.responses, find)
         return result
 
     def _training_responses_are_cheap(self) -> bool:

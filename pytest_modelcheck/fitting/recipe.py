@@ -52,8 +52,6 @@ class Step:
     user_code: str | None
     library: bool
     """Library code through and through, with nothing merely vouched for."""
-    patched: bool
-    """A library is patched in this process, which a worker would not see."""
     params: Mapping[str, str]
     """Keywords of `fit`, each with its name in the data's `params`."""
     weights_as: str | None
@@ -143,9 +141,7 @@ class Recipe:
             ),
             (libraries.versions(used | {"pandas"}), VERSION, platform.machine()),
         )
-        return Step(
-            name, estimator, key, user_code, library, bool(patch), params, weights, grouped, given_y
-        )
+        return Step(name, estimator, key, user_code, library, params, weights, grouped, given_y)
 
     def assemble(self, fitted: Sequence[Any]) -> Any:
         """The user's kind of model, made of these fitted steps."""

@@ -28,7 +28,7 @@ class Response:
 Responses: TypeAlias = dict[tuple[Part, str], Response]
 
 
-def settle(
+def find_response(
     want: Want, known: Responses, find: Callable[[Part, str], Response | None] | None = None
 ) -> bool:
     """Work down the wanted methods until one has values. False if one is not known or found."""

@@ -11,7 +11,6 @@ import xxhash
 
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +88,3 @@ class Folds:
 def all_rows(rows: int) -> Folds:
     """One fold that trains on everything and tests on nothing."""
     return Folds((Fold(0, np.empty(0, np.int32), rows),), "none")
-
-
-def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
-    from pytest_modelcheck.folds import making
-
-    return making.folds_within(cv, data, rows, seed)

@@ -10,8 +10,6 @@ import numpy as np
 
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import PREDICT as PREDICT
-from pytest_modelcheck.tasks.base import RANKING as RANKING
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.dataset import Dataset
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.evaluations.copies import TOLERATED_SHARE, across_sets
 from pytest_modelcheck.folds.folds import Folds
+from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE, across_sets
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import Target
 from pytest_modelcheck.tasks.dataset import Dataset

@@ -41,16 +41,21 @@ _FEW_ROWS = 500
 _LONGEST_SEARCHED = 1000
 
 
-def refuse_seen(copy: Any, data: Dataset) -> None:
-    """`copy` is our unfitted copy of the model, so whatever is fitted in it stays so."""
+def refuse_frozen_model(copy: Any) -> None:
+    """A frozen part that predicts is refused wherever it was trained."""
     for member in estimators.members(copy):
         if isinstance(member, FrozenEstimator) and (
-            member is estimators.final_step(copy) or estimators.evident_type(member)
+            member is estimators.final_step(copy) or _predicts(member)
         ):
             raise GateUsageError(
                 "A FrozenEstimator is not refitted on each fold, so it may be scored on rows that "
                 'it was trained on. Score it on held-out rows with cv="prefit", or unfreeze it.'
             )
+
+
+def refuse_seen(copy: Any, data: Dataset) -> None:
+    """`copy` is our unfitted copy of the model, so whatever is fitted in it stays so."""
+    refuse_frozen_model(copy)
     parts = list(_parts(copy, lambda: data.X, data, set()))
     for name, value in data.params.items():
         last = partial(_before, copy, -1, lambda: data.X, data)
@@ -63,6 +68,10 @@ def refuse_seen(copy: Any, data: Dataset) -> None:
                 "labels beforehand, so every fold has seen its held-out rows. Make it an unfitted "
                 "step of the pipeline, or fit it on other rows."
             )
+
+
+def _predicts(frozen: Any) -> bool:
+    return estimators.evident_type(frozen) in ("classifier", "regressor")
 
 
 def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tuple[Any, Input]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint
+from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint, names_file
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import factorize, plain
@@ -49,17 +48,9 @@ class Dataset:
         """All that a fit is given besides X and y."""
         found = fingerprint([self.given_groups, self.stratified, self.weights, dict(self.params)])
         for name, value in self.params.items():
-            if isinstance(value, str) and os.path.exists(value):
+            if names_file(value):
                 return replace(found, user_code=f"params[{name!r}] names a file")
         return found
-
-    @property
-    def y_key(self) -> str:
-        return self.target.key
-
-    @property
-    def y_like(self) -> Any:
-        return self.given_y
 
     @cached_property
     def given_y_print(self) -> Fingerprint:

@@ -12,7 +12,7 @@ from pytest_modelcheck.data import columns, values
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.gates.behaviour.probes import (
-    _MOST_SHOWN,
+    MOST_SHOWN,
     ask,
     offending_rows,
     rounding,
@@ -85,7 +85,7 @@ def assert_monotonic(
     wrong = np.flatnonzero(falls.max(axis=1) > rounding(evaluation, found))
     wrong = wrong[np.argsort(-falls[wrong].max(axis=1), kind="stable")]
     examples = []
-    for index in wrong[:_MOST_SHOWN]:
+    for index in wrong[:MOST_SHOWN]:
         end = int(falls[index].argmax())
         start = int(rising[index, :end].argmax())
         grid = _rungs(ladder, evaluation.rows[[index]])[0]

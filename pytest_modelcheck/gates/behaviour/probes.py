@@ -69,6 +69,3 @@ def offending_rows(
         ],
         notes=[*evaluation.notes, *(notes or ())],
     )
-
-
-_MOST_SHOWN = MOST_SHOWN

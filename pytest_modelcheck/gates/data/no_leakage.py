@@ -12,10 +12,10 @@ from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import listing
-from pytest_modelcheck.evaluations.copies import TOLERATED_SHARE
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 
 __tracebackhide__ = True
 

@@ -60,7 +60,7 @@ def fit_advice(
 ) -> Iterator[str]:
     """Whether a score that is too poor comes from overfitting or underfitting."""
     guard = limits.guarding(metric)
-    if guard.hold(value):
+    if guard.hold(value) or not metric.directed:
         return
     with suppress(GateUsageError):  # there may be no training side
         trained = mean(evaluation.measure(metric, train=True))

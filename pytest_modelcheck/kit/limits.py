@@ -71,6 +71,8 @@ class Limits:
 
     def guarding(self, metric: Metric) -> Limits:
         """The limit that a worse model would break."""
+        if not metric.directed:
+            return self
         return Limits(self.at_least) if metric.higher_is_better else Limits(None, self.at_most)
 
     def rules(self) -> list[tuple[str, float]]:
@@ -88,9 +90,8 @@ def read_limits(
 ) -> Limits:
     given = {name: v for name, v in zip(names, (at_least, at_most), strict=True) if v is not None}
     if not given and required:
-        raise GateUsageError(
-            f"No limit is given for {metric.name}. Pass {names[not metric.higher_is_better]}=."
-        )
+        wanted = names[not metric.higher_is_better] if metric.directed else "= or ".join(names)
+        raise GateUsageError(f"No limit is given for {metric.name}. Pass {wanted}=.")
     for name, value in given.items():
         if not metric.low <= finite(name, value) <= metric.high:
             raise GateUsageError(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
+from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics.confusion import Formula
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.tasks.base import PREDICT, Methods
@@ -24,6 +25,8 @@ class Metric:
     require: Callable[[Sample], None] = lambda sample: None
     """Raises `Undefined` for rows on which `compute` would give a misleading stand-in."""
     higher_is_better: bool = True
+    directed: bool = True
+    """False if neither direction is better: it takes limits, but cannot rank two models."""
     negated: bool = False
     """It is a loss with its sign turned."""
     low: float = -math.inf
@@ -61,6 +64,15 @@ class Metric:
     @property
     def perfect(self) -> float:
         return self.high if self.higher_is_better else self.low
+
+    def require_direction(self, purpose: str) -> None:
+        """For a gate that must know which of two scores is the better."""
+        if not self.directed:
+            raise GateUsageError(
+                f"{purpose} must know which score is better, and neither a higher nor a lower "
+                f"{self.name} is. Use another metric, or give {self.name} at_least= and at_most= "
+                "in assert_cv_score or assert_slices."
+            )
 
     def negligible(self, rows: int, level: float) -> float:
         """A change from this level that is too small to act on, however surely it is measured."""

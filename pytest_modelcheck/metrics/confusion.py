@@ -101,6 +101,10 @@ def balanced_accuracy(c: Counts) -> Array:
     return ratio(recall(c).sum(axis=-1), (c.actual > 0).sum(axis=-1))
 
 
+def selection_rate(c: Counts) -> Array:
+    return ratio(c.predicted[..., c.positive], c.actual.sum(axis=-1))
+
+
 def matthews(c: Counts) -> Array:
     actual, predicted = c.actual.astype(float), c.predicted.astype(float)
     total = actual.sum(axis=-1)

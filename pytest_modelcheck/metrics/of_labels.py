@@ -75,6 +75,8 @@ def _binary() -> Iterator[Metric]:
     wrong = partial(_of_class, formula=confusion.miss_rate, higher_is_better=False)
     yield wrong("false_positive_rate", positive=False)
     yield wrong("false_negative_rate")
+    selected = confusion.selection_rate
+    yield counted("selection_rate", selected, BINARY, directed=False, uses_positive=True)
     for name, formula, higher in (
         ("positive_likelihood_ratio", confusion.likelihood_ratio, True),
         ("negative_likelihood_ratio", confusion.negative_likelihood_ratio, False),

@@ -48,6 +48,18 @@ def _wape(sample: Sample) -> float:
     return float(np.mean(error / total))
 
 
+def actual_over_expected(sample: Sample) -> float:
+    actual, expected = (
+        np.average(part.astype(float), axis=0, weights=sample.weights)
+        for part in (sample.truth, sample.response)
+    )
+    if np.size(expected) > 1:
+        raise Undefined("has several outputs", "Gate each output on its own.")
+    if expected <= 0:
+        raise Undefined("has predictions whose total is not above zero", "Check the model.")
+    return float(actual / expected)
+
+
 def metrics() -> Iterator[Metric]:
     yield _loss("mean_absolute_error", "mae")
     yield _loss("mean_squared_error", "mse")
@@ -60,6 +72,7 @@ def metrics() -> Iterator[Metric]:
     yield _loss("root_mean_squared_log_error", usual=False)
     yield replace(_loss("mean_absolute_percentage_error", usual=False), require=_no_tiny_truth)
     yield loss("wape", _on_numbers(_wape), KINDS, usual_constant=True)
+    yield Metric("actual_over_expected", _on_numbers(actual_over_expected), KINDS, directed=False)
     for name in ("r2", "explained_variance", "d2_absolute_error_score"):
         function = name if name.endswith("_score") else f"{name}_score"
         compute = _on_numbers(library(function))

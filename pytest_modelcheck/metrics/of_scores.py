@@ -14,6 +14,7 @@ from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Metric, explained, loss, rate
 from pytest_modelcheck.metrics.library import library
 from pytest_modelcheck.metrics.of_labels import BINARY, MULTILABEL, SINGLE
+from pytest_modelcheck.metrics.of_numbers import actual_over_expected
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.tasks.base import PROBA, RANKING
 
@@ -40,6 +41,12 @@ def _in_pairs(average: str, sample: Sample) -> float:
     if not np.allclose(sums, 1):  # rounded in a file, which scikit-learn refuses
         sample = replace(sample, response=sample.response / sums)
     return library("roc_auc_score", multi_class="ovo", average=average)(sample)
+
+
+def _events_over_expected(sample: Sample) -> float:
+    (positive,) = sample.task.judged
+    events, chances = sample.task.events(sample.truth, positive), sample.response[:, positive]
+    return actual_over_expected(replace(sample, truth=events, response=chances))
 
 
 def _area(name: str, kinds: tuple[str, ...], roc: bool, average: str, **facts: Any) -> Metric:
@@ -84,6 +91,8 @@ def metrics() -> Iterator[Metric]:
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):
             yield explained(name, library(name), SINGLE, functions=(name,), **proper)
+    odds = Metric("actual_over_expected", _events_over_expected, BINARY, PROBA, directed=False)
+    yield replace(odds, low=0.0, uses_positive=True)
     # With two classes, the best two guesses are always right.
     yield rate("top_k_accuracy", lambda sample: 1.0, BINARY, RANKING, low=1.0)
     top_k = "top_k_accuracy_score"

@@ -15,7 +15,7 @@ from pytest_modelcheck.metrics.catalogue import METRICS, by_name, suited
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.known import TASKS
 
-Scoring: TypeAlias = str | Callable[..., Any] | None
+Scoring: TypeAlias = str | Metric | Callable[..., Any] | None
 
 
 def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
@@ -30,11 +30,13 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
                 f"pytest_modelcheck_metrics redefines {scoring!r}. Give your metric another name."
             )
         return replace(resolve(extra[scoring], task, {}), name=scoring)
+    if isinstance(scoring, Metric):
+        return _suiting(scoring, task)
     if (recipe := scorers.recipe(scoring)) is not None:
         return scorers.as_metric(scoring, recipe, task)
     if not callable(scoring):
         raise GateUsageError(
-            f"scoring must be one name, scorer or callable(model, X, y), not {scoring!r}. "
+            f"scoring must be one name, metric, scorer or callable(model, X, y), not {scoring!r}. "
             "For several metrics at once, use assert_metrics."
         )
     name = getattr(scoring, "__name__", type(scoring).__name__)
@@ -47,23 +49,42 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
 
 
 def implied_task(scorings: Iterable[Any], extra: Mapping[str, Any]) -> type[Task] | None:
-    """The task that these metrics are meant for, where they say. Labels can be measured as
-    numbers, but not the other way round, so the first task that any of them suits is taken."""
-    kinds = set[str]()
+    """The task that these metrics are meant for. One that suits several tasks says nothing.
+
+    Labels can be measured as numbers, but not the other way round, so the first task is taken.
+    """
+    meant = set[type[Task]]()
     for scoring in scorings:
         scoring = extra.get(scoring, scoring) if isinstance(scoring, str) else scoring
-        metrics = by_name().get(scoring, []) if isinstance(scoring, str) else []
-        if (recipe := scorers.recipe(scoring)) is not None:
-            metrics = scorers.sharing(recipe.function)
-        kinds.update(kind for metric in metrics for kind in metric.kinds)
-    return next((task for task in TASKS if kinds.intersection(task.kinds)), None)
+        kinds = {kind for metric in _meanings(scoring) for kind in metric.kinds}
+        if len(tasks := [task for task in TASKS if kinds.intersection(task.kinds)]) == 1:
+            meant.update(tasks)
+    return next((task for task in TASKS if task in meant), None)
+
+
+def _meanings(scoring: Any) -> list[Metric]:
+    """Each metric that this may stand for, whatever the task."""
+    if isinstance(scoring, str):
+        return by_name().get(scoring, [])
+    if isinstance(scoring, Metric):
+        namesakes = _meanings(scoring.name)
+        return namesakes if scoring in namesakes else [scoring]
+    recipe = scorers.recipe(scoring)
+    return [] if recipe is None else scorers.sharing(recipe.function)
+
+
+def _suiting(metric: Metric, task: Task) -> Metric:
+    if not (found := suited(_meanings(metric), task) if metric.kinds else [metric]):
+        known = [name for m in suited(METRICS, task) for name in (m.name, *m.aliases)]
+        raise task.refuse(f"scoring={metric.name}", f"Try {listing(map(repr, known), 6)}.")
+    if found[0].uses_positive:
+        task.require_positive(metric.name)
+    return found[0]
 
 
 def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:
     if found := suited(by_name().get(name, ()), task):
-        if found[0].uses_positive:
-            task.require_positive(name)
-        return found[0]
+        return _suiting(found[0], task)
     known = [other for m in suited(METRICS, task) for other in (m.name, *m.aliases)]
     close = [other for other in known if other.startswith(f"{name.removeprefix('neg_')}_")]
     close = close or difflib.get_close_matches(name, [*known, *extra], 4)

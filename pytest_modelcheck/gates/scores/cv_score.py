@@ -48,6 +48,8 @@ def assert_cv_score(
     metric = evaluation.metric(scoring)
     alone = max_std is None and worst_fold is None
     limits = read_limits(metric, at_least, at_most, required=alone or confidence is not None)
+    if worst_fold is not None:
+        metric.require_direction("worst_fold")
     sides = (worst_fold, None) if metric.higher_is_better else (None, worst_fold)
     worst = read_limits(metric, *sides, required=False, names=("worst_fold", "worst_fold"))
     if max_std is not None:

@@ -8,6 +8,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation as Evaluation
 from pytest_modelcheck.evaluations.predictions import evaluate_predictions as evaluate_predictions
 from pytest_modelcheck.folds.splits import Split as Split
 from pytest_modelcheck.folds.stable_folds import StableFolds as StableFolds
+from pytest_modelcheck.folds.time_folds import TimeFolds as TimeFolds
 from pytest_modelcheck.gates.data.balanced_classes import assert_balanced_classes as assert_balanced_classes
 from pytest_modelcheck.gates.behaviour.invariant import assert_invariant as assert_invariant
 from pytest_modelcheck.gates.behaviour.monotonic import assert_monotonic as assert_monotonic

@@ -30,7 +30,7 @@ def as_array(values: Any, name: str) -> Array:
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
-def _refuse_missing(missing: Array, name: str) -> None:
+def refuse_missing(missing: Array, name: str) -> None:
     if missing.any():
         rows = np.flatnonzero(missing.reshape(len(missing), -1).any(axis=1))
         raise GateUsageError(
@@ -49,7 +49,7 @@ def factorize(values: Any, name: str) -> tuple[Array, Array]:
             f"{name} holds lists or other collections. For several labels a row, "
             "pass the 0/1 matrix that MultiLabelBinarizer makes."
         ) from None
-    _refuse_missing(codes.reshape(array.shape) < 0, name)
+    refuse_missing(codes.reshape(array.shape) < 0, name)
     return codes.reshape(array.shape), np.asarray(distinct)
 
 
@@ -60,7 +60,7 @@ def plain(values: Any, name: str) -> Array:
         codes, distinct = factorize(array, name)
         return _typed(distinct, name)[codes]
     if array.dtype.kind == "f":
-        _refuse_missing(~np.isfinite(array), name)
+        refuse_missing(~np.isfinite(array), name)
     return array
 
 
@@ -86,7 +86,7 @@ def _typed(distinct: Array, name: str) -> Array:
             f"{name} must be all numbers or all text, but it holds {listing(map(repr, items), 5)}."
         )
     if typed.dtype.kind == "f":
-        _refuse_missing(~np.isfinite(typed), name)
+        refuse_missing(~np.isfinite(typed), name)
     return typed
 
 

@@ -140,7 +140,7 @@ def measure_all(
     """
     if metric.compute:
         parts: list[Part] = ["test", "train"] if train else ["test"]
-        wants = [(part, metric.needs) for part in parts]
+        wants = [want for part in parts for want in evaluations[0].wants(part, metric.needs)]
         _run(evaluations, Request(wants, many=len(evaluations) > 1, tolerant=tolerant))
     results: list[Array | Exception] = []
     for evaluation in evaluations:

@@ -9,6 +9,8 @@ from functools import cache
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
@@ -18,8 +20,15 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.fitted import training_data
 from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.evaluations.inputs import Options as Options
-from pytest_modelcheck.evaluations.inputs import read_inputs, read_training_rows
+from pytest_modelcheck.evaluations.inputs import (
+    read_inputs,
+    read_training_rows,
+    refuse_target_in_X,
+    refuse_unknown,
+    training_target,
+)
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import TrainingFunction, is_function
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.fitting.runtime import runtime
@@ -37,11 +46,14 @@ __tracebackhide__ = True
 def evaluate(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     cv: Any = None,
     task: str | None = None,
     groups: Any = None,
+    time: Any = None,
+    ids: Any = None,
+    decision_threshold: float | None = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     pos_label: Any = None,
@@ -49,11 +61,19 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a model once, for any number of gates.
 
+    `y`, `groups`, `time`, `ids` and `sample_weight` may each name a column of X, which the model
+    then does not see.
+
     Args:
+        model: An estimator, or a function `train(X, y)` that returns a trained model.
         cv: Omitted for ten `StableFolds`; a number of folds, a splitter or (train, test) pairs,
             as in scikit-learn; a share for one holdout; or "prefit" to score a fitted model.
-        task: "classification" or "regression", for a model that does not say which it is.
+        task: "classification", "regression", "ranking", "anomaly" or "clustering", for a model
+            that does not say which it is for.
         groups: Rows of one group stay on one side of every split.
+        time: Each row's time. The folds are then `TimeFolds`, and never train on the future.
+        ids: Each row's identity, for folds that survive reordering and for naming rows.
+        decision_threshold: The probability from which the positive class is predicted.
         sample_weight: Weights both the fit and the score.
         params: Arguments for `fit`. Those with one value a row are sliced for each fold.
         pos_label: The positive class, for labels other than 0 and 1.
@@ -88,8 +108,7 @@ def prepare(
         lasting: The evaluation will outlive this call, so it keeps its own copy of the data.
         allow_seen: Do not refuse a fitted model on its own training rows.
     """
-    if unknown := options.keys() - _KEYWORDS:
-        raise GateUsageError(f"Unknown keyword {min(unknown)}=. Check its spelling.")
+    refuse_unknown(options)
     if isinstance(model, Evaluation):
         extra = [name for name, value in {"X": X, "y": y, **options}.items() if value is not None]
         if extra:
@@ -98,8 +117,9 @@ def prepare(
                 "After an Evaluation, pass limits by keyword."
             )
         return model.suited_to(*scorings)
-    estimators.check_model(model, "fit", "predict", "predict_proba", "decision_function")
-    if X is None or y is None:
+    if not is_function(model):
+        estimators.check_model(model, "fit", "predict", "predict_proba", "decision_function")
+    if X is None:
         raise GateUsageError("Pass the model, X and y, or one Evaluation in their place.")
     cv, origin = options.get("cv"), training_data(model)
     prefit = (isinstance(cv, str) and cv == "prefit") or bool(cv is None and origin and not refit)
@@ -110,7 +130,9 @@ def prepare(
         )
     if not prefit and options.get("train") is not None:
         raise GateUsageError('train= goes with cv="prefit". Folds have their own training rows.')
-    data = read_inputs(model, X, y, options, scorings, prefit=prefit)
+    given, (model, data) = model, read_inputs(model, X, y, options, scorings, prefit=prefit)
+    if not allow_seen:
+        refuse_target_in_X(data)
     data = data.snapshot() if lasting else data
     evaluation: Evaluation
     if prefit:
@@ -119,22 +141,27 @@ def prepare(
         evaluation = _cross_validated(model, data, cv, lasting)
     if lasting and evaluation.task.guessed:
         kept: Options = {**options, "cv": cv if prefit or cv is None else evaluation.folds}
+        again = given if is_function(given) else evaluation.model, data.table
+        y = y if isinstance(y, str) else data.given_y
 
-        def reread(task: type[Task], model: Any = evaluation.model) -> Evaluation:
-            return prepare(model, data.X, data.given_y, {**kept, "task": task.name}, lasting=True)
+        def reread(task: type[Task]) -> Evaluation:
+            return prepare(*again, y, {**kept, "task": task.name}, lasting=True)
 
         evaluation.reread = cache(reread)
     return evaluation
 
 
 def _ready(model: Any) -> bool:
-    return estimators.is_fitted(model) or not hasattr(model, "fit")
+    return estimators.is_fitted(model) or not (hasattr(model, "fit") or is_function(model))
 
 
 def _cross_validated(model: Any, data: Dataset, cv: Any, lasting: bool) -> CrossValidated:
-    recipe = Recipe(model, data, new_scope(lasting=lasting))
+    estimators.check_model(model, "fit")
     folds = folds_for(cv, data)
     checks.refuse_training_on_the_future(folds, data)
+    if isinstance(model, TrainingFunction) and folds.time_ordered and data.times is None:
+        data = replace(data, times=np.arange(len(data), dtype=float))  # so that it is the last rows
+    recipe = Recipe(model, data, new_scope(lasting=lasting))
     sizes.refuse_large_search(recipe.model, len(folds))
     fitted = cloning.check_copy(model, recipe.model, data)
     frozen_parts.refuse_seen(recipe.model, data)
@@ -150,8 +177,9 @@ def folds_for(cv: Any, data: Dataset) -> Folds:
     store, settings = runtime().results, current().settings
     key = None
     if cv is None or isinstance(cv, Real) or package(type(cv)) == "sklearn":
-        made_of = fingerprint([cv, data.given_groups, data.stratified])
-        key = None if made_of.user_code else combine("folds", made_of.key, data.target.key)
+        made_of = fingerprint(cv), data.split_print
+        if not any(part.user_code for part in made_of):
+            key = combine("folds", *(part.key for part in made_of), data.target.key)
     found: tuple[Folds, list[Caught]] | None = store.get(key)
     if found is None:
         caught: list[Caught] = []
@@ -181,11 +209,13 @@ def _prefit(
     if train is not None:
         if not isinstance(train, tuple | list) or len(train) not in (2, 3):
             raise GateUsageError("train must be (X_train, y_train) or (X_train, y_train, weights).")
-        trained = read_training_rows(data, *train)
+        trained = read_training_rows(data, options, *train)
         trained = trained.snapshot() if lasting else trained
     elif origin:
         origin.check_unchanged()
-        trained = replace(origin, target=read_training_rows(data, None, origin.given_y).target)
+        trained = replace(
+            origin, target=training_target(data, options, origin.given_y, len(origin))
+        )
     if not allow_seen and trained is not None and mostly_shared(data, trained):
         raise GateUsageError(
             "The model was fitted on these rows, so its score on them says nothing. Score it "

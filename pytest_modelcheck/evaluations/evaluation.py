@@ -7,24 +7,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
-from pytest_modelcheck.core.text import count
+from pytest_modelcheck.core.text import count, listing
 from pytest_modelcheck.data import tables
+from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.isolation import Caught, replay
-from pytest_modelcheck.fitting.responses import Part, Responses, Want
+from pytest_modelcheck.fitting.responses import Part, Responses, Want, respond
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined, pool
 from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Task
+from pytest_modelcheck.tasks.base import PREDICT, PROBA, RANKING, Methods, Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
@@ -47,7 +50,12 @@ class Evaluation(ABC):
     """Where copies of a fitted model are judged: that model itself, on all the rows."""
     reread: Callable[[type[Task]], Evaluation] | None = None
     """Where the task was only guessed: the same evaluation as one of another task."""
+    each_run: tuple[Evaluation, ...] = ()
+    """Where several training runs predicted the same rows: one for each. The evaluation itself
+    then has every run's folds, like repeated ones."""
     _strays = 0
+    _decided = False
+    """Labels were asked of a training function's model that has probabilities."""
 
     def scores(self, scoring: Scoring = None, *, train: bool = False) -> Array:
         """One score for each fold: on its held-out rows, or with `train` on its training rows."""
@@ -65,6 +73,8 @@ class Evaluation(ABC):
             "row": self.rows,
             "fold": np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
         }
+        if self.data.ids is not None:
+            columns["id"] = self.data.ids[self.rows]
         found = {"truth": self.data.target.values(self.rows)}
         if self.has(PREDICT):
             said = np.concatenate([values for _, values, _ in self._responses(PREDICT, "test")])
@@ -106,6 +116,30 @@ class Evaluation(ABC):
     def task(self) -> Task:
         return self.data.target.task
 
+    @property
+    def decision_threshold(self) -> float | None:
+        return self.data.decision_threshold
+
+    def wants(self, part: Part, methods: Methods) -> list[Want]:
+        """The stored responses that answer a question. The first is the one that is read."""
+        if methods == PREDICT and self.decision_threshold:
+            return [(part, PROBA)]
+        if methods == PREDICT and isinstance(self.model, TrainingFunction):
+            return [(part, PREDICT), (part, PROBA)]
+        return [(part, methods)]
+
+    def ask(self, fitted: Any, X: Any, methods: Methods) -> Array | None:
+        """A fitted model's standard response to other rows; None if it has no such method."""
+        shape = (tables.length(X) or 0, *self.data.target.truth.shape[1:])
+        for method in self.wants("test", methods)[0][1]:
+            if (values := respond(fitted, X, method, self.task, shape)) is not None:
+                return (
+                    values
+                    if method in methods
+                    else self.task.decide(values, self.decision_threshold)
+                )
+        return None
+
     @cached_property
     def rows(self) -> Array:
         """The held-out rows, fold after fold. Repeated folds list a row once for each repeat."""
@@ -131,6 +165,8 @@ class Evaluation(ABC):
                 f"{self._strays:,} of {len(self.rows):,} predictions are none of the labels, and "
                 "count as wrong answers."
             )
+        if self._decided and len(task.classes) == 2:
+            notes.append("Labels follow from probabilities at 0.5. decision_threshold= moves that.")
         if task.guessed and len(task.classes) > _USUAL_CLASSES:
             notes.append(
                 f"y and the predictions are whole numbers, so they are read as "
@@ -146,9 +182,14 @@ class Evaluation(ABC):
         parts = [self._extent()]
         if self.data.weights is not None:
             parts.append("weighted")
+        if self.decision_threshold:
+            parts.append(f"threshold {self.decision_threshold:g}")
         if metric and metric.uses_positive and self.task.positive is not None:
             parts.append(f"positive class {self.task.label(self.task.positive)}")
-        return ", ".join(parts)
+        if self.data.taken is None:
+            return ", ".join(parts)
+        taken = nw.from_native(self.data.taken).columns
+        return f"{', '.join(parts)}; taken out of X: {listing(map(str, taken))}"
 
     def _extent(self) -> str:
         return f"{self.folds.describe()}, {count(len(self.data), 'row')}"
@@ -159,10 +200,16 @@ class Evaluation(ABC):
         return self.reread(task) if self.reread and task and task.name != self.task.name else self
 
     def metric(self, scoring: Scoring) -> Metric:
-        return resolve(scoring, self.task, current().metrics())
+        metric = resolve(scoring, self.task, current().metrics())
+        if metric.of_model and self.decision_threshold:
+            raise GateUsageError(
+                f"{metric.name} calls the model itself, so it would ignore decision_threshold. "
+                "Write it with @metric or make_scorer, which get the thresholded labels."
+            )
+        return metric
 
     def has(self, methods: Methods) -> bool:
-        methods = tuple(method for method in methods if method in self.task.methods)
+        methods = tuple(m for m in self.wants("test", methods)[0][1] if m in self.task.methods)
         return all(_first(known, "test", methods) for known in self.fetch(("test", methods)))
 
     def samples(
@@ -186,18 +233,29 @@ class Evaluation(ABC):
     ) -> list[tuple[Fold, Array, str]]:
         found: list[tuple[Fold, Array, str]] = []
         caught: list[Caught] = []
-        for fold, known in zip(self.folds.folds, self.fetch((part, methods)), strict=True):
-            if (method := _first(known, part, methods)) is None:
-                raise GateUsageError(self._lacks(methods, purpose))
+        (_, stored), *besides = wants = self.wants(part, methods)
+        for fold, known in zip(self.folds.folds, self.fetch(*wants), strict=True):
+            if (method := _first(known, part, stored)) is None:
+                purpose = purpose if stored == methods else "decision_threshold"
+                raise GateUsageError(self._lacks(stored, purpose))
             response = known[part, method]
-            assert response.values is not None
-            found.append((fold, response.values, method))
+            values = response.values
+            assert values is not None
+            if stored != methods:
+                values, method = self.task.decide(values, self.decision_threshold), methods[0]
+            self._decided |= bool(besides and _first(known, *besides[0]))
+            found.append((fold, values, method))
             caught += response.caught
         replay(caught)
         return found
 
     def pooled(self, methods: Methods, purpose: str = "This") -> Sample:
         """All held-out predictions, in the order of `rows`."""
+        if len(self.folds) > 1 and not self.task.pools:
+            raise self.task.refuse(
+                "Pooling several folds",
+                "Each fit numbers its clusters anew: pass cv=0.3 for one fit.",
+            )
         return pool(self.samples(methods, purpose))
 
     def _lacks(self, methods: Methods, purpose: str) -> str:
@@ -210,7 +268,8 @@ class Evaluation(ABC):
     def prefetch(self, metrics: Sequence[Metric], *, train: bool = False) -> None:
         """Ask for several responses at once, so that each fold is visited once."""
         parts: list[Part] = ["test", "train"] if train else ["test"]
-        self.fetch(*((part, m.needs) for m in metrics if m.compute for part in parts))
+        needs = (self.wants(part, m.needs) for m in metrics if m.compute for part in parts)
+        self.fetch(*chain.from_iterable(needs))
 
     def measure(self, metric: Metric, *, train: bool = False) -> Array:
         if metric.compute is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from pytest_modelcheck.fitting.responses import (
     Responses,
     Want,
     find_response,
+    offers,
     respond,
 )
 from pytest_modelcheck.fitting.runtime import runtime
@@ -41,7 +42,6 @@ class HeldOut(Evaluation):
         self.data, self.train = data, train
         everything = np.arange(len(data), dtype=np.int32)
         self.folds = Folds((Fold(0, everything, len(data)),), "held-out", notes=notes)
-        self.responses: Responses = {}
 
     def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
         if part == "test":
@@ -76,6 +76,7 @@ class Prefit(HeldOut):
     ) -> None:
         super().__init__(data, train)
         self.model = model
+        self.responses: Responses = {}
         self.ours = ours
         """We fitted it on `train`, and so know how to fit it again."""
         self._learned = estimators.learned(model)
@@ -90,7 +91,7 @@ class Prefit(HeldOut):
     def _respond(self, part: Part, method: str) -> Response:
         fold = self.folds.folds[0]
         shape = self.side(fold, part)[0].target.truth.shape
-        if not hasattr(self.model, method):
+        if not offers(self.model, method, self.task):
             return Response(None)
         caught: list[Caught] = []
         X = self.features(fold, part)
@@ -120,15 +121,47 @@ class Prefit(HeldOut):
 
 
 class Given(HeldOut):
-    def __init__(self, data: Dataset, responses: dict[str, Array], notes: tuple[str, ...]) -> None:
+    """Predictions made elsewhere: for each training run, each method's response to every row."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        runs: Sequence[tuple[dict[str, Array], Array | None]],
+        notes: tuple[str, ...],
+    ) -> None:
+        """With each run's responses comes each row's fold, numbered from zero, if it has folds."""
         super().__init__(data, None, notes)
-        self.responses = {("test", method): Response(v) for method, v in responses.items()}
+        folds: list[Fold] = []
+        self._known: list[Responses] = []
+        for responses, dealt in runs:
+            dealt = np.zeros(len(data), int) if dealt is None else dealt
+            order = np.argsort(dealt, kind="stable").astype(np.int32)
+            for rows in np.split(order, np.cumsum(np.bincount(dealt))[:-1]):
+                folds.append(Fold(len(folds), rows, len(data)))
+                self._known.append({("test", m): Response(v[rows]) for m, v in responses.items()})
+        self._folds_a_run = len(folds) // len(runs)
+        self.folds = Folds(
+            tuple(folds), "given" if self._folds_a_run > 1 else "held-out", notes=notes
+        )
+        if len(runs) > 1:
+            self.each_run = tuple(Given(data, [run], notes) for run in runs)
 
     def fetch(self, *wants: Want) -> list[Responses]:
         for part, methods in wants:
             self.side(self.folds.folds[0], part)
-            find_response((part, methods), self.responses, lambda part, method: Response(None))
-        return [self.responses]
+            for known in self._known:
+                find_response((part, methods), known, lambda part, method: Response(None))
+        return self._known
+
+    def where(self, fold: Fold) -> str:
+        run, number = divmod(fold.number, self._folds_a_run)
+        place = f"fold {number + 1}" if self._folds_a_run > 1 else super().where(fold)
+        return f"{place} of run {run + 1}" if self.each_run else place
+
+    def _extent(self) -> str:
+        folds = f" in {self._folds_a_run:,} given folds" if self._folds_a_run > 1 else ""
+        runs = f", {len(self.each_run):,} runs" if self.each_run else ""
+        return super()._extent() + folds + runs
 
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
         raise GateUsageError(
@@ -138,7 +171,10 @@ class Given(HeldOut):
 
     def _lacks(self, methods: Methods, purpose: str) -> str:
         if methods == PREDICT:
-            return f"{purpose} needs y_pred, which evaluate_predictions was not given."
-        if ("test", "decision_function") in self.responses and self.has(("decision_function",)):
+            return (
+                f"{purpose} needs y_pred, which evaluate_predictions was not given. With "
+                "probabilities of two classes, decision_threshold= makes labels of them."
+            )
+        if self.has(("decision_function",)):
             return f"{purpose} needs probabilities: y_score in [0, 1], with rows that sum to 1."
         return f"{purpose} needs y_score, which evaluate_predictions was not given."

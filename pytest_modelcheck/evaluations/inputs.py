@@ -12,18 +12,20 @@ from sklearn.base import BaseEstimator
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
+from pytest_modelcheck.data import keys, tables
 from pytest_modelcheck.data.labels import plain, whole_numbers
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import TrainingFunction, is_booster, is_function
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.scoring import implied_task
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import known
-from pytest_modelcheck.tasks.base import PREDICT, Hints, Target
-from pytest_modelcheck.tasks.dataset import Dataset, read_dataset
+from pytest_modelcheck.tasks.base import Hints, Target, Task
+from pytest_modelcheck.tasks.dataset import BY_ROW, Dataset, read_dataset
 
 __tracebackhide__ = True
 
@@ -33,6 +35,9 @@ class DataOptions(TypedDict, total=False):
 
     task: str | None
     groups: Any
+    time: Any
+    ids: Any
+    decision_threshold: float | None
     sample_weight: Any
     params: Mapping[str, Any] | None
     pos_label: Any
@@ -45,28 +50,75 @@ class Options(DataOptions, total=False):
     train: tuple[Any, ...] | None
 
 
+def refuse_unknown(options: Options, taken: Any = Options) -> None:
+    if unknown := options.keys() - taken.__optional_keys__:
+        raise GateUsageError(f"Unknown keyword {min(unknown)}=. Check its spelling.")
+
+
 def read_inputs(
     model: Any, X: Any, y: Any, options: Options, scorings: Iterable[Any], *, prefit: bool
-) -> Dataset:
-    """The task is `task=`, or else the model's, or else the metric's, or else the values'."""
+) -> tuple[Any, Dataset]:
+    """The model as an estimator, and the data.
 
-    def dataset(target: Target) -> Dataset:
-        keywords = {name: options.get(name) for name in ("groups", "sample_weight", "params")}
-        return read_dataset(X, y, target, **keywords)  # type: ignore[arg-type]
+    The task is `task=`, or else the model's, or else the metric's, or else the values'.
+    """
+    given: dict[str, Any] = dict(options)
+    X, taken, named = keys.take_named(X, {"y": y} | {name: given.get(name) for name in BY_ROW})
+    given, y = given | named | {"taken": taken}, named["y"]
+    if X is None:
+        raise GateUsageError("X has no column left for the model.")
 
+    def as_estimator(task: Task | None) -> Any:
+        if prefit and (is_function(model) or (task and is_booster(model))):
+            return TrainingFunction.already_trained(
+                model, task, tables.take(X, np.arange(min(rows, 50)))
+            )
+        if not is_function(model):
+            return model
+        wrapper = TrainingFunction(model)
+        wrapper.task = task
+        return wrapper
+
+    rows = tables.length(tables.sliceable(X)) or 0
     declared, pos_label = known.named(options.get("task")), options.get("pos_label")
     task = declared or known.tagged(estimators.evident_type(model))
-    task = task or implied_task(scorings if pos_label is None else ["f1"], current().metrics())
+    if task is None:
+        two_classes = pos_label is not None or options.get("decision_threshold") is not None
+        task = implied_task(["f1"] if two_classes else scorings, current().metrics())
     classes = getattr(model, "classes_", None) if prefit else None
     if classes is not None and not (len(classes) and np.ndim(classes[0]) == 0):
         classes = None
-    hints = Hints(pos_label=pos_label, classes=classes, held_out=prefit)
-    if task is None and _may_be_quantities(plain(y, "y")):
-        hints = replace(hints, predicted=_try_out(model, dataset(known.read_any(y)), prefit))
+    hints = Hints(pos_label=pos_label, classes=classes, held_out=prefit, rows=rows)
+    if task is None and y is not None and _may_be_quantities(plain(y, "y")):
+        numbers = read_dataset(X, y, known.read_any(y), given)
+        task, predicted = _try_out(as_estimator(None), numbers, prefit)
+        hints = replace(hints, predicted=predicted)
+    data = read_dataset(X, y, known.read_target(y, task, hints), given)
+    _refuse_mismatch(model, data.target.task)
     # scikit-learn stratifies only for an estimator that says that it is a classifier.
-    silent = isinstance(model, BaseEstimator) and not estimators.estimator_type(model)
-    data = dataset(known.read_target(y, task, hints))
-    return replace(data, stratified=False) if silent and not declared else data
+    if isinstance(model, BaseEstimator) and not (declared or estimators.estimator_type(model)):
+        data = replace(data, stratified=False)
+    return as_estimator(data.target.task), data
+
+
+def _refuse_mismatch(model: Any, task: Task) -> None:
+    says = estimators.estimator_type(model)
+    if says is None or says in task.tags:
+        return
+    needs_y = says in ("classifier", "regressor", "ranker")
+    if needs_y != task.supervised or says in ("ranker", "outlier_detector"):
+        raise task.refuse(f"A model that says that it is a {says.replace('_', ' ')}")
+
+
+def refuse_target_in_X(data: Dataset) -> None:
+    name = getattr(data.given_y, "name", None)
+    if not isinstance(name, str) or name not in list(getattr(data.X, "columns", ())):
+        return
+    if np.array_equal(np.asarray(data.X[name]), np.asarray(data.given_y)):
+        raise GateUsageError(
+            f"X still holds the target, {name!r}, so the model could read off the answer. Pass "
+            f"y={name!r}, which takes that column out of X, or drop it."
+        )
 
 
 def _may_be_quantities(y: Array) -> bool:
@@ -74,21 +126,54 @@ def _may_be_quantities(y: Array) -> bool:
     return y.dtype.kind in "iuf" and whole_numbers(y) and len(pd.unique(y.ravel())) > 2
 
 
-def _try_out(model: Any, numbers: Dataset, prefit: bool) -> Array:
-    """What a model that does not say what it is predicts. That costs one fit."""
+def _try_out(model: Any, numbers: Dataset, prefit: bool) -> tuple[type[Task] | None, Array | None]:
+    """The task or the predictions of a model that does not say what it is. That costs one fit."""
     evaluation: Evaluation = Prefit(model, numbers, None)
     if not prefit:
         fold = Fold(0, np.arange(0, len(numbers), 10, dtype=np.int32), len(numbers))
         recipe, seed = Recipe(model, numbers, new_scope()), current().settings.seed
         evaluation = CrossValidated(recipe, numbers, Folds((fold,), "trial"), seed)
-    return evaluation.pooled(PREDICT).response
+
+    def ask(fold: Fold, fitted: Any) -> tuple[type[Task] | None, Array | None]:
+        if task := known.tagged(estimators.evident_type(fitted)):
+            return task, None
+        said = np.asarray(fitted.predict(evaluation.features(fold, "test")))
+        by_class = said.shape[1:] > (1,) and numbers.target.truth.ndim == 1
+        return None, None if by_class else said
+
+    return evaluation.map_models(ask)[0]
 
 
-def read_training_rows(data: Dataset, X: Any, y: Any, weights: Any = None) -> Dataset:
+def read_training_rows(
+    data: Dataset, options: Options, X: Any, y: Any, weights: Any = None
+) -> Dataset:
     """What a fitted model was trained on, with the classes of the rows that it is scored on."""
+    given: dict[str, Any] = dict(options)
+    names = {key: given[key] for key in BY_ROW if isinstance(given.get(key), str)}
+    names = {key: name for key, name in names.items() if name in list(getattr(X, "columns", ()))}
+    own = {"y": y} if weights is None else {"y": y, "sample_weight": weights}
+    X, _, named = keys.take_named(X, names | own)
+    y = named.pop("y")
+    named.pop("ids", None)  # training rows may be resampled, and are never named
+    trained = read_dataset(X, y, training_target(data, options, y, tables.length(X) or 0), named)
+    if (
+        data.times is not None
+        and trained.times is not None
+        and trained.times.max() > data.times.min()
+    ):
+        raise GateUsageError(
+            "The model was trained on rows later than those that it is scored on, so it has "
+            "learned from the future. Train it on earlier rows only."
+        )
+    return trained
+
+
+def training_target(data: Dataset, options: Options, y: Any, rows: int) -> Target:
     task = data.target.task
     positive = None if task.positive is None else task.classes[task.positive]
-    target = known.read_target(y, type(task), Hints("y_train", positive, task.classes))
+    positive = options.get("pos_label") if task.recodes_y else positive
+    hints = Hints("y_train", positive, task.classes, held_out=True, rows=rows)
+    target = known.read_target(y, type(task), hints)
     if len(target.task.classes) != len(task.classes):
         raise GateUsageError("y_train has classes that the model does not. Is it the right y?")
-    return read_dataset(X, y, target, sample_weight=weights)
+    return target

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -9,17 +10,21 @@ import numpy as np
 import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data import tables
-from pytest_modelcheck.data.labels import plain, whole_numbers
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data import keys, tables
+from pytest_modelcheck.data.labels import labels, plain, whole_numbers
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Given
+from pytest_modelcheck.folds import checks
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import known
-from pytest_modelcheck.tasks.base import RANKING, Hints, Task
+from pytest_modelcheck.tasks.base import PROBA, RANKING, Hints, Task
 from pytest_modelcheck.tasks.classification import Classification, named_classes
-from pytest_modelcheck.tasks.dataset import read_dataset
+from pytest_modelcheck.tasks.dataset import BY_ROW, read_dataset
 
 __tracebackhide__ = True
+
+_COLUMNS = ("y_true", "y_pred", "y_score", "folds", "runs", *BY_ROW)
 
 
 def evaluate_predictions(
@@ -33,8 +38,15 @@ def evaluate_predictions(
     pos_label: Any = None,
     groups: Any = None,
     task: str | None = None,
+    time: Any = None,
+    ids: Any = None,
+    decision_threshold: float | None = None,
+    folds: Any = None,
+    runs: Any = None,
 ) -> Evaluation:
     """An evaluation of held-out predictions that were made elsewhere.
+
+    Each argument with one value a row may instead name a column of X.
 
     Args:
         y_pred: Predicted labels or numbers.
@@ -43,57 +55,137 @@ def evaluate_predictions(
         classes: The label of each column of `y_score`. By default, a frame's column names if
             they name the labels, or else the sorted labels.
         X: The features, for gates that slice by column.
-        groups: Rows that are not independent, such as one patient's, for confidence bounds.
-        task: "classification" or "regression". Without it, whole numbers are classes unless a
-            gate's metric is one of regression.
+        groups: Rows that are not independent, such as one patient's; for ranking, the queries.
+        task: As in `evaluate`. Without it, whole numbers are classes unless a gate's metric is
+            one of regression.
+        decision_threshold: Makes labels of `y_score`, in place of `y_pred`.
+        folds: Each row's fold in your own cross-validation.
+        runs: Each row's training run, where several seeds predicted the same rows.
     """
+    given = dict(locals())
     if y_pred is None and y_score is None:
         raise GateUsageError("Pass y_pred, y_score or both.")
-    tables.check_aligned(y_true=y_true, y_pred=y_pred, y_score=y_score)
-    truth = plain(y_true, "y_true")
-    guess = None if y_pred is None else plain(y_pred, "y_pred")
-    chosen = known.named(task)
-    if chosen is None and any(given is not None for given in (y_score, classes, pos_label)):
-        chosen = Classification
-    two_valued = chosen is None and whole_numbers(truth) and len(pd.unique(truth.ravel())) <= 2
-    if guess is not None and not whole_numbers(guess) and (two_valued or chosen is Classification):
-        raise GateUsageError(
-            "y_true holds classes, but y_pred holds fractions. Pass probabilities as y_score, or "
-            'for a regression, task="regression".'
-        )
-    if classes is None and y_score is not None and truth.ndim == 1:
-        classes = _score_classes(y_score, truth, guess)
-    hints = Hints("y_true", pos_label, classes, guess, held_out=True)
-    target = known.read_target(y_true, chosen, hints)
-    data = read_dataset(X, y_true, target, groups=groups, sample_weight=sample_weight)
-    data = data if X is None else data.snapshot()
-    read, responses = target.task, {}
-    notes: tuple[str, ...] = ()
-    if guess is not None:
-        named = guess if guess.ndim == 1 else y_pred
-        responses["predict"] = read.standardise(named, "predict", truth.shape, None, "y_pred")
-    if y_score is not None:
-        if not set(RANKING) & set(read.methods):
-            raise read.refuse("y_score", "Pass the predictions as y_pred.")
-        scores = plain(y_score, "y_score")
-        if scores.ndim == 1:
-            classes, notes = _one_column(read, classes)
-        proba = _probabilities(scores, summing=scores.ndim > truth.ndim)
-        method = "predict_proba" if proba else "decision_function"
-        named = y_score if truth.ndim == 2 else scores
-        values = read.standardise(named, method, truth.shape, classes, "y_score")
-        responses[method] = values.clip(0, 1) if proba else values
-    evaluation = Given(data, responses, notes)
-    if read.guessed and guess is not None:
-        said, given = guess.copy(), {"groups": data.given_groups, "sample_weight": data.weights}
-
-        def reread(other: type[Task]) -> Evaluation:
-            return evaluate_predictions(
-                data.given_y, y_pred=said, X=data.X, task=other.name, **given
-            )
-
-        evaluation.reread = cache(reread)
+    if y_pred is not None and decision_threshold is not None:
+        raise GateUsageError("decision_threshold makes the labels from y_score, so drop y_pred.")
+    features, taken, named = keys.take_named(X, {name: given[name] for name in _COLUMNS})
+    tables.check_aligned(**named, X=X)
+    every = given | named | {"X": features, "taken": taken}
+    first, *others = (_rows_of(every, rows) for rows in _rows_of_each_run(named))
+    evaluation = _evaluation(first, others)
+    if evaluation.task.guessed and y_score is None:
+        kept = deepcopy({name: given[name] for name in given if name != "X"})
+        kept["X"] = evaluation.data.table if runs is None else X
+        evaluation.reread = cache(lambda other: evaluate_predictions(**kept | {"task": other.name}))
     return evaluation
+
+
+def _rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:
+    """Where each run has the first run's rows: by id, or else in the same order."""
+    if named["runs"] is None:
+        return [None]
+    numbers, names = labels(named["runs"], "runs")
+    found = [np.flatnonzero(numbers == number) for number in range(len(names))]
+    ids = None if named["ids"] is None else keys.read_ids(named["ids"])
+    for number, rows in enumerate(found):
+        start = f"Runs {names[0].item()!r} and {names[number].item()!r} must predict the same rows"
+        if ids is not None:
+            keys.refuse_repeated(ids[rows])
+            if odd := sorted(set(ids[rows]) ^ set(ids[found[0]])):
+                raise GateUsageError(f"{start}, but only one has the ids {listing(odd, 5)}.")
+            found[number] = rows[pd.Index(ids[rows]).get_indexer(ids[found[0]])]
+        elif len(rows) != len(found[0]):
+            raise GateUsageError(f"{start}, but have {len(found[0]):,} and {len(rows):,}.")
+        if named["y_true"] is not None:
+            truth = plain(named["y_true"], "y_true")
+            if not np.array_equal(truth[found[number]], truth[found[0]]):
+                raise GateUsageError(
+                    f"{start}, but their y_true differs. If only the order does, pass ids=."
+                )
+    return list(found)
+
+
+def _rows_of(every: dict[str, Any], rows: Array | None) -> dict[str, Any]:
+    if rows is None:
+        return every
+    by_row = [name for name in (*_COLUMNS, "X", "taken") if every[name] is not None]
+    return every | {name: tables.take(tables.sliceable(every[name]), rows) for name in by_row}
+
+
+def _evaluation(first: dict[str, Any], others: list[dict[str, Any]]) -> Given:
+    y_true, y_score, classes = first["y_true"], first["y_score"], first["classes"]
+    truth = None if y_true is None else plain(y_true, "y_true")
+    said = [plain(run["y_pred"], "y_pred") for run in (first, *others) if run["y_pred"] is not None]
+    guess = np.concatenate(said) if said else None
+    task = known.named(first["task"])
+    if task is None and any(
+        first[name] is not None for name in ("y_score", "classes", "pos_label")
+    ):
+        task = Classification
+    if truth is not None and guess is not None and not whole_numbers(guess):
+        two_valued = task is None and whole_numbers(truth) and len(pd.unique(truth.ravel())) <= 2
+        if two_valued or task is Classification:
+            raise GateUsageError(
+                "y_true holds classes, but y_pred holds fractions. Pass probabilities as y_score, "
+                'or for a regression, task="regression".'
+            )
+    if classes is None and y_score is not None and truth is not None and truth.ndim == 1:
+        classes = _score_classes(y_score, truth, guess)
+    rows = tables.length(y_score if guess is None else first["y_pred"]) or 0
+    hints = Hints("y_true", first["pos_label"], classes, guess, held_out=True, rows=rows)
+    data = read_dataset(first["X"], y_true, known.read_target(y_true, task, hints), first)
+    found = [
+        _responses(run, data.target.task, data.target.truth.shape, classes)
+        for run in (first, *others)
+    ]
+    dealt = [_dealt(run["folds"]) for run in (first, *others)]
+    if len({0 if part is None else int(part.max()) for part in dealt}) > 1:
+        raise GateUsageError("Every run must have the same number of folds.")
+    evaluation = Given(
+        data.snapshot(), [(r[0], d) for r, d in zip(found, dealt, strict=True)], found[0][1]
+    )
+    if (
+        data.groups is not None
+        and dealt[0] is not None
+        and (data.times is None or data.target.task.needs_groups)
+    ):
+        checks.refuse_shared_groups(evaluation.folds, data.groups)
+    return evaluation
+
+
+def _dealt(folds: Any) -> Array | None:
+    if folds is None:
+        return None
+    numbers, names = labels(folds, "folds")
+    checks.refuse_too_many(len(names))
+    if numbers.ndim != 1:
+        raise GateUsageError("folds must be one column, with each row's fold.")
+    return numbers
+
+
+def _responses(
+    run: dict[str, Any], task: Task, shape: tuple[int, ...], classes: Any
+) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """One run's standard responses, and notes on how they were read."""
+    y_pred, y_score, found = run["y_pred"], run["y_score"], {}
+    notes: tuple[str, ...] = ()
+    if y_pred is not None:
+        said = y_pred if (values := plain(y_pred, "y_pred")).ndim == 2 else values
+        found["predict"] = task.standardise(said, "predict", shape, None, "y_pred")
+    if y_score is None:
+        return found, notes
+    scores = plain(y_score, "y_score")
+    if not set(RANKING) & set(task.methods):
+        if y_pred is not None or not task.needs_groups:
+            raise task.refuse("y_score", "Pass the predictions as y_pred.")
+        return {"predict": task.standardise(scores, "predict", shape, None, "y_score")}, notes
+    if scores.ndim == 1:
+        classes, notes = _one_column(task, classes)
+    proba = PROBA[0] in task.methods and _probabilities(scores, summing=scores.ndim > len(shape))
+    method = PROBA[0] if proba else RANKING[0]
+    values = task.standardise(
+        y_score if len(shape) == 2 else scores, method, shape, classes, "y_score"
+    )
+    return found | {method: values.clip(0, 1) if proba else values}, notes
 
 
 def _score_classes(y_score: Any, truth: Array, guess: Array | None) -> Any:

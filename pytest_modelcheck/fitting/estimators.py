@@ -20,8 +20,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.fitting.functions import TrainingFunction
 
 SEED_NAMES = ("random_state", "random_seed", "seed")
+_RANKERS = frozenset({"LGBMRanker", "XGBRanker", "CatBoostRanker"})  # no tag tells them
 _SPACES = ("param_grid", "param_distributions", "search_spaces")
 # Their `fit_transform` gives what `transform` does. A target encoder's, for one, does not.
 _CONSISTENT = frozenset(
@@ -63,7 +65,7 @@ def check_model(model: Any, *methods: str) -> None:
     if not any(hasattr(model, method) for method in methods):
         raise GateUsageError(
             f"The model, a {type(model).__name__}, has no {methods[0]} method. Gates take "
-            "(model, X, y); for other frameworks, use evaluate_predictions."
+            "(model, X, y), where the model is an estimator or a function train(X, y)."
         )
 
 
@@ -71,6 +73,10 @@ def estimator_type(model: Any) -> str | None:
     """What the model says that it is, in scikit-learn's words, such as `classifier`."""
     while isinstance(model, Pipeline) and model.steps:
         model = model.steps[-1][1]
+    if isinstance(model, TrainingFunction):
+        return estimator_type(vars(model).get("trained_"))
+    if not _RANKERS.isdisjoint(base.__name__ for base in type(model).__mro__):
+        return "ranker"
     # The mixins come first: listed after BaseEstimator, they do not reach the tags.
     if isinstance(model, ClassifierMixin | RegressorMixin):
         return "classifier" if isinstance(model, ClassifierMixin) else "regressor"
@@ -197,6 +203,8 @@ def with_params(model: Any, params: dict[str, Any]) -> Any:
 def settable(model: Any) -> dict[str, Any]:
     """`get_params`, with those that CatBoost leaves out for being at their defaults."""
     params = dict(model.get_params()) if hasattr(model, "get_params") else {}
+    if isinstance(model, TrainingFunction):
+        params = model.defaults() | params
     for prefix, member in [("", model), *((f"{name}__", part) for name, part in params.items())]:
         if package(type(member)) == "catboost":
             for name in inspect.signature(type(member)).parameters:
@@ -224,7 +232,11 @@ def inner_loops(model: Any) -> list[Any]:
     if isinstance(model, TransformedTargetRegressor):
         return inner_loops(model.regressor)
     splitter = type(getattr(model, "__dict__", {}).get("cv")).__name__
-    return [model] if is_search(model) or "Group" in splitter or splitter == "StableFolds" else []
+    return (
+        [model]
+        if is_search(model) or "Group" in splitter or splitter in ("StableFolds", "TimeFolds")
+        else []
+    )
 
 
 class WeightedPipeline(Pipeline):  # type: ignore[misc]
@@ -258,6 +270,11 @@ def weight_keyword(model: Any) -> str:
         )
     if isinstance(model, TransformedTargetRegressor) and model.regressor is not None:
         return weight_keyword(model.regressor)
+    if isinstance(model, TrainingFunction) and "sample_weight" not in model.named:
+        raise GateUsageError(
+            "sample_weight weights both fit and score, but the training function does not name it. "
+            "Give it a sample_weight argument."
+        )
     arguments = inspect.signature(model.fit).parameters
     if "sample_weight" in arguments or any(p.kind is p.VAR_KEYWORD for p in arguments.values()):
         return "sample_weight"

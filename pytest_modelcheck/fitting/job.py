@@ -25,6 +25,7 @@ from pytest_modelcheck.fitting.responses import (
     Responses,
     Want,
     find_response,
+    offers,
     respond,
 )
 from pytest_modelcheck.folds.folds import Fold
@@ -202,9 +203,9 @@ class _Execution:
         began = time.perf_counter()
         for index in range(start, last + 1):
             step, caught = job.steps[index], list(chain.caught)
-            estimator = self._prepared(step)
             final = index == last and job.outputs is None
-            y, params = step.y(job.data, self._rows("fit")), self._params(step)
+            estimator = self._prepared(step, final)
+            X, y, params = step.inputs(X, job.data, self._rows("fit"), job.seed)
             step_began = time.perf_counter()
             with isolated(job.seed, caught, filters_for(step, job.filters)):
                 if final:
@@ -223,19 +224,13 @@ class _Execution:
         self.seconds["fit"] = time.perf_counter() - began
         return chain, X
 
-    def _prepared(self, step: Step) -> Any:
-        estimator = step.seeded(self.job.seed)
+    def _prepared(self, step: Step, final: bool) -> Any:
+        job = self.job
+        estimator = step.seeded(job.seed)
         for loop in estimators.inner_loops(estimator) if step.grouped_search else ():
-            inner = folds_within(loop.cv, self.job.data, self._rows("fit"), self.job.seed)
+            inner = folds_within(loop.cv, job.data, self._rows("fit"), job.seed)
             loop.cv = [(fold.train, fold.test) for fold in inner.folds]
-        return estimator
-
-    def _params(self, step: Step) -> dict[str, Any]:
-        data, rows = self.job.data, self._rows("fit")
-        params = {keyword: data.param(name, rows) for keyword, name in step.params.items()}
-        if step.weights_as and data.weights is not None:
-            params[step.weights_as] = data.weights[rows]
-        return params
+        return job.data.target.task.completed(estimator) if final else estimator
 
     def _transformed(self, chain: Chain, count: int, part: Part, caught: list[Caught]) -> Any:
         """The part after the chain's first `count` steps."""
@@ -282,7 +277,7 @@ class _Execution:
 
         def find(part: Part, method: str) -> Response:
             model, caught = chain.steps[-1], list(chain.caught)
-            if not hasattr(model, method):
+            if not offers(model, method, job.data.target.task):
                 return Response(None, chain.caught)
             X = self._transformed(chain, len(chain.steps) - 1, part, caught)
             target, began = job.data.target, time.perf_counter()

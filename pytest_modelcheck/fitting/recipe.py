@@ -21,7 +21,9 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.core.version import VERSION
-from pytest_modelcheck.fitting import estimators, seeds
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.fitting import arguments, estimators, seeds
+from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -55,7 +57,9 @@ class Step:
     params: Mapping[str, str]
     """Keywords of `fit`, each with its name in the data's `params`."""
     weights_as: str | None
+    queries_as: str | None
     grouped_search: bool
+    """It has folds of its own, which must respect the groups and the times."""
     takes_given_y: bool
     """Libraries get plain labels or numbers, so that y's container changes no fit of theirs."""
 
@@ -66,8 +70,22 @@ class Step:
             estimators.weight_searches(estimator)
         return estimator
 
-    def y(self, data: Dataset, rows: Array) -> Any:
-        return data.y(rows, as_given=self.takes_given_y)
+    def inputs(
+        self, X: Any, data: Dataset, rows: Array, seed: int
+    ) -> tuple[Any, Any, dict[str, Any]]:
+        """X, y and the keywords for a fit on these rows, whose features are `X`."""
+        if self.queries_as and data.groups is not None:
+            order = np.argsort(data.groups[rows], kind="stable")
+            X, rows = tables.take(X, order), rows[order]
+        params = {keyword: data.param(name, rows) for keyword, name in self.params.items()}
+        if self.weights_as and data.weights is not None:
+            params[self.weights_as] = data.weights[rows]
+        if self.queries_as and data.groups is not None:
+            arguments.for_ranker(self.queries_as, data.groups[rows], self.weights_as, params)
+        if isinstance(self.estimator, TrainingFunction):
+            params |= arguments.for_function(self.estimator, data, rows, seed)
+        supervised = data.target.task.supervised
+        return X, data.y(rows, as_given=self.takes_given_y) if supervised else None, params
 
 
 def patches() -> dict[str, str]:
@@ -124,8 +142,11 @@ class Recipe:
         found = fingerprint(estimator, current().vouch)
         used = found.libraries | libraries.FOUNDATION
         current().libraries |= used
-        grouped = data.groups is not None and bool(estimators.inner_loops(estimator))
-        extras = data.fit_extras if params or weights or grouped else None
+        constrained = data.groups is not None or data.times is not None
+        grouped = constrained and bool(estimators.inner_loops(estimator))
+        queries = arguments.query_keyword(estimator) if data.target.task.needs_groups else None
+        told = params or weights or grouped or queries or isinstance(estimator, TrainingFunction)
+        extras = data.fit_extras if told else None
         patch = next((self.patches[name] for name in sorted(used) if name in self.patches), None)
         user_code = f"{patch} is patched" if patch else found.user_code
         user_code = user_code or (extras.user_code if extras else None)
@@ -141,7 +162,9 @@ class Recipe:
             ),
             (libraries.versions(used | {"pandas"}), VERSION, platform.machine()),
         )
-        return Step(name, estimator, key, user_code, library, params, weights, grouped, given_y)
+        return Step(
+            name, estimator, key, user_code, library, params, weights, queries, grouped, given_y
+        )
 
     def assemble(self, fitted: Sequence[Any]) -> Any:
         """The user's kind of model, made of these fitted steps."""

@@ -43,12 +43,16 @@ def find_response(
     return True
 
 
+def offers(model: Any, method: str, task: Task) -> bool:
+    return task.offers(model, method, estimators.estimator_type(model))
+
+
 def respond(model: Any, X: Any, method: str, task: Task, shape: tuple[int, ...]) -> Array | None:
     """Call the method, if the model has it. `shape` is that of the truth for these rows."""
-    if method not in task.methods or not hasattr(model, method):
+    if not task.offers(model, method, says := estimators.estimator_type(model)):
         return None
     with _one_against_rest(model):
-        raw = getattr(model, method)(X)
+        raw = task.ask(model, X, method, says)
     return task.standardise(raw, method, shape, getattr(model, "classes_", None), method)
 
 

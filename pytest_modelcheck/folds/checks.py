@@ -109,7 +109,7 @@ def refuse_shared_groups(folds: Folds, groups: Array) -> None:
 
 def refuse_training_on_the_future(folds: Folds, data: Dataset) -> None:
     """Folds that go by row order mean time order. X's own times must then bear that out."""
-    if not folds.time_ordered:
+    if folds.by_time or not folds.time_ordered:
         return
     found = [
         times
@@ -122,7 +122,16 @@ def refuse_training_on_the_future(folds: Folds, data: Dataset) -> None:
         raise GateUsageError(
             "The folds train on the first rows and score the later ones, but the rows are not in "
             f"order of {listing((name for name, _ in found), 3)}, so the model would learn from "
-            "the future. Sort the rows by time, or say which time counts with time=."
+            "the future. Pass time= and omit cv, or sort the rows by time."
+        )
+
+
+def refuse_later_rows(folds: Folds, times: Array) -> None:
+    if not _in_order(folds, times):
+        raise GateUsageError(
+            f"The {folds.scheme} split trains on rows later than those that it scores, so the "
+            "model would learn from the future. Omit cv, or pass TimeFolds, such as TimeFolds(5), "
+            'or for one holdout, TimeFolds(1, test_size="28D").'
         )
 
 

@@ -57,6 +57,8 @@ class Folds:
     """How the folds were made, without their count or seed: `stratified`, `KFold`, ..."""
     seed: int | None = None
     notes: tuple[str, ...] = ()
+    by_time: bool = False
+    """They were checked against the rows' times, and train on no later row than they score."""
     remakable: bool = False
     """They follow from `cv`, y and the groups alone."""
     cv: Any = None
@@ -66,8 +68,9 @@ class Folds:
 
     @cached_property
     def time_ordered(self) -> bool:
-        """Every fold trains only on rows before its test rows."""
-        return len(self) > 1 and all(fold.train.max() < fold.test.min() for fold in self.folds)
+        """Every fold trains only on rows before its test rows, by time or else by position."""
+        earlier = (f.train_size and f.train.max() < f.test.min() for f in self.folds)
+        return self.by_time or (len(self) > 1 and all(earlier))
 
     @property
     def keys(self) -> list[tuple[str, str]]:
@@ -77,7 +80,8 @@ class Folds:
     @property
     def overlap(self) -> float:
         """n_test / n_train."""
-        return sum(len(f.test) for f in self.folds) / sum(f.train_size for f in self.folds)
+        trained = sum(f.train_size for f in self.folds)
+        return sum(len(f.test) for f in self.folds) / trained if trained else 0.0
 
     def describe(self) -> str:
         if len(self) > 1:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xxhash
 from sklearn import model_selection
 
 from pytest_modelcheck.cache.libraries import package
@@ -21,7 +23,9 @@ from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.folds import checks
 from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign, holdout
+from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.dealing import deal_by_id
 from pytest_modelcheck.tasks.dataset import Dataset
 
 ALL_ROWS = object()
@@ -29,13 +33,28 @@ ALL_ROWS = object()
 
 
 def make_folds(cv: Any, data: Dataset, settings: Settings) -> Folds:
-    rows = len(data)
     if isinstance(cv, Folds):
         return cv
     if cv is ALL_ROWS:
-        return all_rows(rows)
-    if cv is None:
+        return all_rows(len(data))
+    if cv is None and data.times is None:
         return _default(data, settings)
+    folds = _given(TimeFolds() if cv is None else cv, data, settings)
+    if data.times is not None:
+        checks.refuse_later_rows(folds, data.times)
+        folds = replace(folds, by_time=True)
+    if data.groups is not None and (data.target.task.needs_groups or not folds.time_ordered):
+        checks.refuse_shared_groups(folds, data.groups)
+    return folds
+
+
+def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
+    rows = len(data)
+    if isinstance(cv, TimeFolds):
+        if data.times is None:
+            raise GateUsageError("TimeFolds needs each row's time. Pass time=.")
+        checks.refuse_too_many(cv.n_splits)
+        return Folds(checks.read_pairs(cv.split_times(data.times, data.dated), data), "time")
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:
             raise GateUsageError(
@@ -51,12 +70,8 @@ def make_folds(cv: Any, data: Dataset, settings: Settings) -> Folds:
             "(train, test) index pairs, or 'prefit'."
         )
     if hasattr(cv, "split"):
-        folds = _from_splitter(cv, data, settings.seed)
-    else:
-        folds = Folds(checks.read_pairs(cv, data), "given")
-    if data.groups is not None and not folds.time_ordered:
-        checks.refuse_shared_groups(folds, data.groups)
-    return folds
+        return _from_splitter(cv, data, settings.seed)
+    return Folds(checks.read_pairs(cv, data), "given")
 
 
 def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
@@ -66,8 +81,10 @@ def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
             "The search's folds are fixed rows, so it cannot be repeated on part of the data, as "
             "nested cross-validation needs. Give it a splitter or a number as cv."
         )
-    part = data.subset(rows, with_X=package(type(cv)) not in ("sklearn", "builtins", "numpy"))
-    return make_folds(5 if cv is None else cv, part, Settings(seed=seed))
+    part = data.subset(
+        rows, with_X=package(type(cv)) not in ("sklearn", "builtins", "numpy", "pytest_modelcheck")
+    )
+    return make_folds(5 if cv is None and data.times is None else cv, part, Settings(seed=seed))
 
 
 def _default(data: Dataset, settings: Settings) -> Folds:
@@ -82,9 +99,13 @@ def _default(data: Dataset, settings: Settings) -> Folds:
         raise GateUsageError(f"Cannot cross-validate: {reason}. Add rows, or drop or merge them.")
     n_splits = min(most, settings.folds)
     notes = (f"{n_splits} folds, not {settings.folds}: {reason}.",) if most < settings.folds else ()
-    dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
-    tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
     scheme = "grouped" if groups is not None else "stratified" if classes.any() else "shuffled"
+    if data.ids is not None and groups is None:
+        hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, data.ids)), np.uint64)
+        dealt, scheme = deal_by_id(hashes, classes, n_splits, settings.seed), "id-hashed"
+    else:
+        dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
+    tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
     folds = tuple(Fold(number, test, rows) for number, test in enumerate(tests))
     return Folds(folds, scheme, settings.seed, notes)
 

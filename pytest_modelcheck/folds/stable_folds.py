@@ -52,9 +52,13 @@ class StableFolds(BaseCrossValidator):  # type: ignore[misc]
             yield np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)
 
     def get_metadata_routing(self) -> Any:
-        request = MetadataRequest(owner=type(self).__name__)
-        request.split.add_request(param="groups", alias=True)
-        return request
+        return requests_groups(self)
+
+
+def requests_groups(splitter: Any) -> Any:
+    request = MetadataRequest(owner=type(splitter).__name__)
+    request.split.add_request(param="groups", alias=True)
+    return request
 
 
 def strata(y: Any, rows: int, per_class: int) -> Array:

@@ -145,8 +145,8 @@ def _rows(data: Dataset) -> Array:
 def _skill(model: Any, data: Dataset) -> float | None:
     """The share of a constant's error that it removes as it is; None if it cannot predict."""
     task, rows = data.target.task, _rows(data)
-    truth, metric = data.target.truth[rows], resolve(None, task, {})
     with suppress(Exception), isolated(0, []):
+        truth, metric = data.target.truth[rows], resolve(None, task, {})
         said = respond(deepcopy(model), tables.take(data.X, rows), "predict", task, truth.shape)
         assert said is not None
         constant = np.broadcast_to(task.constant_response(truth, None, "predict"), said.shape)

@@ -56,6 +56,8 @@ def refuse_frozen_model(copy: Any) -> None:
 def refuse_seen(copy: Any, data: Dataset) -> None:
     """`copy` is our unfitted copy of the model, so whatever is fitted in it stays so."""
     refuse_frozen_model(copy)
+    if data.given_y is None:
+        return
     parts = list(_parts(copy, lambda: data.X, data, set()))
     for name, value in data.params.items():
         last = partial(_before, copy, -1, lambda: data.X, data)
@@ -71,7 +73,8 @@ def refuse_seen(copy: Any, data: Dataset) -> None:
 
 
 def _predicts(frozen: Any) -> bool:
-    return estimators.evident_type(frozen) in ("classifier", "regressor")
+    kind = estimators.evident_type(frozen)
+    return kind in ("classifier", "regressor") and hasattr(frozen, "predict")
 
 
 def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tuple[Any, Input]]:

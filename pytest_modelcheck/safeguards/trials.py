@@ -27,5 +27,5 @@ def fitted_on(model: Any, X: Any, data: Dataset, rows: Array, *, shuffled: bool 
     copy = seeds.seeded_copy(model, 0)
     labelled = np.random.default_rng(0).permutation(rows) if shuffled else rows
     with isolated(0, []):
-        copy.fit(tables.take(X, rows), data.y(labelled))
+        copy.fit(tables.take(X, rows), data.y(labelled) if data.target.task.supervised else None)
     return copy

@@ -60,3 +60,28 @@ def interleave(strata: Array, seed: int) -> Array:
     tickets = _lottery(seed, np.arange(len(strata)))
     places = _places(strata, np.lexsort((tickets, strata)))
     return np.lexsort((tickets, (places + 0.5) / np.bincount(strata)[strata]))
+
+
+def deal_by_id(hashes: Array, strata: Array, folds: int, seed: int) -> Array:
+    """A fold for each unit, from its own hash. The fewest are moved to give each fold each stratum.
+
+    So a unit keeps its fold whatever the order, and nearly always whichever others there are.
+    """
+    tickets = _lottery(seed, hashes)
+    dealt = (tickets % np.uint64(folds)).astype(np.intp)
+    sizes = np.bincount(
+        strata.astype(np.intp) * folds + dealt, minlength=(strata.max() + 1) * folds
+    )
+    sizes = sizes.reshape(-1, folds)
+    order = np.lexsort((tickets, strata)) if not sizes.all() else dealt
+    ends = np.cumsum(sizes.sum(axis=1))
+    for stratum in np.flatnonzero((sizes.min(axis=1) == 0) & (sizes.max(axis=1) > 1)):
+        held = sizes[stratum]
+        empty = np.flatnonzero(held == 0).tolist()
+        for unit in order[ends[stratum] - held.sum() : ends[stratum]]:
+            if not empty:
+                break
+            if held[dealt[unit]] > 1:
+                held[dealt[unit]] -= 1
+                dealt[unit] = empty.pop()
+    return dealt

@@ -37,6 +37,8 @@ class Hints:
     predicted: Array | None = None
     held_out: bool = False
     """Nothing will be fitted on y."""
+    rows: int = 0
+    """How many there are, for a task without y."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,9 @@ class Task(ABC):
     name: ClassVar[str]
     """What `task=` calls it."""
     estimator_type: ClassVar[str]
-    """What scikit-learn's tags call its models."""
+    """What scikit-learn's scorers should take its predictions for."""
+    tags: ClassVar[tuple[str, ...]]
+    """What a model says that it is, if it is meant for this task."""
     kinds: ClassVar[tuple[str, ...]]
     """Every value that `kind` can take. Metrics say which kinds they suit."""
     default_metric: ClassVar[str]
@@ -58,6 +62,17 @@ class Task(ABC):
     """Each row has one class, so folds can be stratified and confusions counted."""
     continuous: ClassVar[bool] = False
     """Predictions are measurements, which can be a little off."""
+    supervised: ClassVar[bool] = True
+    """`fit` is given y."""
+    needs_y: ClassVar[bool] = True
+    needs_groups: ClassVar[bool] = False
+    """Scores are computed within groups, so no split may part one."""
+    pools: ClassVar[bool] = True
+    """Predictions of different fits can be scored together."""
+    recodes_y: ClassVar[bool] = False
+    """Metrics get y as the task has read it, and not as it was given."""
+    in_place_of_labels: ClassVar[str | None] = None
+    """The response that a training function's model may give from `predict`."""
 
     classes: Array = field(default_factory=lambda: np.empty(0))
     """Sorted labels, where there are any."""
@@ -86,6 +101,21 @@ class Task(ABC):
     @abstractmethod
     def constants(self) -> Iterator[Rival]:
         """The trivial models that are best under the usual metrics."""
+
+    def offers(self, model: Any, method: str, says: str | None) -> bool:
+        """Whether a fitted model has this response. `says` is what its tags call it."""
+        return method in self.methods and hasattr(model, method)
+
+    def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
+        return getattr(model, method)(X)
+
+    def completed(self, model: Any) -> Any:
+        """Our copy of a model, with whatever it lacks to answer for rows that it has not seen."""
+        return model
+
+    def decide(self, probabilities: Array, threshold: float | None) -> Array:
+        """The predictions that follow from probabilities."""
+        raise self.refuse("decision_threshold", "It needs two classes.")
 
     def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
         """Those that may be best under a metric that does not say which is."""

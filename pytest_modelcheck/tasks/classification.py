@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -31,9 +31,11 @@ class Classification(Task):
 
     name = "classification"
     estimator_type = "classifier"
-    kinds = ("binary", "multiclass", *Multilabel.kinds)
+    tags: ClassVar[tuple[str, ...]] = ("classifier",)
+    in_place_of_labels: ClassVar[str | None] = "predict_proba"
+    kinds: ClassVar[tuple[str, ...]] = ("binary", "multiclass", *Multilabel.kinds)
     default_metric = segment_metric = "accuracy"
-    methods = (*PREDICT, *RANKING)
+    methods: ClassVar[Methods] = (*PREDICT, *RANKING)
     single_label = True
 
     @classmethod
@@ -144,6 +146,16 @@ class Classification(Task):
         if not strays.any():
             return predicted, 0
         return np.where(strays, 1 - truth, predicted) if self.binary else predicted, strays.sum()
+
+    def decide(self, probabilities: Array, threshold: float | None) -> Array:
+        if not self.binary and threshold is not None:
+            return super().decide(probabilities, threshold)
+        if not self.binary:
+            return labels.compact(probabilities.argmax(axis=1), len(self.classes))
+        positive = self.require_positive("decision_threshold") if threshold else self.judged[0]
+        # In the probabilities' own precision, so that a single-precision 0.7 reaches 0.7.
+        reached = probabilities[:, positive] >= probabilities.dtype.type(threshold or 0.5)
+        return np.where(reached, positive, 1 - positive).astype(np.int8)
 
     def decode(self, values: Array, method: str = "predict") -> Array:
         if method not in PREDICT:

@@ -6,17 +6,21 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint, names_file
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data import tables
+from pytest_modelcheck.core.text import listing
+from pytest_modelcheck.data import keys, tables
 from pytest_modelcheck.data.labels import factorize, plain
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Target
+from pytest_modelcheck.tasks.base import PROBA, Target, Task
 
+BY_ROW = ("groups", "time", "ids", "sample_weight")
+"""The keywords that hold one value a row, or name a column that does."""
 _SNAPSHOT_BYTES = 32 * 10**6
 
 
@@ -33,6 +37,16 @@ class Dataset:
     """Both as the user gave them, which is how the user's own code gets them."""
     stratified: bool = True
     """Whether a number of folds keeps the class shares. scikit-learn's do only for a classifier."""
+    times: Array | None = None
+    """Numbers that sort as the rows' times do."""
+    dated: bool = False
+    """They are microseconds of a calendar."""
+    ids: Array | None = None
+    """As text."""
+    ids_name: str = "ids"
+    taken: Any = None
+    """A table of the columns that arguments named, which the model does not see."""
+    decision_threshold: float | None = None
     watched: bool = False
     """X is the user's own object, too large to copy, and may change after it was keyed."""
 
@@ -43,10 +57,26 @@ class Dataset:
     def X_print(self) -> Fingerprint:
         return fingerprint(self.X)
 
+    @property
+    def table(self) -> Any:
+        """X as the user gave it, with the columns that the model does not see."""
+        return keys.joined(self.X, self.taken)
+
+    def row_names(self, rows: Array, most: int = 5) -> str:
+        """Some rows as a message names them: by id, or else by position."""
+        if self.ids is not None:
+            return f"{self.ids_name} {listing(self.ids[rows], most)}"
+        return f"{'row' if len(rows) == 1 else 'rows'} {listing(map(str, rows), most)}"
+
+    @cached_property
+    def split_print(self) -> Fingerprint:
+        """Of all that a split can depend on besides X and y."""
+        return fingerprint([self.given_groups, self.stratified, self.times, self.dated, self.ids])
+
     @cached_property
     def fit_extras(self) -> Fingerprint:
         """All that a fit is given besides X and y."""
-        found = fingerprint([self.given_groups, self.stratified, self.weights, dict(self.params)])
+        found = fingerprint([self.split_print.key, self.weights, dict(self.params)])
         for name, value in self.params.items():
             if names_file(value):
                 return replace(found, user_code=f"params[{name!r}] names a file")
@@ -64,10 +94,11 @@ class Dataset:
 
     def snapshot(self) -> Dataset:
         """The data as it is now, for an evaluation that outlives the call that made it."""
-        params = copy.deepcopy(dict(self.params))
+        kept: dict[str, Any] = {"params": copy.deepcopy(dict(self.params))}
+        kept["taken"] = tables.duplicate(self.taken)
         if tables.size(self.X) <= _SNAPSHOT_BYTES:
-            return replace(self, X=tables.duplicate(self.X), params=params)
-        watched = replace(self, params=params, watched=True)
+            return replace(self, X=tables.duplicate(self.X), **kept)
+        watched = replace(self, watched=True, **kept)
         _ = watched.X_print
         return watched
 
@@ -103,6 +134,8 @@ class Dataset:
             self.y(rows),
             tables.take(self.given_groups, rows) if grouped else None,
             self.stratified,
+            None if self.times is None else self.times[rows],
+            self.dated,
         )
 
     def param(self, name: str, rows: Array) -> Any:
@@ -113,26 +146,52 @@ class Dataset:
         return copy.deepcopy(value)
 
 
-def read_dataset(
-    X: Any,
-    y: Any,
-    target: Target,
-    *,
-    groups: Any = None,
-    sample_weight: Any = None,
-    params: Mapping[str, Any] | None = None,
-) -> Dataset:
-    X = None if X is None else tables.sliceable(X)
-    tables.check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
-    if not isinstance(params, Mapping | None):
+def read_dataset(X: Any, y: Any, target: Target, given: Mapping[str, Any]) -> Dataset:
+    """`given` holds the keywords of `evaluate`, with values in place of column names."""
+    X, task = None if X is None else tables.sliceable(X), target.task
+    by_row = {name: given.get(name) for name in BY_ROW}
+    groups, time, ids, weights = by_row.values()
+    tables.check_aligned(X=X, y=target.truth if y is None else y, **by_row)
+    if not isinstance(params := given.get("params"), Mapping | None):
         raise GateUsageError(f"params must be a dict of arguments for fit, not {params!r}.")
     for name, value in (params or {}).items():
         if name == "groups" and groups is None:
             raise GateUsageError("Pass groups= directly, not inside params, so folds respect them.")
         if tables.length(value) == len(target.truth):
             tables.check_aligned(X=X, **{name: value})
-    weights = _weights(sample_weight)
-    return Dataset(X, target, read_groups(groups), weights, params or {}, _kept(y), _kept(groups))
+    if groups is None and task.needs_groups:
+        raise GateUsageError(f"For {task.name}, pass groups= with the query of each row.")
+    data = Dataset(
+        X,
+        target,
+        read_groups(groups),
+        _weights(weights),
+        params or {},
+        target.values() if task.recodes_y else _kept(y),
+        _kept(groups),
+        taken=given.get("taken"),
+        decision_threshold=_threshold(given.get("decision_threshold"), task),
+    )
+    if time is not None:
+        times, dated = keys.read_times(time)
+        data = replace(data, times=times.copy(), dated=dated)
+    if ids is not None:
+        data = replace(
+            data, ids=keys.read_ids(ids), ids_name=str(getattr(ids, "name", "") or "ids")
+        )
+        keys.refuse_repeated(np.asarray(data.ids))
+    return data
+
+
+def _threshold(given: Any, task: Task) -> float | None:
+    if given is None:
+        return None
+    if not (isinstance(given, Real) and 0 < float(given) < 1):
+        raise GateUsageError(f"decision_threshold must lie between 0 and 1, but it is {given!r}.")
+    if PROBA[0] not in task.methods:
+        raise task.refuse("decision_threshold", "It needs the probabilities of two classes.")
+    task.decide(np.empty((0, len(task.classes))), float(given))
+    return float(given)
 
 
 def _kept(values: Any) -> Any:

@@ -8,11 +8,14 @@ from typing import Any
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data.labels import as_array, plain, whole_numbers
+from pytest_modelcheck.tasks.anomaly import Anomaly
 from pytest_modelcheck.tasks.base import Hints, Target, Task
 from pytest_modelcheck.tasks.classification import Classification
+from pytest_modelcheck.tasks.clustering import Clustering
+from pytest_modelcheck.tasks.ranking import Ranking
 from pytest_modelcheck.tasks.regression import Regression
 
-TASKS: tuple[type[Task], ...] = (Classification, Regression)
+TASKS: tuple[type[Task], ...] = (Classification, Regression, Ranking, Anomaly, Clustering)
 
 
 def named(name: Any) -> type[Task] | None:
@@ -26,17 +29,19 @@ def named(name: Any) -> type[Task] | None:
 
 def tagged(estimator_type: str | None) -> type[Task] | None:
     """The task of a model that scikit-learn's tags call this."""
-    found = next((task for task in TASKS if task.estimator_type == estimator_type), None)
+    found = next((task for task in TASKS if estimator_type in task.tags), None)
     if found is None and estimator_type not in (None, "transformer"):
         raise GateUsageError(
-            f"The model says that it is a {str(estimator_type).replace('_', ' ')}, which gates "
-            "cannot judge. Compute its score yourself, and pass that to assert_value."
+            f"The model says that it is a {str(estimator_type).replace('_', ' ')}, which may serve "
+            f"several tasks. Pass task= as one of {listing(repr(task.name) for task in TASKS)}."
         )
     return found
 
 
 def read_target(y: Any, task: type[Task] | None, hints: Hints) -> Target:
     """Where nothing has said what the task is, fractions mean regression and all else classes."""
+    if y is None and (task is None or task.needs_y):
+        raise GateUsageError(f"{hints.name} is missing. Only clustering can be judged without it.")
     if y is not None and (shape := as_array(y, hints.name).shape)[2:]:
         raise GateUsageError(f"{hints.name} must have one or two axes, but its shape is {shape}.")
     if task is not None:

@@ -23,6 +23,8 @@ class Multilabel(Task):
 
     name = "classification"
     estimator_type = "classifier"
+    tags = ("classifier",)
+    in_place_of_labels = "predict_proba"
     kinds = ("multilabel",)
     default_metric = segment_metric = "accuracy"
     methods = (*PREDICT, *RANKING)
@@ -63,6 +65,9 @@ class Multilabel(Task):
                 'For a regression, pass task="regression".'
             )
         return values.astype(np.int8)
+
+    def decide(self, probabilities: Array, threshold: float | None) -> Array:
+        return (probabilities >= (threshold or 0.5)).astype(np.int8)
 
     def support(self, truth: Array, weights: Array | None) -> Array:
         found: Array = truth.sum(axis=0) if weights is None else weights @ truth

@@ -25,6 +25,7 @@ _LEVELS = np.linspace(0, 1, 11)
 class Regression(Task):
     name = "regression"
     estimator_type = "regressor"
+    tags = ("regressor",)
     kinds = ("regression",)
     default_metric = "r2"
     segment_metric = "mae"  # R² within a segment falls with the segment's own range

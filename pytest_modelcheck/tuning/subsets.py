@@ -53,7 +53,12 @@ def _nested(base: CrossValidated, fold: Fold, sizes: Array, shuffle: bool) -> li
     if not shuffle:
         subsets = [train[:size] for size in sizes]
     elif base.folds.time_ordered:
-        subsets = [np.sort(train)[-size:] for size in sizes]  # the most recent rows
+        in_time = (
+            np.sort(train)
+            if data.times is None
+            else train[data.times[train].argsort(kind="stable")]
+        )
+        subsets = [np.sort(in_time[-size:]) for size in sizes]  # the most recent rows
     else:
         classes, groups = data.strata(train)
         order, cuts = shuffled(classes, groups, base.seed)

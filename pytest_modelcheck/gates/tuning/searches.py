@@ -12,6 +12,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, folds_for, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.inputs import DataOptions
 from pytest_modelcheck.folds.making import ALL_ROWS
+from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.safeguards.sizes import refuse_large_search
 from pytest_modelcheck.tuning import search as searching
 
@@ -36,5 +37,7 @@ def search_evaluation(
 def with_outer_folds(base: CrossValidated) -> CrossValidated:
     in_time = searching.inner_folds(base, np.arange(len(base.data))).time_ordered
     cv = TimeSeriesSplit(_OUTER_FOLDS) if in_time else _OUTER_FOLDS
+    if base.data.times is not None:
+        cv = TimeFolds(_OUTER_FOLDS)
     refuse_large_search(base.model, _OUTER_FOLDS)
     return base.variant(folds=folds_for(cv, base.data))

@@ -1,0 +1,70 @@
+"""What a final step's `fit` is told beyond X and y: its queries, groups or validation rows."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.fitting.functions import TrainingFunction
+from pytest_modelcheck.folds.stable_folds import holdout
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.dataset import Dataset
+
+QUERY_KEYWORDS = ("qid", "group", "group_id")
+"""As XGBoost, LightGBM and CatBoost call them."""
+VALIDATION_SHARE = 0.15
+
+
+def query_keyword(model: Any) -> str | None:
+    """The argument of `fit` through which a ranker gets its queries."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return (inner := query_keyword(last)) and f"{name}__{inner}"
+    taken = inspect.signature(model.fit).parameters if hasattr(model, "fit") else {}
+    return next((name for name in QUERY_KEYWORDS if name in taken), None)
+
+
+def for_ranker(
+    keyword: str, queries: Array, weights_as: str | None, params: dict[str, Any]
+) -> None:
+    """Add the queries, in the form that the keyword wants. Each query's rows must lie together."""
+    _, numbers, sizes = np.unique(queries, return_inverse=True, return_counts=True)
+    form = keyword.rpartition("__")[2]
+    params[keyword] = sizes if form == "group" else numbers
+    if form == "qid" and weights_as in params:  # XGBoost weights queries, not rows
+        params[str(weights_as)] = np.bincount(numbers, params[str(weights_as)]) / sizes
+
+
+def for_function(model: TrainingFunction, data: Dataset, rows: Array, seed: int) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if "groups" in model.named and data.given_groups is not None:
+        found["groups"] = tables.take(data.given_groups, rows)
+    if "validation" in model.named:
+        found["set_aside"] = _set_aside(data, rows, seed)
+    return found
+
+
+def _set_aside(data: Dataset, rows: Array, seed: int) -> Array:
+    """Positions among the training rows: the latest ones, or else a stratified draw of groups."""
+    classes, groups = data.strata(rows)
+    if data.times is None:
+        return holdout(classes, groups, [VALIDATION_SHARE], seed)[0]
+    times = data.times[rows]
+    if groups is not None and data.target.task.needs_groups:  # a query stays whole
+        latest = np.full(groups.max() + 1, -np.inf)
+        np.maximum.at(latest, groups, times)
+        times = latest[groups]
+    later = times[times > times.min()]
+    if not len(later):
+        raise GateUsageError(
+            "The training rows all have one time, so no later ones can be set aside as validation. "
+            "Use fewer folds, or add history."
+        )
+    return np.flatnonzero(
+        times >= max(np.quantile(times, 1 - VALIDATION_SHARE, method="higher"), later.min())
+    )

@@ -1,0 +1,217 @@
+"""A training function as an estimator, so that it goes wherever one does."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from pytest_modelcheck.cache.libraries import package
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.data.labels import whole_numbers
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import Task
+
+__tracebackhide__ = True
+
+_OFFERED = ("seed", "sample_weight", "groups", "validation")
+_RESPONSES = ("predict", "predict_proba", "decision_function", "score_samples")
+_PROBED_ROWS = 50
+
+
+def is_function(model: Any) -> bool:
+    return callable(model) and not (
+        isinstance(model, type) or any(hasattr(model, name) for name in ("fit", *_RESPONSES))
+    )
+
+
+def is_booster(model: Any) -> bool:
+    """What `lightgbm.train` and `xgboost.train` return."""
+    return package(type(model)) in ("lightgbm", "xgboost") and not hasattr(model, "fit")
+
+
+class TrainingFunction(BaseEstimator):  # type: ignore[misc]
+    """Its parameters are a partial's keywords. Once fitted, `trained_` is what it returned."""
+
+    task: Task | None = None
+    """Set once it is known, since it says how to read what the trained model returns."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.keywords: dict[str, Any] = {}
+        if isinstance(function, partial) and not function.args:
+            self.keywords = dict(function.keywords)
+            function = function.func
+        self.function = function
+        self.named = frozenset(inspect.signature(function).parameters) - self.keywords.keys()
+        if "seed" in self.named:
+            self.random_state = None
+
+    @classmethod
+    def already_trained(cls, model: Any, task: Task | None, X: Any) -> TrainingFunction:
+        wrapper = cls(lambda X, y: model)
+        wrapper.task = task
+        return wrapper._hold(model, X, None)
+
+    def __sklearn_clone__(self) -> TrainingFunction:
+        fresh = copy.copy(self)
+        fresh.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
+        fresh.keywords = copy.deepcopy(self.keywords)
+        return fresh
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is shipped is the trained model, and not the code that trained it."""
+        state = dict(vars(self))
+        return state | {"function": None, "keywords": {}} if "trained_" in state else state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        seed = {"random_state": self.random_state} if "seed" in self.named else {}
+        nested = {
+            f"{name}__{key}": value
+            for name, part in self.keywords.items()
+            if deep and hasattr(part, "get_params") and not isinstance(part, type)
+            for key, value in part.get_params().items()
+        }
+        return {"function": self.function, **seed, **self.keywords, **nested}
+
+    def defaults(self) -> dict[str, Any]:
+        """The function's other keywords, which a curve may set."""
+        found = inspect.signature(self.function).parameters.values()
+        return {p.name: p.default for p in found if p.default is not p.empty}
+
+    def set_params(self, **params: Any) -> TrainingFunction:
+        for name, value in params.items():
+            owner, _, inner = name.partition("__")
+            if name == "random_state" and "seed" in self.named:
+                self.random_state = value
+            elif inner and owner in self.keywords:
+                self.keywords[owner].set_params(**{inner: value})
+            else:
+                self.keywords[name] = value
+        return self
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        set_aside: Array | None = None,
+        **params: Any,
+    ) -> TrainingFunction:
+        """`set_aside` lists the rows that become `validation`."""
+        offered = {"seed": vars(self).get("random_state"), "validation": None}
+        if "validation" in self.named:
+            rows = np.arange(tables.length(X) or 0)
+            aside = rows[::7] if set_aside is None else set_aside
+            offered["validation"] = _rows_of(aside, X, y)
+            kept = np.delete(rows, aside)
+            X, y, sample_weight, groups = _rows_of(kept, X, y, sample_weight, groups)
+            by_row = [name for name, value in params.items() if tables.length(value) == len(rows)]
+            params |= {name: tables.take(params[name], kept) for name in by_row}
+        offered |= {"sample_weight": sample_weight, "groups": groups}
+        keywords = {name: offered[name] for name in _OFFERED if name in self.named}
+        keywords |= self.keywords | params
+        try:
+            inspect.signature(self.function).bind(X, y, **keywords)
+        except TypeError as error:
+            raise GateUsageError(
+                f"{self._name} cannot be called as a training function ({error}). It gets X and y, "
+                f"and any of {', '.join(_OFFERED)} that it names. Give it other arguments with "
+                'functools.partial; for a function that only predicts, pass cv="prefit".'
+            ) from None
+        head = tables.take(X, np.arange(min(tables.length(X) or 0, _PROBED_ROWS)))
+        return self._hold(self.function(X, y, **keywords), head, y)
+
+    @property
+    def _name(self) -> str:
+        return f"{getattr(self.function, '__name__', type(self.function).__name__)}()"
+
+    def _hold(self, trained: Any, X: Any, y: Any) -> TrainingFunction:
+        if not (callable(trained) or any(hasattr(trained, name) for name in _RESPONSES)):
+            what = "nothing" if trained is None else f"a {type(trained).__name__}"
+            raise GateUsageError(
+                f"{self._name} returned {what}. It must return the trained model: an object with "
+                "predict, or a function of X."
+            )
+        self.trained_, task = trained, self.task
+        self.scores_as_: str | None = None
+        """The response method that `predict` really answers, if it gives scores and no labels."""
+        plain = not any(hasattr(trained, name) for name in _RESPONSES[1:])
+        if task and task.in_place_of_labels and plain:
+            said = self._said(X)
+            if said.dtype.kind == "f" and (
+                said.ndim == 2 or not whole_numbers(said) or len(task.classes) == 2
+            ):
+                self.scores_as_ = task.in_place_of_labels
+        if hasattr(trained, "classes_"):
+            self.classes_ = trained.classes_
+        elif task and task.single_label:
+            self.classes_ = task.classes
+            # A class that the training rows lack may have a column or not.
+            self.seen_ = task.classes if y is None else np.unique(np.asarray(y))
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        state = vars(self)
+        if name not in _RESPONSES or "trained_" not in state:
+            raise AttributeError(name)
+        if name == state["scores_as_"]:
+            return self._scores
+        if name == "predict" and state["scores_as_"] in (None, "predict_proba"):
+            if hasattr(self.trained_, name) or callable(self.trained_):
+                return self._labels if state["scores_as_"] else self._said
+        elif name == "predict":
+            raise AttributeError(name)
+        return getattr(self.trained_, name)
+
+    def _said(self, X: Any) -> Any:
+        trained = self.trained_
+        if is_booster(trained) and hasattr(trained, "inplace_predict"):
+            return trained.inplace_predict(X)  # a booster's predict takes only its own matrices
+        said = trained.predict(X) if hasattr(trained, "predict") else trained(X)
+        if hasattr(said, "detach"):  # a tensor
+            said = said.detach().cpu()
+        if hasattr(said, "columns"):
+            return said
+        said = np.asarray(said)
+        return said[:, 0] if said.shape[1:] == (1,) else said
+
+    def _scores(self, X: Any) -> Array:
+        said, task = np.asarray(self._said(X)), self.task
+        assert task is not None
+        if self.scores_as_ != "predict_proba" or not said.size:
+            return said
+        if (
+            said.min() < -1e-6
+            or said.max() > 1 + 1e-6
+            or (said.ndim == 1 and len(task.classes) > 2)
+        ):
+            raise GateUsageError(
+                f"The model predicts numbers from {said.min():.3g} to {said.max():.3g}, which are "
+                "neither labels nor a probability for each class. Apply a sigmoid or a softmax, "
+                'or for a regression, pass task="regression".'
+            )
+        if said.ndim == 1:
+            # Libraries give the probability of 1. Other labels have no such convention.
+            numbered = task.classes.tolist() in ([0, 1], [-1, 1])
+            second = numbered or task.require_positive("One column of probabilities")
+            return np.column_stack([1 - said, said] if second else [said, 1 - said])
+        if task.single_label and len(self.seen_) == said.shape[1] < len(task.classes):
+            wide = np.zeros((len(said), len(task.classes)), said.dtype)
+            wide[:, np.searchsorted(task.classes, self.seen_)] = said
+            return wide
+        return said
+
+    def _labels(self, X: Any) -> Array:
+        assert self.task is not None
+        return self.task.decode(self.task.decide(self._scores(X), None))
+
+
+def _rows_of(rows: Array, *parts: Any) -> tuple[Any, ...]:
+    return tuple(None if part is None else tables.take(part, rows) for part in parts)

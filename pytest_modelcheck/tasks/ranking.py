@@ -1,0 +1,52 @@
+"""Ranking: y is each row's relevance, and the groups are the queries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyRegressor
+
+from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.data.labels import plain
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks import outputs
+from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
+
+__tracebackhide__ = True
+
+
+class Ranking(Task):
+    """`predict` gives a score, and a query's rows are ranked from the highest to the lowest."""
+
+    name = "ranking"
+    estimator_type = "regressor"
+    tags = ("ranker",)
+    kinds = ("ranking",)
+    default_metric = segment_metric = "ndcg"
+    methods = PREDICT
+    continuous = True
+    needs_groups = True
+
+    @classmethod
+    def read(cls, y: Any, hints: Hints) -> Target:
+        relevance = plain(y, hints.name)
+        if relevance.ndim != 1 or relevance.dtype.kind not in "biuf" or relevance.min() < 0:
+            raise GateUsageError(
+                f"For ranking, {hints.name} must be each row's relevance: a number from 0 upwards."
+            )
+        return Target(cls(), relevance.astype(int) if relevance.dtype == bool else relevance.copy())
+
+    def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
+        if says == "classifier" and hasattr(model, "predict_proba"):  # its labels would all tie
+            return model.predict_proba(X) @ np.asarray(model.classes_, float)
+        return model.predict(X)
+
+    def standardise(
+        self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
+    ) -> Array:
+        return outputs.finite(outputs.shaped(raw, shape, name), name)
+
+    def constants(self) -> Iterator[Rival]:
+        yield "a random order", DummyRegressor  # tied rows score the mean over all their orders

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 import uuid
 from collections.abc import Mapping
@@ -136,8 +137,12 @@ class Result:
 def execute(job: Job, stores: Stores) -> Result:
     stores.turn_to(job.fold)
     with config_context(**job.config), np.errstate(**job.numpy_errors):
-        run = _Execution(job, stores)
-        return run.predict() if job.outputs is None else run.transform()
+        run, had_torch = _Execution(job, stores), "torch" in sys.modules
+        result = run.predict() if job.outputs is None else run.transform()
+    if had_torch or "torch" not in sys.modules:
+        return result
+    stores.chains.discard(job.keys)  # the fit itself imported PyTorch, too late to be seeded
+    return execute(job, stores)
 
 
 def filters_for(step: Step, filters: Filters) -> Filters:

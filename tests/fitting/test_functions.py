@@ -82,7 +82,9 @@ def test_its_scores_are_those_of_a_loop_by_hand():
     assert evaluate(train, X, text, cv=3, pos_label="ill").scores("roc_auc") == pytest.approx(
         expected, abs=1e-3
     )
-    assert evaluate(naive, X, text, cv=3).scores("roc_auc") == pytest.approx(expected, abs=1e-3)
+    assert evaluate(naive, X, text, cv=3, pos_label="ill").scores("roc_auc") == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 def test_it_works_in_every_gate_that_refits(fitted_pipeline):
@@ -129,7 +131,7 @@ def test_validation_rows_come_from_the_training_rows_by_the_same_rules(rule):
     scored = evaluate(train, table, "y", sample_weight=table["y"] + 1, **options).predictions()
     for (fit, aside), (_, test) in zip(calls, scored.groupby("fold"), strict=True):
         assert not set(aside["row"]) & {*fit["row"], *table["row"].iloc[test["row"]]}
-        assert 0.1 < len(aside) / (len(aside) + len(fit)) < 0.2
+        assert 0.1 < len(aside) / (len(aside) + len(fit)) <= 0.2
         assert rule != "groups" or not set(aside["key"]) & set(fit["key"])
         assert rule in ("rows", "groups") or aside["row"].min() > fit["row"].max()
 

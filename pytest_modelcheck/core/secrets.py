@@ -13,10 +13,16 @@ _WORDS = (
     r"|(?:api|access|account|private|secret|license)[_-]?key"
 )
 _NAME = re.compile(rf"(?:{_WORDS})$", re.IGNORECASE)
-# A user and its password, a token in the place of a user, or a setting such as `password=...`.
+# A user and its password in a URL or a driver's own form, a token in the place of a user, or a
+# setting such as `password=...` or `"password": "..."`.
 _CREDENTIAL = re.compile(
     r"(://[^\s:/@]{0,200}:)(?:(?!://)\S){1,500}(?=@)"
+    r"|(://[^\s:/@]{0,200}:)(?!\d+\b)[^\n/@]{1,100}(?=@)"
     r"|(://)[^\s:/@]{16,500}(?=@)"
+    r"|((?<![\w:/])\w{1,100}:)[^\s:/@]{1,200}(?=@(?:tcp|unix)\()"
+    r"|((?<![\w:/.])\w{1,100}/)[^\s:/@]{1,200}(?=@[\w./-]{1,200}:\d)"
+    rf"|((?:{_WORDS})=)\{{[^}}]{{0,500}}\}}"
+    rf"|((?:{_WORDS})['\"]\s*:\s*['\"])(?!\*\*\*)[^'\"]+"
     rf"|((?:{_WORDS}|[?&](?:sig|key)|signature)=['\"]?)(?!\*\*\*)[^\s&;,'\"\])]+",
     re.IGNORECASE,
 )
@@ -35,9 +41,9 @@ def is_secret_name(name: str) -> bool:
 
 def without_passwords(text: str) -> str:
     """The text, with stars for the credentials in its URLs and connection strings."""
-    if "://" not in text and "=" not in text:
+    if not any(mark in text for mark in "@=:"):
         return text
-    return _CREDENTIAL.sub(lambda found: (found[1] or found[2] or found[3]) + HIDDEN, text)
+    return _CREDENTIAL.sub(lambda found: next(filter(None, found.groups())) + HIDDEN, text)
 
 
 def without_tokens(text: str) -> str:

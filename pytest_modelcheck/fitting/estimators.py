@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from pytest_modelcheck.cache.libraries import package
+from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.fitting.functions import TrainingFunction
 
@@ -106,20 +106,32 @@ def search_space(search: Any) -> Any:
 
 
 def is_fitted(model: Any) -> bool:
+    """Whether it shows the usual signs of a fit. Not every fitted model of a user's does."""
     model = final_step(model)
-    if isinstance(model, BaseEstimator) and get_tags(model).requires_fit:
+    if callable(own_answer := getattr(model, "is_fitted", None)):  # CatBoost
+        return bool(own_answer())
+    says = hasattr(model, "__sklearn_is_fitted__") or package(type(model)) in LIBRARIES
+    if says and isinstance(model, BaseEstimator) and get_tags(model).requires_fit:
         try:
             check_is_fitted(model)
         except NotFittedError:
             return False
         return True
-    if callable(own_answer := getattr(model, "is_fitted", None)):  # CatBoost
-        return bool(own_answer())
     state = getattr(model, "__dict__", {})
-    if any(name.endswith("_") and not name.startswith("__") for name in state):
+    marks = [name for name in state if name.endswith("_") and not name.startswith("__")]
+    if marks and hasattr(model, "get_params"):  # a parameter such as lambda_ is no sign
+        marks = [name for name in marks if name not in model.get_params(deep=False)]
+    if any(_is_learned(state[name]) for name in marks):
         return True
     inner = (part for part in members(list(state.values()), {id(model)}) if evident_type(part))
     return not hasattr(model, "get_params") and any(map(is_fitted, inner))
+
+
+def _is_learned(value: Any) -> bool:
+    """Not so the placeholders that `__init__` may put under such names."""
+    if isinstance(value, BaseEstimator):
+        return is_fitted(value)
+    return bool(value) if isinstance(value, bool | list | dict | None) else True
 
 
 def learned(model: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def is_function(model: Any) -> bool:
 
 def is_booster(model: Any) -> bool:
     """What `lightgbm.train` and `xgboost.train` return."""
-    return package(type(model)) in ("lightgbm", "xgboost") and not hasattr(model, "fit")
+    return package(type(model)) in ("lightgbm", "xgboost") and type(model).__name__ == "Booster"
 
 
 class TrainingFunction(BaseEstimator):  # type: ignore[misc]

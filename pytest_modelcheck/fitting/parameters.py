@@ -112,7 +112,7 @@ def _estimator(estimator: Any, path: str, found: dict[str, Any]) -> None:
         return
     defaults = inspect.signature(type(estimator).__init__).parameters
     params = estimator.get_params(deep=False)
-    plain = {name: value for name, value in params.items() if not any(estimators.members(value))}
+    plain = {name: value for name, value in params.items() if not list(estimators.members(value))}
     library = package(type(estimator)) in LIBRARIES and not fingerprint(plain).user_code
     for name, value in params.items():
         here = f"{path}__{name}" if path else name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,13 +27,15 @@ def _nth(seed: int, number: int) -> int:
 
 
 def _dealt(seed: int, found: list[Any]) -> Iterator[int]:
-    """Members that stand side by side must differ. The first has the seed itself, and so do
-    splitters and those that hold other members."""
-    ids, number = set(map(id, found)), 0
+    """Members that stand side by side and would draw alike must differ. The first of each family
+    has the seed itself, and so do splitters and those that hold other members."""
+    ids, seen = set(map(id, found)), Counter[object]()
     for member in found:
         if hasattr(member, "fit") and len(ids.intersection(map(id, members(member)))) == 1:
-            yield _nth(seed, number)
-            number += 1
+            trees = type(member).__module__.startswith(("sklearn.tree", "sklearn.ensemble"))
+            family = "trees" if trees else type(member)
+            yield _nth(seed, seen[family])
+            seen[family] += 1
         else:
             yield seed
 

@@ -24,7 +24,8 @@ def refuse_too_many(folds: int) -> None:
         raise GateUsageError(f"cv has over {MOST_FOLDS:,} folds, the limit. Use k-fold instead.")
 
 
-def read_pairs(pairs: Iterable[Any], data: Dataset) -> tuple[Fold, ...]:
+def read_pairs(pairs: Iterable[Any], data: Dataset, *, by_hand: bool = True) -> tuple[Fold, ...]:
+    """`by_hand` says that the user's code made them, which may have confused labels with rows."""
     folds, rows = [], len(data)
     for number, pair in enumerate(pairs):
         refuse_too_many(number + 1)
@@ -34,7 +35,8 @@ def read_pairs(pairs: Iterable[Any], data: Dataset) -> tuple[Fold, ...]:
             raise GateUsageError(
                 f"Fold {number + 1} of cv is not a (train, test) pair of row numbers."
             ) from None
-        _refuse_index_labels((train, test), data, number)
+        if by_hand:
+            _refuse_index_labels((train, test), data, number)
         train, test = (_row_numbers(part, rows, number) for part in (train, test))
         trained = np.zeros(rows, bool)
         trained[train] = True
@@ -63,7 +65,10 @@ def _refuse_index_labels(parts: tuple[Any, Any], data: Dataset, number: int) -> 
         if values.ndim != 1 or values.dtype.kind not in "iu" or not np.isin(values, index).all():
             return False
         if isinstance(part, pd.Index):
-            return True
+            return (
+                not (isinstance(part, pd.RangeIndex) or part.is_monotonic_increasing)
+                or index.is_monotonic_increasing
+            )
         # A mask lists labels in the frame's own order, in which positions would not come by chance.
         in_order = np.array_equal(index[index.isin(values)], values)
         descents = int(np.count_nonzero(np.diff(values) < 0))
@@ -111,11 +116,13 @@ def refuse_training_on_the_future(folds: Folds, data: Dataset) -> None:
     """Folds that go by row order mean time order. X's own times must then bear that out."""
     if folds.by_time or not folds.time_ordered:
         return
+    parts = (part for part in (data.X, data.given_y, data.given_groups) if part is not None)
+    # A date that is the same in every row, or mostly missing, is in any order.
     found = [
-        times
-        for part in (data.X, data.given_y)
-        if part is not None
-        for times in columns.times(part)
+        (name, times)
+        for part in parts
+        for name, times in columns.times(part)
+        if np.isfinite(times).mean() > 0.5 and np.nanmin(times) < np.nanmax(times)
     ]
     # A table may have other dates, such as births, beside the one that orders it.
     if found and not any(_in_order(folds, times) for _, times in found):

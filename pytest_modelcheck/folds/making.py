@@ -54,7 +54,9 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
         if data.times is None:
             raise GateUsageError("TimeFolds needs each row's time. Pass time=.")
         checks.refuse_too_many(cv.n_splits)
-        return Folds(checks.read_pairs(cv.split_times(data.times, data.dated), data), "time")
+        return Folds(
+            checks.read_pairs(cv.split_times(data.times, data.dated), data, by_hand=False), "time"
+        )
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:
             raise GateUsageError(
@@ -137,7 +139,7 @@ def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             if hasattr(cv, "get_n_splits"):
                 checks.refuse_too_many(cv.get_n_splits(*arguments))
-            folds = checks.read_pairs(cv.split(*arguments), data)
+            folds = checks.read_pairs(cv.split(*arguments), data, by_hand=own)
     except GateUsageError:
         raise
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""A native booster that a fit starts from, as an estimator that can be fitted again."""
+"""A native booster, as an estimator that can be fitted again."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from sklearn.base import BaseEstimator
 from pytest_modelcheck.cache.libraries import package
 
 
-def starting_model(name: str, value: Any) -> Any:
-    """LightGBM's `init_model` and XGBoost's `xgb_model`, given as a booster or as its file."""
+def loaded(name: str, value: Any) -> Any:
+    """A fit parameter, with the booster in place of a file to start from."""
     library = {"init_model": "lightgbm", "xgb_model": "xgboost"}.get(name.rpartition("__")[2])
-    if library not in sys.modules or hasattr(value, "get_params"):
-        return value
-    if isinstance(value, str | os.PathLike):
-        value = sys.modules[library].Booster(model_file=value)
-    if package(type(value)) != library:
-        return value
-    if library == "lightgbm":
+    if library in sys.modules and isinstance(value, str | os.PathLike):
+        return sys.modules[library].Booster(model_file=value)
+    return value
+
+
+def as_estimator(value: Any) -> Any:
+    if package(type(value)) == "lightgbm":
         booster: Any = LightGBMBooster(value.params, value.current_iteration())
     else:
         booster = XGBoostBooster(value.save_config(), value.num_boosted_rounds())

@@ -1,10 +1,10 @@
-"""Checks that a copy of the model is the model that was handed in, less all that it has learned."""
+"""Checks that a copy of the model is the one handed in, less all that it has learned."""
 
 from __future__ import annotations
 
 import inspect
 from contextlib import suppress
-from copy import deepcopy
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,27 +14,43 @@ from pytest_modelcheck.cache.arrays import SCALARS
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import estimators
-from pytest_modelcheck.fitting.isolation import isolated
-from pytest_modelcheck.fitting.responses import respond
-from pytest_modelcheck.metrics.sample import Sample
-from pytest_modelcheck.metrics.scoring import resolve
 from pytest_modelcheck.safeguards import trials
-from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
+_SOME_SKILL = 0.1
+_BEYOND_PRETRAINING = 0.3
+
 
 def check_copy(model: Any, copy: Any, data: Dataset) -> bool:
     """Refuse a copy that lacks something, or keeps something. Says whether the model is fitted."""
-    fitted = estimators.is_fitted(model)
-    for original, copied in _pairs(model, copy):
-        fitted |= _refuse_lost(model, original, copied, data)
-        if package(type(original)) not in LIBRARIES:
-            _refuse_kept(model, original, copied, data)
-    return fitted
+    pairs = _pairs(model, copy)
+    for original, copied in pairs:
+        kind = type(original)
+        extra = _state(original).keys() - _state(copied).keys()
+        _refuse_lost(kind, [name for name in extra if inspect.isroutine(getattr(kind, name, None))])
+    own = [pair for pair in pairs if package(type(pair[0])) not in LIBRARIES]
+    if not own:
+        return estimators.is_fitted(model)
+    changed = [_changed(*pair) for pair in own]
+    marked = any(changed) or any(estimators.is_fitted(original) for original, _ in pairs)
+    stateful = [original for original, copied in own if _carries_state(copied)]
+    answers = (marked or bool(stateful)) and trials.answers(model, data) is not None
+    for (original, _), names in zip(own, changed, strict=True):
+        if not (answers or estimators.is_fitted(original)):  # so no fit made the difference
+            _refuse_lost(type(original), names)
+    learned = [part for part in stateful if estimators.is_fitted(part)]
+    if not learned and stateful and answers and (any(changed) or _has_learned(model, data)):
+        learned = stateful
+    if learned and (_keeps_a_model(learned[0]) or _remembers(copy, data)):
+        raise GateUsageError(
+            f"This {type(learned[0]).__name__} is fitted, and its copies keep state that fit "
+            "changes, so each fold would start from what it learned on the held-out rows. Pass an "
+            'unfitted one, build its parts in fit, or score it as it is with cv="prefit".'
+        )
+    return answers and (marked or bool(learned))
 
 
 def _pairs(original: Any, copy: Any) -> list[tuple[Any, Any]]:
@@ -56,102 +72,100 @@ def _state(member: Any) -> dict[str, Any]:
     return dict(getattr(member, "__dict__", {}))
 
 
-def _key(value: Any) -> str:
-    return fingerprint(value).key
-
-
-def _refuse_lost(model: Any, original: Any, copy: Any, data: Dataset) -> bool:
-    """Refuse what was set on the instance, which a copy lacks. True if a fit may have set it."""
-    fresh, kind = _state(copy), type(original)
-    state = {n: v for n, v in _state(original).items() if not (n[0] == "_" or n[-1] == "_")}
-    lost = [n for n in state.keys() - fresh.keys() if callable(getattr(kind, n, None))]
-    if not lost and package(kind) not in LIBRARIES:
-        before = {name: fresh.get(name, getattr(kind, name, None)) for name in state}
-        changed = [n for n, v in before.items() if type(v) in SCALARS and _key(v) != _key(state[n])]
-        if changed and (estimators.is_fitted(original) or _skill(model, data) is not None):
-            return True
-        lost = [name for name in changed if name in fresh or hasattr(kind, name)]
-    if lost:
+def _refuse_lost(kind: type, names: list[str]) -> None:
+    if public := [name for name in names if name[0] != "_" and name[-1] != "_"]:
         raise GateUsageError(
-            f"{min(lost)} was set on this {kind.__name__} after it was made, so the copies that "
-            "are fitted on each fold would lack it. Make it a parameter or a method of a "
-            'subclass, or score the object as it is with cv="prefit".'
-        )
-    return False
-
-
-def _refuse_kept(model: Any, original: Any, copy: Any, data: Dataset) -> None:
-    """Refuse a fitted model whose copy keeps state that a fit changes."""
-    kept = _state(copy)
-    if hasattr(copy, "get_params"):
-        kept = {name: value for name, value in kept.items() if _holds_state(value)}
-        fitted = estimators.is_fitted(original) or _state(original).keys() > _state(copy).keys()
-    elif not (fitted := estimators.is_fitted(original)):
-        first, second = _rebuilt(original), _rebuilt(original)
-        if first is not None and _key(first) == _key(second):
-            kept = {n: v for n, v in kept.items() if n not in first or _key(v) != _key(first[n])}
-            fitted = True
-        else:  # it starts from random weights, or from an object that it was given
-            fitted = bool(kept) and _has_learned(model, data)
-    if not (fitted and kept):
-        return
-    before = {name: _key(value) for name, value in kept.items()}
-    rows = trials.halves(data)[0][: trials.MOST_ROWS]
-    try:
-        trial = trials.fitted_on(model, data.X, data, rows, shuffled=True)
-    except Exception:  # it needs more rows or arguments, so nothing shows that the state stays
-        changed = list(before)
-    else:
-        after = [_state(m) for m in estimators.members(trial) if type(m) is type(copy)]
-        changed = [n for n, key in before.items() if any(_key(s.get(n)) != key for s in after)]
-    if changed:
-        raise GateUsageError(
-            f"This {type(original).__name__} is fitted, and its copies keep {changed[0]}, which "
-            "fit changes: each fold would start from what it learned on the held-out rows. Pass "
-            'an unfitted one, or score it as it is with cv="prefit".'
+            f"The copies of this {kind.__name__} that are fitted on each fold would not have its "
+            f"{min(public)}, since they get only the named arguments of __init__. Make it one of "
+            'those, or score the object as it is with cv="prefit".'
         )
 
 
-def _holds_state(value: Any) -> bool:
-    """Whether a parameter could carry learning through `clone`, which empties estimators."""
-    if isinstance(value, dict | list | tuple) and any(estimators.members(value)):
-        return False
-    return not (type(value) in SCALARS or inspect.isroutine(value) or hasattr(value, "get_params"))
+def _changed(original: Any, copy: Any) -> list[str]:
+    """The attributes that its code uses, and that a new instance would not have as they are."""
+    if estimators.is_fitted(original):
+        return []
+    has_params = hasattr(original, "get_params")
+    state, fresh = _state(original), _state(copy) if has_params else _rebuilt(original)
+    if fresh is None:
+        return []
+    given = original.get_params(deep=False) if has_params else {}
+    names = [n for n in state if n not in given and (n not in fresh or _differ(state[n], fresh[n]))]
+    if not names:
+        return []
+    # A time or a random start differs between any two instances.
+    again = _state(estimators.unfitted_copy(original)) if has_params else _rebuilt(original) or {}
+    used = {
+        word
+        for base in type(original).__mro__
+        for method in vars(base).values()
+        if isinstance(method, FunctionType) and package(base) not in LIBRARIES
+        for word in (*method.__code__.co_names, *method.__code__.co_consts)
+        if isinstance(word, str)
+    }
+    changed = [n for n in names if n in used and not _differ(fresh.get(n), again.get(n))]
+    # Without get_params, a copy has everything. Only what holds state can matter then.
+    return changed if has_params else [f"_{n}" for n in changed if _holds_state(state[n])]
+
+
+def _differ(a: Any, b: Any) -> bool:
+    return a is not b and fingerprint(a).key != fingerprint(b).key
 
 
 def _rebuilt(duck: Any) -> dict[str, Any] | None:
     """The state of a new instance, where plain arguments are enough to make one."""
     with suppress(Exception):
         state, names = _state(duck), inspect.signature(type(duck)).parameters
-        plain = {n: state[n] for n in names if n in state and type(state[n]) in SCALARS}
-        return _state(type(duck)(**plain))
+        return _state(
+            type(duck)(**{n: state[n] for n in names if n in state and type(state[n]) in SCALARS})
+        )
     return None
+
+
+def _carries_state(copy: Any) -> bool:
+    """Whether learning could come through the copy: in a parameter, or without those, anywhere."""
+    if not hasattr(copy, "get_params"):
+        return any(value is not None for value in _state(copy).values())
+    return any(map(_holds_state, copy.get_params(deep=False).values()))
+
+
+def _holds_state(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        named_steps = next(estimators.members(value), None) is not None
+        return bool(value) and not named_steps and not isinstance(value, tuple)
+    plain = type(value) in SCALARS or isinstance(value, np.random.RandomState | np.random.Generator)
+    return not (
+        plain or isinstance(value, type) or inspect.isroutine(value) or hasattr(value, "get_params")
+    )
+
+
+def _keeps_a_model(duck: Any) -> bool:
+    """Without get_params, its copies hold its fitted estimators, whatever fit does with them."""
+    inner = list(estimators.members(duck))[1:]
+    return not hasattr(duck, "get_params") and any(map(estimators.is_fitted, inner))
+
+
+def _remembers(copy: Any, data: Dataset) -> bool:
+    """Whether an earlier fit, on labels that say nothing, shows in what a later copy predicts."""
+    half, other = (rows[: trials.MOST_ROWS] for rows in trials.halves(data))
+    try:
+        misled = trials.fitted_on(copy, data.X, data, other, shuffled=True)
+        fits = [trials.fitted_on(start, data.X, data, half) for start in (copy, misled)]
+    except Exception:  # it needs more rows or arguments, so nothing shows that it starts afresh
+        return True
+    return _differ(*(trials.answers(fitted, data, scores_too=True) for fitted in fits))
 
 
 def _has_learned(model: Any, data: Dataset) -> bool:
-    """Whether it already does about as well on these rows as it does once fitted on them."""
-    if (before := _skill(model, data) or 0) < 0.1:
+    """Whether a model with no sign of a fit knows these rows as no pretraining would explain.
+
+    That is, fitting on them adds little, and it does far better than a model that must generalise.
+    """
+    if (before := trials.skill(model, data)) < _SOME_SKILL:
         return False
     with suppress(Exception):
-        after = _skill(trials.fitted_on(model, data.X, data, _rows(data)), data)
-        return before >= 0.8 * (after or 0)
+        rows = np.concatenate(trials.halves(data))[: trials.MOST_ROWS]
+        if before < 0.8 * trials.skill(trials.fitted_on(model, data.X, data, rows), data):
+            return False
+        return before > min(trials.plain_skill(data) + _BEYOND_PRETRAINING, 0.999)
     return True
-
-
-def _rows(data: Dataset) -> Array:
-    return np.concatenate(trials.halves(data))[: trials.MOST_ROWS]
-
-
-def _skill(model: Any, data: Dataset) -> float | None:
-    """The share of a constant's error that it removes as it is; None if it cannot predict."""
-    task, rows = data.target.task, _rows(data)
-    with suppress(Exception), isolated(0, []):
-        truth, metric = data.target.truth[rows], resolve(None, task, {})
-        said = respond(deepcopy(model), tables.take(data.X, rows), "predict", task, truth.shape)
-        assert said is not None
-        constant = np.broadcast_to(task.constant_response(truth, None, "predict"), said.shape)
-        errors = [
-            metric.perfect - metric(Sample.of(data, rows, r, "predict")) for r in (said, constant)
-        ]
-        return 1 - errors[0] / max(errors[1], 1e-12)
-    return None

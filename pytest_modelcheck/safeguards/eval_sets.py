@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.folds.folds import Folds
@@ -38,7 +39,9 @@ def refuse_scored_rows(data: Dataset, folds: Folds) -> None:
 
 
 def _tables(value: Any) -> Iterator[Any]:
-    if getattr(value, "shape", None):
+    if package(type(value)) == "catboost" and hasattr(value, "get_label"):  # a Pool
+        yield np.asarray(value.get_label())
+    elif getattr(value, "shape", None):
         yield value
     elif isinstance(value, list | tuple) and len(value) < _FEWEST_TELLING:
         for item in value:
@@ -59,6 +62,13 @@ def _rows_of(part: Any, data: Dataset) -> Array:
         return none
     if isinstance(part, pd.Series) and isinstance(y, pd.Series) and y.index.is_unique:
         rows: Array = y.index.get_indexer(part.index)
-    else:
-        rows = np.arange(len(data))[: part.shape[0]]
-    return rows if rows.min() >= 0 and np.array_equal(data.target.values(rows), part) else none
+        if rows.min() >= 0 and np.array_equal(data.target.values(rows), part):
+            return rows
+    if len(part.shape) > 1 or data.target.truth.ndim > 1:
+        return none
+    # A stretch of y itself, if it varies too much to recur by chance.
+    codes = pd.factorize(np.concatenate([data.target.values(), np.asarray(part)]))[0]
+    whole, stretch = (side.astype(np.int64) for side in np.split(codes, [len(data)]))
+    start, odd = divmod(whole.tobytes().find(stretch.tobytes()), whole.itemsize)
+    telling = np.count_nonzero(np.diff(stretch)) >= _FEWEST_TELLING
+    return np.arange(start, start + len(stretch)) if telling and not odd else none

@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import cache, partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -26,9 +27,11 @@ from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import is_booster
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.safeguards import boosters, trials
+from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
@@ -61,7 +64,7 @@ def refuse_seen(copy: Any, data: Dataset) -> None:
     parts = list(_parts(copy, lambda: data.X, data, set()))
     for name, value in data.params.items():
         last = partial(_before, copy, -1, lambda: data.X, data)
-        value = boosters.starting_model(name, value)
+        value = boosters.loaded(name, value)
         parts += _parts(value, last if isinstance(copy, Pipeline) else lambda: data.X, data, set())
     for part, X in parts:
         if _reproduced(copy, part, X, data):
@@ -85,6 +88,10 @@ def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tupl
     inner: list[tuple[Any, Input]] = []
     if isinstance(value, FrozenEstimator):
         yield value.estimator, X
+        # A selector's choice may be too random to reproduce, where its forest's answers are not.
+        inner = [(getattr(value.estimator, "estimator_", None), X)]
+    elif is_booster(value):
+        yield boosters.as_estimator(value), X
     elif (
         hasattr(type(value), "fit") and hasattr(value, "get_params") and estimators.is_fitted(value)
     ):
@@ -145,16 +152,27 @@ def _global_names(code: CodeType) -> frozenset[str]:
 
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
     def find() -> Any:
-        try:
-            with isolated(0, []):
-                return np.array([_refits_alike(part, X(), data)])
-        except Exception:  # it cannot even be fitted on these rows and labels
-            return np.array([False])
+        for source in (X, partial(_overheard, model, part, data)):
+            with suppress(Exception), isolated(0, []):
+                return np.array([_refits_alike(part, source(), data)])
+        return np.array([False])  # it cannot even be fitted on these rows and labels
 
     made_of = fingerprint([model, part])
     if made_of.user_code or data.X_print.user_code:
         return bool(find()[0])
     return bool(runtime().derived(("reproduced", made_of.key, data.key), find)[0])
+
+
+def _overheard(model: Any, part: Any, data: Dataset) -> Any:
+    """What the user's code hands to the part while the model is fitted on all the rows."""
+    with mock.patch.object(part, _method(part), wraps=getattr(part, _method(part))) as spy:
+        trials.fitted_on(model, data.X, data, np.arange(len(data)))
+    return next(c.args[0] for c in spy.call_args_list if tables.length(c.args[0]) == len(data))
+
+
+def _method(part: Any) -> str:
+    names = "predict_proba", "decision_function", "transform", "predict"
+    return next(name for name in names if hasattr(part, name))
 
 
 def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
@@ -165,11 +183,8 @@ def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
         X = X[list(names)]
     (half, other), everything = trials.halves(data), np.arange(len(data))
     probe = tables.take(X, other[: trials.MOST_ROWS])
-    method = next(
-        name
-        for name in ("predict_proba", "decision_function", "transform", "predict")
-        if hasattr(part, name)
-    )
+    method = _method(part)
+    getattr(part, method)(probe)
     with suppress(Exception):  # so few rows may be too few for it
         a, b = (
             fingerprint(
@@ -181,18 +196,38 @@ def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
         )
         if a.key == b.key and len(half) > _FEW_ROWS and not estimators.evident_type(part):
             return False  # it ignores y, so the larger fits are not needed
-    again = getattr(trials.fitted_on(part, X, data, everything), method)(probe)
+    refit = trials.fitted_on(part, X, data, everything)
 
-    def distance(fitted: Any) -> float:
-        a, b = (
-            found.toarray() if sparse.issparse(found) else np.asarray(found)
-            for found in (getattr(fitted, method)(probe), again)
-        )
+    def distance(fitted: Any, rows: Any = probe) -> Array:
+        """The mean over rows, and the median, which a part that saw only most rows still meets."""
+        a, b = (_dense(getattr(each, method)(rows)) for each in (fitted, refit))
         if a.shape != b.shape:
-            return np.inf
-        return float(np.nanmean(np.abs(a - b) if a.dtype.kind == "f" else a != b))
+            return np.full(2, np.inf)
+        gaps = np.nan_to_num(np.abs(a - b) if a.dtype.kind == "f" else a != b).reshape(len(a), -1)
+        return np.array([gaps.mean(), np.median(gaps.mean(axis=1))])
 
     own = distance(part)
-    if own > _CLOSE * distance(trials.fitted_on(part, X, data, half)) + 1e-12:
+    if not own.any() and not _same_arrays(part, refit):
+        return False  # two selectors, say, that came to one choice from different rows
+    # If half of the rows give the same part, then it carries nothing of the other half.
+    unseen = np.minimum(
+        distance(trials.fitted_on(part, X, data, half)),
+        distance(trials.fitted_on(part, X, data, other), tables.take(X, half[: trials.MOST_ROWS])),
+    )
+    if not (own < _CLOSE * unseen).any():
         return False
-    return own < _CLOSE * distance(trials.fitted_on(part, X, data, everything, shuffled=True))
+    misled = distance(trials.fitted_on(part, X, data, everything, shuffled=True))
+    return bool((own < _CLOSE * np.minimum(unseen, misled)).any())
+
+
+def _dense(values: Any) -> Array:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
+def _same_arrays(part: Any, refit: Any) -> bool:
+    learned = estimators.learned(refit)
+    return all(
+        np.allclose(value, learned[name], equal_nan=True)
+        for name, value in estimators.learned(part).items()
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f" and name in learned
+    )

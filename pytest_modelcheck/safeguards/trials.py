@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from copy import deepcopy
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import seeds
 from pytest_modelcheck.fitting.isolation import isolated
+from pytest_modelcheck.fitting.responses import respond
+from pytest_modelcheck.metrics.sample import Sample
+from pytest_modelcheck.metrics.scoring import resolve
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import interleave
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -29,3 +38,40 @@ def fitted_on(model: Any, X: Any, data: Dataset, rows: Array, *, shuffled: bool 
     with isolated(0, []):
         copy.fit(tables.take(X, rows), data.y(labelled) if data.target.task.supervised else None)
     return copy
+
+
+def _probe(data: Dataset) -> Array:
+    return halves(data)[1][:MOST_ROWS]
+
+
+def answers(model: Any, data: Dataset, *, scores_too: bool = False) -> list[Array] | None:
+    """What a copy of the model, as it is, says about some rows; None if it cannot answer."""
+    task, rows = data.target.task, _probe(data)
+    shape = data.target.truth[rows].shape
+    with suppress(Exception), isolated(0, []):
+        twin = deepcopy(model)
+        found = (respond(twin, tables.take(data.X, rows), m, task, shape) for m in task.methods)
+        said = (values for values in found if values is not None)
+        return list(said if scores_too else islice(said, 1)) or None
+    return None
+
+
+def skill(model: Any, data: Dataset) -> float:
+    """The share of a constant's error that it removes on those rows; 0 if that is not known."""
+    task, rows = data.target.task, _probe(data)
+    with suppress(Exception):
+        metric, (said,) = resolve(None, task, {}), answers(model, data) or []
+        constant = task.constant_response(data.target.truth[rows], None, "predict")
+        own, trivial = (
+            metric.perfect - metric(Sample.of(data, rows, response, "predict"))
+            for response in (said, np.broadcast_to(constant, said.shape))
+        )
+        return 1 - own / max(trivial, 1e-12)
+    return 0.0
+
+
+def plain_skill(data: Dataset) -> float:
+    """That of a small forest which has not seen those rows."""
+    kind = ExtraTreesRegressor if data.target.task.continuous else ExtraTreesClassifier
+    forest = make_pipeline(SimpleImputer(), kind(30))
+    return skill(fitted_on(forest, data.X, data, halves(data)[0][:MOST_ROWS]), data)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint, names_file
+from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import keys, tables
@@ -94,7 +95,7 @@ class Dataset:
 
     def snapshot(self) -> Dataset:
         """The data as it is now, for an evaluation that outlives the call that made it."""
-        kept: dict[str, Any] = {"params": copy.deepcopy(dict(self.params))}
+        kept: dict[str, Any] = {"params": {k: _private(v) for k, v in self.params.items()}}
         kept["taken"] = tables.duplicate(self.taken)
         if tables.size(self.X) <= _SNAPSHOT_BYTES:
             return replace(self, X=tables.duplicate(self.X), **kept)
@@ -143,7 +144,7 @@ class Dataset:
         value = self.params[name]
         if tables.length(value) == len(self):
             return tables.take(tables.sliceable(value, name), rows)
-        return copy.deepcopy(value)
+        return _private(value)
 
 
 def read_dataset(X: Any, y: Any, target: Target, given: Mapping[str, Any]) -> Dataset:
@@ -181,6 +182,13 @@ def read_dataset(X: Any, y: Any, target: Target, given: Mapping[str, Any]) -> Da
         )
         keys.refuse_repeated(np.asarray(data.ids))
     return data
+
+
+def _private(value: Any) -> Any:
+    if type(value) in (list, tuple) and value and package(type(value[0])) == "catboost":
+        return type(value)(map(_private, value))
+    pool = package(type(value)) == "catboost" and not hasattr(value, "fit")  # it cannot be copied
+    return value if pool else copy.deepcopy(value)
 
 
 def _threshold(given: Any, task: Task) -> float | None:

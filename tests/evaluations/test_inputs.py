@@ -342,7 +342,7 @@ def test_what_a_copy_would_remember_is_refused():
             return self.net.predict(X)
 
     assert evaluate(Wrapper(), X, y).scores().mean() < 0.62
-    with refused("copies keep net"):
+    with refused("copies keep state"):
         assert_cv_score(Wrapper().fit(X, y), X, y, 0.9)
 
 

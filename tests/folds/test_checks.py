@@ -16,7 +16,7 @@ TABLE = pd.DataFrame(
 y = rng.normal(size=120)
 DATED = {
     "index": TABLE.set_axis(DAYS),
-    "column": TABLE.assign(day=DAYS),
+    "column": TABLE.assign(day=DAYS, exported=DAYS[0]),
     "text": TABLE.assign(day=DAYS.strftime("%Y-%m-%d")),
     "panel": TABLE.assign(day=DAYS[:20].repeat(6)),
 }

@@ -1,5 +1,7 @@
 """What is judged is what was handed in, and its copies start from nothing."""
 
+import time
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,6 +13,7 @@ from pytest_modelcheck import (
     assert_cv_score,
     assert_learning_curve,
     assert_nested_cv_score,
+    assert_no_overfit_gap,
     assert_search_score,
 )
 
@@ -48,9 +51,9 @@ class Cutting(GaussianNB):
 def test_what_was_set_on_an_instance_is_not_dropped():
     model, inner = Cutting(), GaussianNB()
     model.cut, inner.predict = 2, np.zeros_like
-    with refused("cut was set on this Cutting"):
+    with refused("Cutting .* would not have its cut"):
         assert_cv_score(model, X, y, 0.9)
-    with refused("predict was set on this GaussianNB"):
+    with refused("GaussianNB .* would not have its predict"):
         assert_cv_score(VotingClassifier([("inner", inner)]), X, y, 0.9, cv=3)
 
 
@@ -90,7 +93,7 @@ class Holder(ClassifierMixin, BaseEstimator):
 def test_state_that_survives_the_copy_is_refused(make, cv):
     X, y = noise()
     failure(assert_cv_score, make(), X, y, 0.9, cv=cv)
-    with refused("its copies keep (known|memory)"):
+    with refused("its copies keep state"):
         assert_cv_score(make().fit(X, y), X, y, 0.9, cv=cv)
 
 
@@ -103,3 +106,51 @@ def test_what_fit_leaves_alone_or_was_learned_elsewhere_is_legal():
     assert_cv_score(Holder({b"elsewhere": 1}), X, y, 0.8)
     assert_cv_score(Rule({b"elsewhere": 1}).fit(X, y), X, y, 0.8)
     assert_cv_score(Memory(), X, y, 0.8)
+
+
+class Forwarding:
+    """Builds its parts in __init__, and every fit starts afresh."""
+
+    def __init__(self, smoothing=1e-9):
+        self.inner, self.made, self.losses_ = GaussianNB(var_smoothing=smoothing), time.time(), []
+
+    def fit(self, X, y):
+        self.inner.fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.inner.predict(X)
+
+
+class Tagged(Forwarding, ClassifierMixin, BaseEstimator):
+    def __init__(self, lambda_=1):
+        self.lambda_, self.coef_ = lambda_, None
+        super().__init__()
+
+
+def test_wrappers_are_fitted_only_once_they_answer():
+
+    assert_no_overfit_gap(Forwarding(1e-8), X, y)
+    assert_no_overfit_gap(Tagged(), X, y)
+    assert_cv_score(Tagged().fit(X, y), X, y, 0.9)
+    assert_cv_score(Tagged().fit(X, 1 - y), X, y, 0.9, cv=3)
+    assert "as it is" in failure(assert_cv_score, Tagged().fit(X, 1 - y), X, y, 0.9).headline
+
+
+def test_keywords_that_a_copy_does_not_get():
+    class Loose(Cutting):
+        def __init__(self, **settings):
+            super().__init__()
+            self.settings = settings
+
+        def get_params(self, deep=True):
+            return {}
+
+    with refused("would not have its settings"):
+        assert_cv_score(Loose(cut=2), X, y, 0.9)
+
+
+def test_a_trained_parameter_with_no_sign_of_a_fit():
+    X, y = noise()
+    with refused("copies keep state"):
+        assert_cv_score(Holder(dict(zip(map(bytes, X), y, strict=True))), X, y, 0.9)

@@ -32,6 +32,9 @@ def test_in_a_pipeline_the_labels_tell():
     params = {"stopping__eval_set": [(scale(X)[::3], y[::3])]}
     with refused("190 rows that are also scored"):
         evaluate(make_pipeline(StandardScaler(), Stopping()), X, y, params=params)
+    params = {"stopping__eval_set": [(scale(X)[300:400], y.to_numpy()[300:400])]}
+    with refused("100 rows that are also scored"):
+        evaluate(make_pipeline(StandardScaler(), Stopping()), X, y.to_numpy(), params=params)
 
 
 def test_rows_set_aside_or_never_scored_can():

@@ -6,7 +6,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -35,6 +35,11 @@ def in_a_closure(rows):
     return [FunctionTransformer(lambda X: fitted.predict_proba(X))]
 
 
+def on_some_columns(rows):
+    fitted = forest(rows[:, :9])
+    return [FunctionTransformer(lambda X: fitted.predict_proba(X[:, :9]))]
+
+
 def after_a_step(rows):
     return [PCA(40), FrozenEstimator(SelectKBest(k=5).fit(PCA(40).fit_transform(rows), y))]
 
@@ -44,6 +49,10 @@ STEPS = {
     "bound method": lambda rows: [FunctionTransformer(forest(rows).predict_proba)],
     "partial": lambda rows: [FunctionTransformer(partial(proba, forest(rows)))],
     "closure": in_a_closure,
+    "some columns": on_some_columns,
+    "random selector": lambda rows: [
+        FrozenEstimator(SelectFromModel(RandomForestClassifier(30)).fit(rows, y))
+    ],
     "after a step": after_a_step,
 }
 

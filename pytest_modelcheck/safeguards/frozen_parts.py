@@ -102,6 +102,14 @@ def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tupl
         inner = [(step, partial(_columns, names, X)) for _, step, names in value.transformers]
     else:
         inner = [(held, X) for held in _held(value)]
+        if isinstance(value, MethodType | FunctionType | partial):
+            # No fit reaches what a function holds, so it counts whether or not it looks fitted.
+            usable = (held for held, _ in inner if hasattr(type(held), "fit"))
+            yield from (
+                (held, X)
+                for held in usable
+                if not (hasattr(held, "get_params") and estimators.is_fitted(held))
+            )
     for held, own_X in inner:
         yield from _parts(held, own_X, data, seen)
 
@@ -152,7 +160,9 @@ def _global_names(code: CodeType) -> frozenset[str]:
 
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
     def find() -> Any:
-        for source in (X, partial(_overheard, model, part, data)):
+        # A part that cannot answer at all is a template, and is not worth a fit of the model.
+        overheard = [partial(_overheard, model, part, data)] * estimators.is_fitted(part)
+        for source in (X, *overheard):
             with suppress(Exception), isolated(0, []):
                 return np.array([_refits_alike(part, source(), data)])
         return np.array([False])  # it cannot even be fitted on these rows and labels

@@ -35,6 +35,15 @@ def in_a_closure(rows):
     return [FunctionTransformer(lambda X: fitted.predict_proba(X))]
 
 
+class Picker:
+    def fit(self, X, y):
+        self.kept = SelectKBest(k=5).fit(X, y).get_support()
+        return self
+
+    def transform(self, X):
+        return X[:, self.kept]
+
+
 def on_some_columns(rows):
     fitted = forest(rows[:, :9])
     return [FunctionTransformer(lambda X: fitted.predict_proba(X[:, :9]))]
@@ -49,6 +58,7 @@ STEPS = {
     "bound method": lambda rows: [FunctionTransformer(forest(rows).predict_proba)],
     "partial": lambda rows: [FunctionTransformer(partial(proba, forest(rows)))],
     "closure": in_a_closure,
+    "own selector": lambda rows: [FunctionTransformer(Picker().fit(rows, y).transform)],
     "some columns": on_some_columns,
     "random selector": lambda rows: [
         FrozenEstimator(SelectFromModel(RandomForestClassifier(30)).fit(rows, y))

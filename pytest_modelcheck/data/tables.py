@@ -80,12 +80,19 @@ def _own_cells(table: Any) -> Any:
                 table.isetitem(position, owned)
     elif isinstance(table, pd.Series | np.ndarray) and table.dtype == object:
         cells = np.asarray(table)
-        if any(issubclass(kind, _EDITABLE) for kind in set(map(type, cells.flat))):
+        if _editable(cells.ravel("K")):
             cells = _copy_cells(cells)
             if isinstance(table, np.ndarray):
                 return cells
             return pd.Series(cells, table.index, object, table.name)
     return table
+
+
+def _editable(cells: Array) -> bool:
+    # pandas tells a column of nothing but text and blanks far faster than a loop over types can.
+    if pd.api.types.infer_dtype(cells, skipna=True) == "string":
+        return False
+    return any(issubclass(kind, _EDITABLE) for kind in set(map(type, cells)))
 
 
 def size(value: Any) -> int:

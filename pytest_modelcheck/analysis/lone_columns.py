@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ import pandas as pd
 from scipy import sparse, stats
 
 from pytest_modelcheck.data import columns, tables, values
+from pytest_modelcheck.data.values import Column
+from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.stats import giveaway
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import scramble
@@ -17,34 +21,171 @@ from pytest_modelcheck.tasks.dataset import Dataset
 
 _MOST_ROWS = 20_000
 _MOST_SPARSE_COLUMNS = 500
+_ALPHA = 0.005
+"""How often luck may fail a default, over all columns."""
+_HIGHEST_DEFAULT = 0.999
 
 
-def scores(data: Dataset, ignore: Any) -> Iterator[tuple[str, float]]:
-    """Each column's name, and its balanced accuracy or R² on ranks."""
-    rows = _sample(data)
-    score = _scorer(data, rows)
-    for title, source in _columns(data, rows, ignore):
-        yield title, score(source)
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """One column of the target in the sampled rows, and those rows' groups."""
+
+    truth: Array
+    units: Array | None
+
+    @cached_property
+    def ranks(self) -> Array:
+        found: Array = stats.rankdata(self.truth)
+        return found
 
 
-def counted(data: Dataset) -> Array:
-    """The rows that have any weight."""
-    return np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+@dataclass(frozen=True)
+class Rule:
+    """One way in which a column may give the target away."""
+
+    label: str
+    """What is measured, with a place for the column's title."""
+    meaning: str
+    """What a high score says of the column."""
+    score: Callable[[Column, Sampled], float]
+    limit: float
+    room: float
+    """In a series, the share of the last known target's errors that an honest column makes."""
+    blank: float = np.nan
+    """The class that is missing in the honest column that this rule must allow for."""
 
 
-def persistence(data: Dataset) -> tuple[float, float]:
-    """The score of the last known target of each row's series, and that of the target itself."""
-    rows, every = _sample(data), counted(data)
-    score, target = _scorer(data, rows), data.target.truth.reshape(len(data), -1)[:, 0]
-    best = -np.inf
-    for series in _series(data, every, target[every]):
-        earlier = pd.Series(target[every], every, float).groupby(series).shift()
-        # A series' first row has no past, and must not make the others look unpredictable.
-        first, lag = earlier.isna().to_numpy(), earlier.to_numpy(copy=True)
-        if first.mean() < 0.5:
-            lag[first] = earlier.groupby(series).shift(-1).to_numpy()[first]
-            best = max(best, score(pd.Series(lag[np.searchsorted(every, rows)])))
-    return best, score(pd.Series(target[rows]))
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    rule: Rule
+    score: float
+    limit: float
+
+
+def _predicts_class(column: Column, y: Sampled) -> float:
+    score = giveaway.class_score(_bins(column), y.truth, y.units)
+    if column.kind == "text":
+        return score
+    return max(score, giveaway.neighbour_score(column.values, y.truth, y.units))
+
+
+def _predicts_number(column: Column, y: Sampled) -> float:
+    score = giveaway.rank_score(_bins(column), y.ranks, y.units)
+    if column.kind == "text" or y.units is None:
+        return score
+    return max(score, giveaway.trend_score(column.values, y.ranks, y.units))
+
+
+def _bins(column: Column) -> Array:
+    return column.codes() + 1 if column.kind == "text" else giveaway.binned(column.values)
+
+
+_PREDICTS = "predicts the target almost without error"
+# The first rule of each list is the one that a limit of the user's applies to.
+_FOR_CLASSES = (
+    Rule("balanced accuracy of {} alone", _PREDICTS, _predicts_class, 0.97, 1 / 4),
+    Rule(
+        "agreement of {} with the label",
+        "is nearly the label under other names: one of its values, or a blank, marks a class",
+        lambda column, y: giveaway.class_match(column.values, y.truth, y.units),
+        0.9,
+        1 / 2,
+    ),
+    Rule(
+        "share of one class for which {} is filled",
+        "is filled in for one class, and hardly ever for the other",
+        lambda column, y: giveaway.filled_share(~column.missing, y.truth, y.units),
+        0.5,
+        1 / 2,
+        blank=0,
+    ),
+)
+_FOR_NUMBERS = (
+    Rule("r2 on ranks of {} alone", _PREDICTS, _predicts_number, 0.97, 1 / 4),
+    Rule(
+        "agreement of {} with the target",
+        "equals the target, perhaps in another unit, in nearly all rows",
+        lambda column, y: giveaway.number_match(column.values, y.truth),
+        0.9,
+        1 / 2,
+    ),
+)
+
+
+class Search:
+    """A sample of one data set's rows, and the rules that suit its target."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.counted = data, np.flatnonzero(copies.counted([data]))
+        self.numeric = data.target.task.continuous
+        self.rules = _FOR_NUMBERS if self.numeric else _FOR_CLASSES
+        self.targets = data.target.truth.reshape(len(data), -1).T
+        self.rows = _sample(data, self.counted)
+
+    def findings(self, ignore: Any, limit: float | None, *, in_time: bool) -> list[Finding]:
+        """For each column and target, the first rule's score; without a `limit`, every rule's."""
+        found = []
+        units = None if self.data.groups is None else self.data.groups[self.rows]
+        sources = [(title, values.read(source)) for title, source in self._columns(ignore)]
+        for whole in self.targets:
+            y = Sampled(whole[self.rows], units)
+            lags = list(self._lags(whole)) if in_time and limit is None else []
+            for rule in self.rules if limit is None else self.rules[:1]:
+                most = self._default(rule, y, lags, len(sources)) if limit is None else limit
+                found += [Finding(title, rule, rule.score(c, y), most) for title, c in sources]
+        return found
+
+    def _default(self, rule: Rule, y: Sampled, lags: list[Array], width: int) -> float:
+        def score(cells: Array) -> float:
+            cells = np.where(cells == rule.blank, np.nan, cells)
+            return rule.score(values.read(pd.Series(cells)), y)
+
+        limit, ceiling = rule.limit, _HIGHEST_DEFAULT
+        if not self.numeric:
+            limit = max(limit, giveaway.luck(y.truth, _ALPHA / max(width * len(self.targets), 1)))
+        if lags:
+            # In a slow series, the last value predicts the next honestly. A leak does far better.
+            last, itself = max(map(score, lags)), score(y.truth)
+            limit = max(limit, 1 - (1 - last) * rule.room)
+            ceiling = max(ceiling, (last + itself) / 2 if last < itself else 0)
+        return min(limit, ceiling)
+
+    def _lags(self, whole: Array) -> Iterator[Array]:
+        """The last known target of each sampled row, for each way to tell series apart."""
+        every = self.counted
+        for series in _series(self.data, every, whole[every]):
+            earlier = pd.Series(whole[every], every, float).groupby(series).shift()
+            # A series' first row has no past, and must not make the others look unpredictable.
+            if (first := earlier.isna()).mean() < 0.5:
+                lag = earlier.mask(first, earlier.groupby(series).shift(-1))
+                yield lag.loc[self.rows].to_numpy()
+
+    def _columns(self, ignore: Any) -> Iterator[tuple[str, pd.Series]]:
+        X = tables.take(self.data.X, self.rows)
+        if sparse.issparse(X):
+            X, ignored = sparse.csc_array(X), columns.listed(ignore)
+            for index in self._covering(X):
+                if index not in ignored:
+                    yield columns.title(index), pd.Series(X[:, [index]].toarray().ravel())
+        elif (frame := columns.to_pandas(X)) is not None:
+            labels = columns.listed(ignore, frame)
+            skipped = {columns.find(frame, label, "ignore") for label in labels}
+            for position, (label, column) in enumerate(frame.items()):
+                if position not in skipped:
+                    yield (
+                        columns.title(f"column {label!r}" if isinstance(label, str) else label),
+                        column,
+                    )
+
+    def _covering(self, X: Any) -> Array:
+        """The sparse columns that fill most of some class. Zeros everywhere tell no class apart."""
+        cover, filled, places = np.zeros(X.shape[1]), X != 0, np.arange(len(self.rows))
+        for target in self.targets[:, self.rows]:
+            classes = pd.factorize(target != 0 if self.numeric else target)[0]
+            members = sparse.csr_array((1 / np.bincount(classes)[classes], (classes, places)))
+            cover = np.maximum(cover, (members @ filled).max(axis=0).toarray().ravel())
+        return np.argsort(-cover, kind="stable")[:_MOST_SPARSE_COLUMNS]
 
 
 def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
@@ -66,65 +207,12 @@ def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
                     yield codes
 
 
-def _scorer(data: Dataset, rows: Array) -> Callable[[pd.Series], float]:
-    targets = data.target.truth[rows].reshape(len(rows), -1).T
-    units = None if data.groups is None else data.groups[rows]
-    numeric = data.target.task.continuous
-    if numeric:
-        targets = stats.rankdata(targets, axis=1)
-
-    def score(source: pd.Series) -> float:
-        column = values.read(source)
-        ordered = column.kind != "text"
-        bins = giveaway.binned(column.values) if ordered else column.codes() + 1
-        by_bin = giveaway.rank_score if numeric else giveaway.class_score
-        found = [by_bin(bins, target, units) for target in targets]
-        if ordered and not numeric:
-            found += [giveaway.neighbour_score(column.values, target, units) for target in targets]
-        elif ordered and units is not None:
-            found += [giveaway.trend_score(column.values, target, units) for target in targets]
-        return max(found)
-
-    return score
-
-
-def _sample(data: Dataset) -> Array:
+def _sample(data: Dataset, rows: Array) -> Array:
     """Enough rows to judge a column, with all of a rare class's, in an order that says nothing."""
-    task, rows = data.target.task, counted(data)
     places = np.arange(len(rows))
-    chance: Any = _MOST_ROWS / len(rows)
-    if task.single_label and len(rows) > _MOST_ROWS:
-        truth = data.target.truth[rows]
-        chance = _MOST_ROWS / len(task.classes) / np.bincount(truth)[truth]
-    places = places[scramble(places) / 2.0**64 < chance]
+    if len(rows) > _MOST_ROWS:
+        strata = data.target.task.strata(data.target.truth[rows])
+        sizes = np.bincount(strata)
+        places = places[scramble(places) / 2.0**64 < _MOST_ROWS / len(sizes) / sizes[strata]]
     shuffled: Array = rows[places[np.argsort(scramble(places + len(rows)))]]
     return shuffled
-
-
-def _columns(data: Dataset, rows: Array, ignore: Any) -> Iterator[tuple[str, pd.Series]]:
-    X = tables.take(data.X, rows)
-    if sparse.issparse(X):
-        X, ignored = sparse.csc_array(X), columns.listed(ignore)
-        for index in _covering(X, data, rows):
-            if index not in ignored:
-                yield columns.title(index), pd.Series(X[:, [index]].toarray().ravel())
-    elif (frame := columns.to_pandas(X)) is not None:
-        skipped = {columns.find(frame, label, "ignore") for label in columns.listed(ignore, frame)}
-        for position, (label, column) in enumerate(frame.items()):
-            if position not in skipped:
-                yield (
-                    f"column {label!r}" if isinstance(label, str) else columns.title(label),
-                    column,
-                )
-
-
-def _covering(X: Any, data: Dataset, rows: Array) -> Array:
-    """The sparse columns that fill most of some class. Zeros everywhere tell no class apart."""
-    task, truth = data.target.task, data.target.truth[rows]
-    if task.single_label:
-        members = sparse.csr_array((np.ones(len(rows)), (truth, np.arange(len(rows)))))
-    else:
-        members = sparse.csr_array((truth.reshape(len(rows), -1) != 0).T.astype(float))
-    shares = sparse.diags(1 / np.maximum(members.sum(axis=1), 1)) @ members @ (X != 0)
-    cover = shares.max(axis=0).toarray().ravel()
-    return np.argsort(-cover, kind="stable")[:_MOST_SPARSE_COLUMNS]

@@ -8,23 +8,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pytest_modelcheck.analysis import links, surges
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import count, listing, number
 from pytest_modelcheck.data import columns, tables, values
 from pytest_modelcheck.data.values import FEWEST_NAMED, Column
 from pytest_modelcheck.stats import drift
+from pytest_modelcheck.stats.arrays import Array
 
-_ALPHA = 0.01
+_ALPHA = 0.005
+"""How often chance may fail each default rule, over all columns."""
+_DEFAULT_DISTANCE, _HIGHEST_DEFAULT = 0.1, 0.9
 _FEWEST_ROWS = 20
 _MOST_CODES = 20
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Those that the user gave. With none, the default rules apply."""
+
+    distance: float | None
+    psi: float | None
+
+    @property
+    def default(self) -> bool:
+        return self.distance is None and self.psi is None
+
+
+@dataclass(frozen=True)
 class Shift:
-    distance: float
-    noise: float
-    """The distance that chance rarely exceeds."""
+    measure: str
+    """What `size` is, as words that the column's title follows."""
+    size: float
+    limit: float
     story: str
+
+    @property
+    def holds(self) -> bool:
+        return self.size <= self.limit
+
+    @property
+    def severity(self) -> tuple[bool, float]:
+        return not self.holds, self.size / self.limit if self.limit else self.size
 
 
 @dataclass
@@ -32,10 +57,34 @@ class Compared:
     """One column, and each way in which it may have moved."""
 
     title: str
+    limits: Limits
     shifts: list[Shift] = field(default_factory=list)
+    distance: float = 0.0
+    """The largest of its distances, with `story` to say what moved."""
+    story: str = ""
+    psi: float | None = None
     note: str = ""
     skipped: bool = False
     """Its values are not meant to repeat, so only its missing share was compared."""
+
+    @property
+    def worst(self) -> Shift:
+        return max(self.shifts, key=lambda shift: shift.severity)
+
+    def moved(self, distance: float, noise: float, story: str) -> None:
+        """Record a distance, and the one that chance rarely exceeds."""
+        if distance >= self.distance:
+            self.distance, self.story = distance, story
+        limit = self.limits.distance
+        if limit is None:
+            limit = min(max(_DEFAULT_DISTANCE, noise), _HIGHEST_DEFAULT)
+        if self.limits.default or self.limits.distance is not None:
+            self.shifts.append(Shift("drift in", distance, limit, story))
+
+    def replaced(self, story: str) -> None:
+        """Record that there is nothing alike to compare, which no limit allows."""
+        self.distance, self.story = 1.0, story
+        self.shifts.append(Shift("drift in", 1.0, self.limits.distance or _DEFAULT_DISTANCE, story))
 
     def skip(self, reason: str) -> None:
         self.skipped = True
@@ -64,7 +113,9 @@ def lone_arrays(*sides: Any) -> bool:
     return any(len(getattr(side, "shape", ())) < 2 and not isinstance(side, dict) for side in sides)
 
 
-def compare(before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool) -> list[Compared]:
+def compare(
+    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool, limits: Limits
+) -> list[Compared]:
     single = bare and before.shape[1] == after.shape[1] == 1
     partners = {0: 0} if single else dict(columns.pair(before, after))
     ours, theirs = before.columns.tolist(), after.columns.tolist()
@@ -74,42 +125,83 @@ def compare(before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool) 
         side = int(str(label) in columns.names(after))
         position = columns.find((before, after)[side], label, "ignore")
         places = [place for place in places if place[side] != position]
-    found = []
+    found, steady = [], []
+    rows = [links.sample(len(side), before.shape[1]) for side in (before, after)]
     for i, j in places:
         labels = [side[k] for side, k in ((ours, i), (theirs, j)) if k is not None]
         label = next((name for name in labels if not isinstance(name, int)), labels[0])
-        column = Compared(
-            "the values" if single and isinstance(label, int) else columns.title(label)
-        )
+        title = "the values" if single and isinstance(label, int) else columns.title(label)
+        found.append(column := Compared(title, limits))
         if i is None or j is None:
-            column.shifts.append(Shift(1.0, 0.0, "is new" if i is None else "is gone"))
-        else:
-            a, b = values.read(before.iloc[:, i]), values.read(after.iloc[:, j])
-            _measure(column, a, b, _ALPHA / len(places), single)
-        found.append(column)
+            column.replaced("is new" if i is None else "is gone")
+            continue
+        a, b = values.read(before.iloc[:, i]), values.read(after.iloc[:, j])
+        pair = _measure(column, a, b, _ALPHA / len(places), single)
+        if pair and limits.default and column.worst.holds:
+            steady.append((column, links.ranks(*pair, rows)))
+    for link in links.broken([ranks for _, ranks in steady], _ALPHA):
+        story = (
+            f"has a rank correlation of {link.now:.2f} with {steady[link.partner][0].title}, from "
+            f"{link.was:.2f}, though each looks as it did. A join may have paired the wrong rows."
+        )
+        shift = Shift("change in a correlation of", abs(link.now - link.was), link.limit, story)
+        steady[link.column][0].shifts.append(shift)
     return found
 
 
-def _measure(column: Compared, a: Column, b: Column, alpha: float, single: bool) -> None:
+def _measure(
+    column: Compared, a: Column, b: Column, alpha: float, single: bool
+) -> tuple[Column, Column] | None:
+    """Record the column's shifts. Returns both sides on one scale, if their values compare."""
     was, now = float(a.missing.mean()), float(b.missing.mean())
-    story = f"is missing in {now:.1%} of rows, from {was:.1%}"
-    column.shifts.append(Shift(abs(now - was), drift.chance(len(a), len(b), alpha), story))
-    if 1 in (was, now):
-        return
-    if a.kind != b.kind:
-        column.shifts.append(Shift(1.0, 0.0, f"changed type, from {a.kind} to {b.kind}"))
-        return
-    if a.kind == "number" and not single and a.is_id() and b.is_id():
+    column.moved(abs(now - was), drift.chance(len(a), len(b), alpha), _share("missing", was, now))
+    alike = 1 not in (was, now)
+    if alike and a.kind != b.kind:
+        column.replaced(f"changed type, from {a.kind} to {b.kind}")
+        return None
+    if alike and a.kind == "number" and not single and a.is_id() and b.is_id():
         column.skip("looks like an id")
-        return
-    a, b = values.on_one_scale(a, b)
+    elif alike:
+        a, b = values.on_one_scale(a, b)
+        _measure_values(column, a, b, alpha)
+    alike = alike and not column.skipped
+    if column.limits.psi is not None:
+        column.psi = _stability_index(a, b, alike)
+        column.shifts.append(Shift("PSI of", column.psi, column.limits.psi, column.story))
+    look = column.limits.default and column.worst.holds
+    if look and (surge := surges.largest(a, b, alpha, labels=single, values=alike)):
+        size, story = abs(surge.now - surge.was), _share(surge.what, surge.was, surge.now)
+        column.shifts.append(Shift("change in a share of", size, surge.limit, story))
+    return (a, b) if alike else None
+
+
+def _share(what: str, was: float, now: float) -> str:
+    return f"is {what} in {now:.1%} of rows, from {was:.1%}"
+
+
+def _stability_index(a: Column, b: Column, alike: bool) -> float:
+    x, y = a.known, b.known
+    if not alike:
+        old, new = np.array([[len(x)], [len(y)]])
+    else:
+        old, new = _counts(x, y)[1:] if a.kind == "text" else drift.decile_counts(x, y)
+    return drift.stability_index(np.append(old, len(a) - len(x)), np.append(new, len(b) - len(y)))
+
+
+def _counts(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """The distinct values, and their rows on each side."""
+    codes, distinct = pd.factorize(np.concatenate([x, y]))
+    old, new = (np.bincount(part, minlength=len(distinct)) for part in np.split(codes, [len(x)]))
+    return distinct, old, new
+
+
+def _measure_values(column: Compared, a: Column, b: Column, alpha: float) -> None:
     if a.kind != "text":
         x, y = a.known, b.known
         story = f"has median {_median(b)}, from {_median(a)}"
         if a.kind == "number":
             story += f", and sd {_spread(b)}, from {_spread(a)}"
-        noise = drift.chance(len(x), len(y), alpha)
-        column.shifts.append(Shift(drift.kolmogorov_smirnov(x, y), noise, story))
+        column.moved(drift.kolmogorov_smirnov(x, y), drift.chance(len(x), len(y), alpha), story)
         if (a.kind == "number" and not a.whole) or len(pd.unique(x[:10_000])) > _MOST_CODES:
             return
     _measure_shares(column, a, b, alpha)
@@ -117,22 +209,19 @@ def _measure(column: Compared, a: Column, b: Column, alpha: float, single: bool)
 
 def _measure_shares(column: Compared, a: Column, b: Column, alpha: float) -> None:
     x, y = a.known, b.known
-    codes, distinct = pd.factorize(np.concatenate([x, y]))
-    old, new = (np.bincount(part, minlength=len(distinct)) for part in np.split(codes, [len(x)]))
+    distinct, old, new = _counts(x, y)
     if a.kind == "text" and (old == 1).sum() > 0.9 * len(x) and (new == 1).sum() > 0.9 * len(y):
         column.skip("is ids or free text")
         return
 
     def show(code: int) -> str:
-        side = a if old[code] else b
-        return side.show(int((side.values == distinct[code]).argmax()))
+        return (a if old[code] else b).show_value(distinct[code])
 
     moves = np.abs(new / len(y) - old / len(x)) * (old + new >= FEWEST_NAMED)
     story = "has moved among its rare values"
     if moves[moved := int(moves.argmax())]:
-        shares = f"{new[moved] / len(y):.1%} of rows, from {old[moved] / len(x):.1%}"
-        story = f"is {show(moved)} in {shares}"
-    column.shifts.append(Shift(*drift.total_variation(old, new, alpha), story))
+        story = _share(show(moved), old[moved] / len(x), new[moved] / len(y))
+    column.moved(*drift.total_variation(old, new, alpha), story)
     if a.kind == "text" and len(unseen := np.flatnonzero(old == 0)):
         common = unseen[np.argsort(-new[unseen], kind="stable")[:4]]
         examples = listing(show(code) for code in common if new[code] >= FEWEST_NAMED)
@@ -147,7 +236,7 @@ def _median(column: Column) -> str:
     middle = float(np.partition(known, len(known) // 2)[len(known) // 2])
     if column.kind == "number":
         return number(middle)
-    return column.show(int((column.values == middle).argmax()))
+    return column.show_value(middle)
 
 
 def _spread(column: Column) -> str:

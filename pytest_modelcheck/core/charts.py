@@ -37,6 +37,8 @@ class Chart:
     """Positions to point out: the failing bars, or the current value on a curve."""
     diagonal: bool = False
     """Draw y = x, as on ROC and reliability curves."""
+    limits: Sequence[float] = ()
+    """Each bar's own limit, one for each tick, where no one rule holds for them all."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Chart:

@@ -92,6 +92,10 @@ class Column:
             return str(self.source.iloc[row])
         return str(self.precision.type(value + 0.0)).removesuffix(".0")
 
+    def show_value(self, value: float) -> str:
+        """One of `values`, as messages write it."""
+        return self.show(int((self.values == value).argmax()))
+
     def is_id(self) -> bool:
         """All different, and either single words or whole numbers packed too closely for chance."""
         known = self.known

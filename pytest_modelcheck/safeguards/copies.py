@@ -33,7 +33,7 @@ def _bits(numbers: Any, precision: Any = np.float32) -> Array:
 
 
 def _hash_numbers(matrix: Array, positions: Array) -> Array:
-    salt, step = scramble(positions), max(1, 2**16 // len(positions))
+    salt, step = scramble(positions), 2**16 // max(len(positions), 1) + 1
     return np.concatenate(
         [
             scramble(_bits(matrix[start : start + step]) ^ salt).sum(axis=1, dtype=np.uint64)
@@ -42,7 +42,7 @@ def _hash_numbers(matrix: Array, positions: Array) -> Array:
     )
 
 
-def _cells(sides: list[Column]) -> Array:
+def cells(sides: list[Column]) -> Array:
     """One column of each table in turn, as integers that are equal where the values are."""
     precision = min(np.dtype(np.float32), *(side.precision for side in sides))
     found = []
@@ -51,20 +51,20 @@ def _cells(sides: list[Column]) -> Array:
             found.append(_bits(side.values, precision))
             continue
         if side.kind == "text":
-            cells = pd.util.hash_array(side.labels, categorize=False)
+            hashes = pd.util.hash_array(side.labels, categorize=False)
             if any(other.kind == "number" for other in sides):  # a file drops the quotes of "17"
                 numbers = pd.to_numeric(side.labels, errors="coerce")
-                cells = np.where(np.isnan(numbers), cells, _bits(numbers, precision))
-            cells = cells[np.nan_to_num(side.values).astype(np.intp)]
+                hashes = np.where(np.isnan(numbers), hashes, _bits(numbers, precision))
+            hashes = hashes[np.nan_to_num(side.values).astype(np.intp)]
         else:
-            cells = side.values.view(np.uint64)
-        found.append(np.where(side.missing, _bits([np.nan]), cells))
+            hashes = side.values.view(np.uint64)
+        found.append(np.where(side.missing, _bits([np.nan]), hashes))
     return np.concatenate(found)
 
 
 def _hash_sparse(part: Any, start: int) -> Array:
-    cells = scramble(_bits(part.data) ^ scramble(part.indices + start))
-    running = np.append(np.uint64(0), np.cumsum(cells * (part.data != 0), dtype=np.uint64))
+    hashes = scramble(_bits(part.data) ^ scramble(part.indices + start))
+    running = np.append(np.uint64(0), np.cumsum(hashes * (part.data != 0), dtype=np.uint64))
     return np.diff(running.take(np.asarray(part.indptr, np.intp)))
 
 
@@ -81,7 +81,7 @@ def _blocks(found: list[Any]) -> Iterator[Array]:
             yield np.concatenate([_hash_numbers(p.to_numpy(_common(p)), positions) for p in parts])
         else:
             hashes = (
-                scramble(_cells([values.read(part.iloc[:, i]) for part in parts]) ^ salt)
+                scramble(cells([values.read(part.iloc[:, i]) for part in parts]) ^ salt)
                 for i, salt in enumerate(scramble(positions))
             )
             yield sum(hashes, next(hashes))
@@ -98,7 +98,7 @@ def _table(X: Any) -> Any:
     return X if sparse.issparse(X) else columns.as_table(X)
 
 
-def _comparable(sets: Sequence[Dataset], *, keep_ids: bool = False) -> list[Any]:
+def comparable(sets: Sequence[Dataset], *, keep_ids: bool = False) -> list[Any]:
     """Each X with the same columns in the same form, less any ids; none if there are no such."""
     found = [_table(data.X) for data in sets]
     if any(X is None for X in found):
@@ -130,7 +130,7 @@ def _telling(X: Any) -> bool:
     return bool(rich.sum() > len(column) / 2)
 
 
-def _counted(sets: Sequence[Dataset]) -> Array:
+def counted(sets: Sequence[Dataset]) -> Array:
     """Which rows of each set in turn have any weight."""
     return np.concatenate(
         [np.ones(len(data), bool) if data.weights is None else data.weights > 0 for data in sets]
@@ -140,23 +140,23 @@ def _counted(sets: Sequence[Dataset]) -> Array:
 def _hashes(sets: Sequence[Dataset], found: list[Any]) -> list[Array]:
     """The blocks' hashes and then y's, for the rows that count; none if every row is different."""
     blocks: list[Array] = []
-    counted = _counted(sets)
+    kept = counted(sets)
     for block in _blocks(found) if found else ():
-        blocks.append(block[counted])
+        blocks.append(block[kept])
         if len(blocks) == 1 and len(pd.unique(blocks[0])) == len(blocks[0]):
             return []
-    truth = np.concatenate([data.target.truth for data in sets])[counted]
+    truth = np.concatenate([data.target.truth for data in sets])[kept]
     truth = truth.reshape(len(truth), -1)
     return [*blocks, _hash_numbers(truth, np.arange(truth.shape[1]) + 2**40)] if blocks else []
 
 
 def _twins(sets: Sequence[Dataset]) -> Array | None:
-    found = _comparable(sets)
+    found = comparable(sets)
     hashes = _hashes(sets, found) if found and _telling(found[0]) else []
     if not hashes or (among_counted := twins(hashes[:-1], hashes[-1])) is None:
         return None
-    marks = np.full(len(counted := _counted(sets)), -1, among_counted.dtype)
-    marks[counted] = among_counted
+    marks = np.full(len(kept := counted(sets)), -1, among_counted.dtype)
+    marks[kept] = among_counted
     return marks
 
 
@@ -164,9 +164,9 @@ def mostly_shared(test: Dataset, train: Dataset) -> bool:
     """Whether one set is largely part of the other, beyond the repeats that training has itself."""
 
     def find() -> Array:
-        if not (hashes := _hashes([test, train], _comparable([test, train], keep_ids=True))):
+        if not (hashes := _hashes([test, train], comparable([test, train], keep_ids=True))):
             return np.array([False])
-        tested, trained = np.split(sum(hashes[1:], hashes[0]), [_counted([test]).sum()])
+        tested, trained = np.split(sum(hashes[1:], hashes[0]), [counted([test]).sum()])
         repeats = pd.Series(trained).duplicated(keep=False).mean()
         shared = pd.Series(tested).isin(trained).sum() / min(len(tested), len(trained))
         return np.array([min(shared, 1) > 0.5 + repeats])
@@ -183,7 +183,7 @@ def _stored(what: object, sets: Sequence[Dataset], find: Callable[[], Array]) ->
     if any(data.X_print.user_code for data in sets):
         return find()
     keys = [(data.X_print.key, data.target.key) for data in sets]
-    weightless = fingerprint(np.flatnonzero(~_counted(sets))).key
+    weightless = fingerprint(np.flatnonzero(~counted(sets))).key
     found: Array = runtime().derived((what, keys, weightless), checked)
     return found
 

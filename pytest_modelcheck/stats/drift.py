@@ -8,6 +8,9 @@ import numpy as np
 
 from pytest_modelcheck.stats.arrays import Array
 
+_DECILES = np.arange(1, 10) / 10
+_EMPTY_SHARE = 1e-4
+
 
 def chance(n: int, m: int, alpha: float) -> float:
     """A gap between two shares, or two distribution functions, that chance rarely exceeds."""
@@ -43,6 +46,26 @@ def total_variation(a: Array, b: Array, alpha: float) -> tuple[float, float]:
         distance = max(distance, _confirmed_shift(a, b))
         noise = max(noise, chance(n // 2 + 1, m // 2 + 1, 2 * alpha))
     return float(distance), float(noise)
+
+
+def decile_counts(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rows of each sample up to each decile of the first, and above the last.
+
+    A value that fills several deciles is a bin of its own, or a move from it could go unseen.
+    """
+    finite = a[np.isfinite(a)]
+    edges, repeats = np.unique(
+        np.quantile(finite if len(finite) else 0, _DECILES), return_counts=True
+    )
+    edges = np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf))
+    old, new = (np.bincount(np.searchsorted(edges, x), minlength=len(edges) + 1) for x in (a, b))
+    return old, new
+
+
+def stability_index(a: Array, b: Array) -> float:
+    """The population stability index, given counts. An empty bin gets a small share."""
+    p, q = (np.where(side > 0, side / side.sum(), _EMPTY_SHARE) for side in (a, b))
+    return float(((q - p) * np.log(q / p)).sum())
 
 
 def _confirmed_shift(a: Array, b: Array) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import pandas as pd
 from scipy import signal, stats
 
 from pytest_modelcheck.stats.arrays import Array
@@ -12,6 +13,9 @@ _ROWS_PER_BIN = 5
 _MOST_FOR_PERIOD = 300_000
 _FEWEST_FOR_CLASSES = 20
 _FEWEST_FOR_NUMBERS = 8
+_FEWEST_FILLED = 10
+_STRAY_SHARE = 0.01
+_SAME_SLOPE = 0.001
 
 
 def binned(values: Array) -> Array:
@@ -62,7 +66,7 @@ def neighbour_score(values: Array, truth: Array, units: Array | None) -> float:
     known = np.flatnonzero(np.isfinite(values))
     order = known[np.argsort(values[known], kind="stable")]
     starts = np.diff(order if units is None else units[order], prepend=-1) != 0
-    if starts.sum() < 2 or (units is not None and _too_few(truth, units, _FEWEST_FOR_CLASSES)):
+    if starts.sum() < 2 or _too_few(truth, units, _FEWEST_FOR_CLASSES):
         return 0.0
     bounds, run = np.append(np.flatnonzero(starts), len(order)), np.cumsum(starts) - 1
     before, after = bounds[run] - 1, bounds[run + 1]
@@ -99,6 +103,61 @@ def trend_score(values: Array, ranks: Array, units: Array) -> float:
     return float(score * known.mean())
 
 
+def class_match(values: Array, truth: Array, units: Array | None) -> float:
+    """The balanced accuracy of reading the column as the label, with one value for each class.
+
+    Of two classes, one may have all other values. Missing is a value like any other. A strong
+    measurement spreads each class over many values, and so scores low.
+    """
+    truth, codes = pd.factorize(truth)[0], pd.factorize(values, use_na_sentinel=False)[0]
+    sizes = np.bincount(truth)
+    if len(sizes) < 2 or _too_few(truth, units, _FEWEST_FOR_CLASSES):
+        return 0.0
+    if len(sizes) == 2:
+        gaps = np.bincount(codes, np.where(truth, 1, -1) / sizes[truth])
+        return float(1 + np.abs(gaps).max()) / 2
+    cells, counts = np.unique(codes * len(sizes) + truth, return_counts=True)
+    value, label = np.divmod(cells, len(sizes))
+    shares = counts / sizes[label]
+    best = np.argsort(-shares, kind="stable")
+    for side in (label, value):  # each class takes its commonest value, and no two take the same
+        best = best[np.sort(np.unique(side[best], return_index=True)[1])]
+    return float(shares[best].sum() / len(sizes))
+
+
+def number_match(values: Array, target: Array) -> float:
+    """About the share of rows in which the column is the target, in any unit and from any zero.
+
+    Such rows lie on one line, so pairs of them have one slope. Pairs with equal targets are left
+    out, or a target that is mostly zero would match every column that is too.
+    """
+    run = np.diff(target)
+    with np.errstate(invalid="ignore", over="ignore"):
+        slopes = np.diff(values)[run != 0] / run[run != 0]
+    if not len(known := slopes[np.isfinite(slopes) & (slopes != 0)]):
+        return 0.0
+    slope = np.partition(known, len(known) // 2)[len(known) // 2]
+    return float(np.sqrt((np.abs(known - slope) < _SAME_SLOPE * abs(slope)).sum() / len(slopes)))
+
+
+def filled_share(filled: Array, truth: Array, units: Array | None) -> float:
+    """The share of one of two classes that has a value, if the other hardly ever has."""
+    if filled.all() or _too_few(truth, units, _FEWEST_FOR_CLASSES):
+        return 0.0
+    sizes = np.bincount(truth)
+    rows, sizes = np.bincount(truth, filled)[sizes > 0], sizes[sizes > 0]
+    shares = rows / sizes
+    if len(sizes) != 2 or shares.min() > _STRAY_SHARE or rows[shares.argmax()] < _FEWEST_FILLED:
+        return 0.0
+    return float(shares.max())
+
+
+def luck(truth: Array, alpha: float) -> float:
+    """A balanced accuracy that guessing rarely exceeds, by Hoeffding's bound."""
+    sizes = np.unique(truth, return_counts=True)[1]
+    return float(1 + np.sqrt(np.log(1 / alpha) * (1 / sizes).sum() / 2)) / len(sizes)
+
+
 def period(target: Array) -> int:
     """How many rows apart the target is most like itself: a season, or a panel's width."""
     ranks = stats.rankdata(target[:_MOST_FOR_PERIOD])
@@ -121,6 +180,8 @@ def _correlation(pair: list[Array]) -> float:
     return float((a @ b) ** 2 / ((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
 
 
-def _too_few(target: Array, units: Array, fewest: int) -> bool:
+def _too_few(target: Array, units: Array | None, fewest: int) -> bool:
     """With one target for each of a few groups, any trait of the groups may follow it by chance."""
-    return int(np.count_nonzero(np.bincount(units))) < fewest and not _inside(target, units).any()
+    if units is None or np.count_nonzero(np.bincount(units)) >= fewest:
+        return False
+    return not _inside(target, units).any()

@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from pytest_modelcheck.analysis import shifts
-from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count
+from pytest_modelcheck.gates.data.bars import bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 
 __tracebackhide__ = True
 
-_DEFAULT_DISTANCE = 0.1
 _MOST_SHOWN = 12
 
 
@@ -25,66 +24,60 @@ def assert_no_drift(
     current: Any,
     *,
     max_distance: float | None = None,
+    max_psi: float | None = None,
     ignore: Iterable[Any] = (),
     name: str | None = None,
 ) -> GateResult:
     """Assert that no column's distribution has moved. Both are tables, or single arrays.
 
-    A distance runs from 0 to 1: Kolmogorov-Smirnov for numbers and times, total variation for
-    categories, the change in the share of missing values, and 1 for an added or lost column.
+    With no limit given, it fails on a distance over 0.1, on a value or a tail whose share has
+    doubled or halved, and on two columns whose correlation has changed, each beyond chance.
+    Limits that are given replace all three. An added, lost or retyped column always fails.
 
     Args:
-        max_distance: By default 0.1, or for small samples what chance alone could give.
+        max_distance: From 0 to 1: Kolmogorov-Smirnov for numbers and times, total variation for
+            categories, and the change in the share of missing values.
+        max_psi: The population stability index, over the reference's deciles or categories.
         ignore: Columns that are meant to move, such as a date.
 
     Example:
         assert_no_drift(X_train, X_last_week, ignore=["date"])
     """
-    limit = None if max_distance is None else allowance("max_distance", max_distance, 1)
+    limits = shifts.Limits(
+        None if max_distance is None else allowance("max_distance", max_distance, 1),
+        None if max_psi is None else allowance("max_psi", max_psi),
+    )
     before, after = shifts.table(reference, "reference"), shifts.table(current, "current")
-    compared = shifts.compare(before, after, ignore, shifts.lone_arrays(reference, current))
-
-    checks, stories = [], {}
-    for column in compared:
-        options = [
-            (Check(f"drift in {column.title}", s.distance, "<=", _limit(limit, s)), s.story)
-            for s in column.shifts
-        ]
-        check, story = max(options, key=lambda option: (not option[0].holds, option[0].value))
-        checks.append((check, column.title))
-        stories[column.title] = story
-    if all(column.skipped for column in compared) and all(check.holds for check, _ in checks):
+    compared = shifts.compare(before, after, ignore, shifts.lone_arrays(reference, current), limits)
+    if all(column.skipped and column.worst.holds for column in compared):
         raise GateUsageError(
             "There is nothing to compare: every column is ignored, an id or free text. "
             "For text, compare features such as lengths, or the model's predictions."
         )
-    checks.sort(key=lambda pair: (pair[0].holds, -pair[0].value))
-    failing = [title for check, title in checks if not check.holds]
-    shown = checks[:_MOST_SHOWN]
+    ranked = sorted(compared, key=lambda column: column.worst.severity, reverse=True)
+    failing = [column for column in ranked if not column.worst.holds]
+    checks = [
+        Check(f"{c.worst.measure} {c.title}", c.worst.size, "<=", c.worst.limit) for c in ranked
+    ]
+    distances = {column.title: column.distance for column in ranked}
+    psi = {column.title: column.psi for column in ranked if column.psi is not None}
+    shown = ranked[:_MOST_SHOWN]
     return verdict(
-        [check for check, _ in checks[: max(len(failing), 1)]],
+        checks[: max(len(failing), 1)],
         metric="drift",
-        value=max(check.value for check, _ in checks),
-        details={"distances": {title: check.value for check, title in checks}, "drifted": failing},
+        value=max((psi if psi and max_distance is None else distances).values()),
+        details={"distances": distances, "drifted": [column.title for column in failing]}
+        | ({} if max_psi is None else {"psi": psi}),
         lines=[f"{count(len(checks), 'column')}, {len(before):,} rows against {len(after):,} now"],
         advice=lambda: [
-            *(f"{title} {stories[title]}" for title in failing[:_MOST_SHOWN]),
+            *(f"{column.title} {column.worst.story}" for column in failing[:_MOST_SHOWN]),
             "Look for a change upstream. If the world changed, retrain and renew the reference.",
         ],
         notes=[column.note for column in compared if column.note][:_MOST_SHOWN],
-        charts=lambda: [
-            Chart(
-                "bars",
-                "Largest shifts" if len(shown) < len(checks) else "Shift by column",
-                [Series("distance", [check.value for check, _ in shown])],
-                y_label="distance",
-                ticks=[title for _, title in shown],
-                rules=[("at most", shown[0][0].limit)],
-                marked=list(range(min(len(failing), len(shown)))),
-            )
-        ],
+        charts=lambda: bars(
+            "Largest shifts" if len(shown) < len(ranked) else "Shift by column",
+            "shift",
+            [column.title for column in shown],
+            checks[:_MOST_SHOWN],
+        ),
     )
-
-
-def _limit(given: float | None, shift: shifts.Shift) -> float:
-    return min(max(_DEFAULT_DISTANCE, shift.noise), 0.9) if given is None else given

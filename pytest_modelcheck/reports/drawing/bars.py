@@ -26,6 +26,7 @@ def draw(chart: Chart) -> Canvas:
     ]
     texts = [number(value) if finite(value) else "n/a" for _, value, _ in rows]
     levels = [*(value for _, value, _ in rows), *(level for _, level in chart.rules)]
+    levels += chart.limits
     scale = Scale(levels)
     # Bars must start at zero, where close scores all look alike. Those get dots on a closer axis.
     dots = 0 < scale.high - scale.low < _CLOSE * min(abs(scale.low), abs(scale.high))
@@ -59,6 +60,11 @@ def draw(chart: Chart) -> Canvas:
         x = across(level)
         canvas.strokes(f"{style} notch", ([(x, y - 13), (x, y + 13)] for y in heights))
         canvas.key(f"{style} notch", text)
+    if chart.limits:
+        limits = (limit for limit in chart.limits for _ in chart.series)
+        places = [(across(v), y) for v, y in zip(limits, heights, strict=True) if finite(v)]
+        canvas.strokes("rule r0 notch", ([(x, y - 13), (x, y + 13)] for x, y in places))
+        canvas.key("rule r0 notch", "each bar's own limit")
     marks = scale.marks()
     for value, text in marks[:: 1 if max(len(text) for _, text in marks) < 6 else 2]:
         x = max(across(value), len(text) * CELL // 2)

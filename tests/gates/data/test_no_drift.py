@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from pytest_modelcheck import assert_no_drift
+from pytest_modelcheck.reports.drawing import bars
 
 from support import cancer, failure, refused
 
@@ -126,3 +129,119 @@ def test_rounding_is_no_drift_but_a_small_step_of_a_large_number_is():
         assert assert_no_drift(prices, prices.astype(dtype)).value == 0
     assert assert_no_drift(prices, prices.astype("float32").astype(float)).value == 0
     assert failure(assert_no_drift, 1e9 + prices, 1e9 + prices + 20).value == 1
+
+
+def orders(seed, rows=3000):
+    rng = np.random.default_rng(seed)
+    shop = rng.integers(4, size=rows)
+    weight = rng.gamma(4, 1 + shop)
+    return pd.DataFrame(
+        {
+            "shop": np.array(list("nesw"))[shop],
+            "weight": weight,
+            "postage": 2 + weight * rng.uniform(0.8, 1.2, rows),
+            "wait": rng.normal(size=rows),
+            "returned": rng.random(rows) < 0.003,
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "story"),
+    [
+        ("wait", -999, "wait is -999 in 5.0% of rows, from 0.0%"),
+        ("wait", 0, "wait is 0 in 5.0% of rows, from 0.0%"),
+        ("wait", np.nan, "wait is missing in 5.0% of rows, from 0.0%"),
+        ("weight", lambda x: x * 1000, "weight is above all of the reference's values in 5."),
+        ("shop", "?", "shop is '?' in 5.0%"),
+        ("shop", lambda x: x + x.index.astype(str), "shop is a category not seen before in 5.0%"),
+    ],
+)
+def test_one_value_in_twenty_is_corrupted(column, value, story):
+    before, after = orders(0), orders(1)
+    after[column] = after[column].mask(after.index % 20 == 0, value)
+    result = failure(assert_no_drift, before, after)
+    assert result.details["drifted"] == [column]
+    assert story in result.message
+    assert_no_drift(before, after, max_distance=0.1)
+
+
+@pytest.mark.parametrize(("was", "now"), [(0.002, 0.012), (0.012, 0.002), (0.02, 0)])
+def test_a_rare_label_changes_manyfold(was, now):
+    before, after = (np.arange(10_000) < share * 10_000 for share in (was, now))
+    for wrap in (np.asarray, lambda labels: pd.DataFrame({"y": labels, "n": 1})):
+        assert "is True in" in failure(assert_no_drift, wrap(before), wrap(after)).message
+    assert_no_drift(before[::50], after[::50])  # so few rows could differ by chance
+
+
+@pytest.mark.parametrize(
+    ("kept", "blamed"),
+    [
+        (["shop", "weight", "postage", "wait"], ["postage"]),
+        (["weight", "postage"], ["weight", "postage"]),
+        (["shop", "postage"], ["shop", "postage"]),
+    ],
+)
+def test_a_column_is_joined_to_the_wrong_rows(kept, blamed):
+    before, after = orders(0), orders(1)
+    after["postage"] = after["postage"].to_numpy()[::-1]
+    result = failure(assert_no_drift, before[kept], after[kept])
+    assert sorted(result.details["drifted"]) == sorted(blamed)
+    if "weight" in kept:
+        was = stats.spearmanr(before["weight"], before["postage"]).statistic
+        assert f"with weight, from {was:.2f}" in result.message
+
+
+@pytest.mark.parametrize("sizes", [(25, 25), (40, 4000), (4000, 40), (600, 600)])
+def test_samples_of_one_source_pass(sizes):
+    for seed in range(10):
+        assert assert_no_drift(orders(seed, sizes[0]), orders(seed + 50, sizes[1])).passed
+
+
+def test_rare_flags_that_meet_by_chance_are_no_link():
+    before, after = np.random.default_rng(0).random((2, 400, 300)) < 0.005
+    assert assert_no_drift(before, after).passed
+
+
+def psi(before, after):
+    shares = pd.concat(
+        [s.astype(str).value_counts(normalize=True, dropna=False) for s in (before, after)], axis=1
+    )
+    p, q = shares.fillna(0.0001).to_numpy().T
+    return (special.rel_entr(p, q) + special.rel_entr(q, p)).sum()
+
+
+@pytest.mark.parametrize("blanks", [0, 0.2])
+@pytest.mark.parametrize("column", ["weight", "shop"])
+def test_psi(column, blanks):
+    before, after = orders(0), orders(1, 1000)
+    after = after.assign(weight=after["weight"] * 1.3, shop=after["shop"].replace("n", "x"))
+    old, new = before[column], after[column].mask(after.index < blanks * 1000)
+    binned = old, new
+    if column == "weight":
+        edges = [-np.inf, *pd.qcut(old, 10, retbins=True)[1][1:-1], np.inf]
+        binned = pd.cut(old, edges), pd.cut(new, edges)
+    expected = psi(*binned)
+    result = assert_no_drift(old, new, max_psi=expected * 1.001)
+    assert result.value == result.details["psi"][column] == pytest.approx(expected)
+    assert (
+        f"PSI of {column}" in failure(assert_no_drift, old, new, max_psi=expected * 0.999).headline
+    )
+    failure(assert_no_drift, old, new, max_psi=expected * 1.001, max_distance=0.01)
+
+
+def test_psi_sees_a_move_from_the_commonest_value_and_a_lost_column():
+    failure(assert_no_drift, [1] * 95 + [0] * 5, [1] * 40 + [0] * 60, max_psi=0.25)
+    assert "is gone" in failure(assert_no_drift, X, X.iloc[:, 1:], max_psi=5).message
+    with refused("max_psi cannot be negative"):
+        assert_no_drift(X, X, max_psi=-1)
+
+
+def test_each_bar_has_its_own_limit(session):
+    session.settings = replace(session.settings, charts=True)
+    after = orders(1).assign(wait=lambda d: d["wait"].mask(d.index % 20 == 0, -999))
+    (chart,) = failure(assert_no_drift, orders(0), after).charts
+    assert (chart.ticks[0], chart.limits[:2], chart.marked) == ("wait", [0.02, 0.1], [0])
+    notches = dict(bars.draw(chart).paths)["rule r0 notch"]
+    assert notches.count("m") == 5
+    assert notches.count("m0 ") == 3  # only the second notch moves sideways

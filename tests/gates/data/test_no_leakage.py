@@ -198,3 +198,90 @@ def test_copies_are_found_in_the_columns_that_both_sides_have():
     test = X[380:].assign(source="export")
     result = failure(assert_no_leakage, MODEL, test, y[380:], cv="prefit", train=(X[:400], y[:400]))
     assert len(result.details["duplicates"]) == 20
+
+
+def claims(rows=2000):
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("pqrs"))
+    features["office"] = rng.choice(["north", "south"], rows)
+    return features, (rng.random(rows) < 0.08).astype(int), rng
+
+
+@pytest.mark.parametrize(
+    ("leak", "words"),
+    [
+        (lambda y, u: y ^ (u < 0.05), "under other names"),
+        (lambda y, u: np.where(y ^ (u < 0.05), np.where(u < 0.5, "a", "b"), "c"), "other names"),
+        (lambda y, u: np.where(y & (u < 0.9), u, 0), "marks a class"),
+        (lambda y, u: np.where(y & (u < 0.7), u, np.nan), "filled in for one class"),
+    ],
+)
+def test_a_column_that_is_nearly_the_label(leak, words):
+    features, labels, rng = claims()
+    assert_no_leakage(MODEL, features, labels)
+    features["audit"] = leak(labels, rng.random(len(labels)))
+    result = failure(assert_no_leakage, MODEL, features, labels)
+    assert "column 'audit'" in result.headline
+    assert words in result.message
+    assert_no_leakage(MODEL, features, labels, max_feature_score=0.97)
+
+
+def test_a_noisy_copy_of_several_classes_or_of_an_amount():
+    features, _, rng = claims()
+    wrong, classes = rng.random(2000) < 0.05, rng.integers(5, size=2000)
+    leaky = features.assign(audit=(classes + 1 + wrong) % 5)
+    assert "audit" in failure(assert_no_leakage, MODEL, leaky, classes).headline
+    paid = rng.lognormal(size=2000) * (rng.random(2000) < 0.3)
+    assert_no_leakage(Ridge(), features.assign(fee=(features["p"] > 2) * 1.0), paid)
+    leaky = features.assign(audit=3 - 100 * np.where(wrong, rng.permutation(paid), paid))
+    assert "equals the target" in failure(assert_no_leakage, Ridge(), leaky, paid).message
+
+
+def test_a_few_positives_can_agree_with_one_of_many_flags_by_luck():
+    flags = np.random.default_rng(0).random((300, 600)) < 0.1
+    flags[:3, 0] = True
+    assert assert_no_leakage(MODEL, flags, np.arange(300) < 3, cv=3).passed
+
+
+def test_the_last_state_of_a_slow_series_is_no_copy_of_the_label():
+    state = pd.Series((np.random.default_rng(0).random(4000) < 0.008).cumsum() % 2)
+    last = state.shift(fill_value=0)
+    features = pd.DataFrame({"last": last, "since": last.where(last == 1)})
+    assert_no_leakage(MODEL, features, state, cv=TimeSeriesSplit(3))
+    failure(assert_no_leakage, MODEL, features.assign(now=state), state, cv=TimeSeriesSplit(3))
+
+
+@pytest.mark.parametrize("times", [1, 4])
+def test_rows_copied_with_jitter_are_named(times):
+    features, labels, rng = claims()
+    rows = np.r_[:2000, np.tile(np.arange(100), times)]
+    features, labels = features.iloc[rows].reset_index(drop=True), labels[rows]
+    features.iloc[2000:, :4] += rng.normal(0, 0.003, (100 * times, 4))
+    result = failure(assert_no_leakage, MODEL, features, labels)
+    assert "nearly copied" in result.headline
+    assert np.mean([rows[a] == rows[b] for a, b in result.details["near_duplicates"]]) > 0.95
+    assert_no_leakage(MODEL, features, labels, groups=rows)
+    assert_no_leakage(MODEL, features, labels, max_duplicate_share=0.5)
+    assert_no_leakage(MODEL, features, labels, sample_weight=1.0 * (features.index < 2000))
+    train = features[:1800], labels[:1800]
+    pair = failure(
+        assert_no_leakage, MODEL, features[1800:], labels[1800:], cv="prefit", train=train
+    )
+    assert pair.details["near_duplicates"][:2] == [[200, 0], [201, 1]]
+
+
+def test_near_copies_in_a_wide_table():
+    rng = np.random.default_rng(0)
+    wide, rows = rng.normal(size=(300, 200)), np.r_[:300, :30]
+    assert_no_leakage(MODEL, wide, np.arange(300) % 2)
+    failure(assert_no_leakage, MODEL, wide[rows] + rng.normal(0, 0.01, (330, 200)), rows % 2)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_rows_that_are_close_by_chance(width):
+    rng = np.random.default_rng(0)
+    features, labels = rng.lognormal(size=(3000, width)), rng.integers(2, size=3000)
+    assert assert_no_leakage(MODEL, features, labels).passed
+    features[::100] = 1e9  # in standard deviations, all other rows are now close
+    cells = rng.integers(12, size=(3000, 3))
+    assert assert_no_leakage(MODEL, np.column_stack([features, cells]), labels).passed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -119,7 +119,6 @@ class Search:
     def __init__(self, data: Dataset) -> None:
         self.data, self.counted = data, np.flatnonzero(copies.counted([data]))
         self.numeric = data.target.task.continuous
-        self.rules = _FOR_NUMBERS if self.numeric else _FOR_CLASSES
         self.targets = data.target.truth.reshape(len(data), -1).T
         self.rows = _sample(data, self.counted)
 
@@ -131,10 +130,19 @@ class Search:
         for whole in self.targets:
             y = Sampled(whole[self.rows], units)
             lags = list(self._lags(whole)) if in_time and limit is None else []
-            for rule in self.rules if limit is None else self.rules[:1]:
+            for rule in self._rules(y, default=limit is None):
                 most = self._default(rule, y, lags, len(sources)) if limit is None else limit
                 found += [Finding(title, rule, rule.score(c, y), most) for title, c in sources]
         return found
+
+    def _rules(self, y: Sampled, *, default: bool) -> Sequence[Rule]:
+        predicts, *copied = _FOR_NUMBERS if self.numeric else _FOR_CLASSES
+        if self.numeric and np.isin(y.truth, (0, 1)).all():  # such as clicks, for a ranker
+            copied = list(_FOR_CLASSES[1:])
+        if not default:
+            return [predicts]
+        # Clusters and anomalies are meant to stand apart, and one honest column may show it.
+        return [predicts, *copied] if self.data.target.task.supervised else copied
 
     def _default(self, rule: Rule, y: Sampled, lags: list[Array], width: int) -> float:
         def score(cells: Array) -> float:
@@ -142,7 +150,7 @@ class Search:
             return rule.score(values.read(pd.Series(cells)), y)
 
         limit, ceiling = rule.limit, _HIGHEST_DEFAULT
-        if not self.numeric:
+        if rule in _FOR_CLASSES:
             limit = max(limit, giveaway.luck(y.truth, _ALPHA / max(width * len(self.targets), 1)))
         if lags:
             # In a slow series, the last value predicts the next honestly. A leak does far better.
@@ -153,7 +161,9 @@ class Search:
 
     def _lags(self, whole: Array) -> Iterator[Array]:
         """The last known target of each sampled row, for each way to tell series apart."""
-        every = self.counted
+        every, times = self.counted, self.data.times
+        if times is not None:
+            every = every[np.argsort(times[every], kind="stable")]
         for series in _series(self.data, every, whole[every]):
             earlier = pd.Series(whole[every], every, float).groupby(series).shift()
             # A series' first row has no past, and must not make the others look unpredictable.
@@ -194,9 +204,10 @@ def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
     if data.groups is not None:
         yield data.groups[rows]
     yield np.arange(len(rows)) % giveaway.period(target)
-    if (clock := next(columns.times(data.X), None)) is None:
+    clock = next(columns.times(data.X), ("", None))[1] if data.times is None else data.times
+    if clock is None:
         return
-    moments, distinct = pd.factorize(clock[1][rows])
+    moments, distinct = pd.factorize(clock[rows])
     if len(distinct) <= len(rows) / 2 and (frame := columns.as_table(data.X)) is not None:
         for _, source in frame.items():
             column = values.read(source)

@@ -144,8 +144,8 @@ def filled_share(filled: Array, truth: Array, units: Array | None) -> float:
     """The share of one of two classes that has a value, if the other hardly ever has."""
     if filled.all() or _too_few(truth, units, _FEWEST_FOR_CLASSES):
         return 0.0
-    sizes = np.bincount(truth)
-    rows, sizes = np.bincount(truth, filled)[sizes > 0], sizes[sizes > 0]
+    truth = pd.factorize(truth)[0]
+    rows, sizes = np.bincount(truth, filled), np.bincount(truth)
     shares = rows / sizes
     if len(sizes) != 2 or shares.min() > _STRAY_SHARE or rows[shares.argmax()] < _FEWEST_FILLED:
         return 0.0

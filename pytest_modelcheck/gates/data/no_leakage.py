@@ -11,7 +11,6 @@ from pytest_modelcheck.analysis import lone_columns, near_copies
 from pytest_modelcheck.analysis.lone_columns import Finding
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
-from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.gates.data.bars import bars
 from pytest_modelcheck.kit.limits import allowance
@@ -24,7 +23,7 @@ __tracebackhide__ = True
 
 _FEWEST_ROWS = 30
 _MOST_SHOWN = 10
-_MOST_PAIRS_SHOWN, _MOST_PAIRS_KEPT = 5, 100
+_MOST_PAIRS_KEPT = 100
 
 
 @gate
@@ -68,6 +67,8 @@ def assert_no_leakage(
         most_copies = allowance("max_duplicate_share", max_duplicate_share, 1)
     if max_feature_score is not None:
         max_feature_score = allowance("max_feature_score", max_feature_score, 1)
+        if not data.target.truth.size:
+            raise evaluation.task.refuse("max_feature_score", "There is no y to give away.")
 
     checks, advice, notes, near = [], [], list(evaluation.folds.notes), None
     if (copies := evaluation.copies()) is None:
@@ -77,21 +78,21 @@ def assert_no_leakage(
     else:
         checks.append(Check("share of copied rows", len(copies) / tested, "<=", most_copies))
         if not checks[-1].holds:
-            advice.append(_copied(copies, f"{tested:,} held-out rows are copies", data, train))
+            advice += _copied(copies, f"{tested:,} held-out rows are copies", data, train)
         near = near_copies.find(data, train, evaluation.folds)
     if near is not None:
         label = "share of nearly copied rows, beyond chance,"
         checks.append(Check(label, near.share, "<=", most_copies))
         if not checks[-1].holds:
             what = f"{near.asked:,} held-out rows that were examined are slightly altered copies"
-            advice.append(_copied(near.pairs, what, data, train))
+            advice += _copied(near.pairs, what, data, train)
     if advice:
         advice.append(
             "Drop the copies, pass groups=, or resample inside an imbalanced-learn pipeline."
         )
 
     ignore = list(ignore) if isinstance(ignore, Iterator) else ignore  # each side reads it
-    in_time = evaluation.folds.time_ordered
+    in_time = evaluation.folds.time_ordered or data.times is not None
     findings = [
         finding
         for side in sides
@@ -108,7 +109,9 @@ def assert_no_leakage(
             "Is that column known at prediction time? If not, drop it; if so, list it in ignore=.",
         ]
     if not checks:
-        raise GateUsageError("There is nothing to examine: X has no columns and no training side.")
+        raise GateUsageError(
+            "There is nothing to examine: no training side, and no column to score against y."
+        )
     shown = {finding.title: finding.score for finding in ranked[:_MOST_SHOWN]}
     return verdict(
         checks,
@@ -141,6 +144,9 @@ def _worst_of_each_column(findings: list[Finding]) -> list[Finding]:
     return list(worst.values())
 
 
-def _copied(pairs: Array, what: str, data: Dataset, train: Dataset | None) -> str:
-    shown = listing((f"{a} = {b}" for a, b in pairs[:_MOST_PAIRS_SHOWN].tolist()))
-    return f"{len(pairs):,} of {what} of training rows. By position (held out = training): {shown}"
+def _copied(pairs: Array, what: str, data: Dataset, train: Dataset | None) -> list[str]:
+    return [
+        f"{len(pairs):,} of {what} of training rows.",
+        f"Held out: {data.row_names(pairs[:, 0])}",
+        f"Their sources, in the same order: {(train or data).row_names(pairs[:, 1])}",
+    ]

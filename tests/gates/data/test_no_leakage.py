@@ -3,13 +3,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import assert_no_leakage
 
-from support import cancer, failure, load
+from support import cancer, failure, load, refused
 
 X, y = cancer(frame=True)
 MODEL = GaussianNB()
@@ -48,7 +50,9 @@ def test_copied_rows_are_named(wrap):
     rows = np.r_[0:569, 0:40]
     result = failure(assert_no_leakage, MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows])
     assert all(abs(test - train) == 569 for test, train in result.details["duplicates"])
-    assert "{} = {}".format(*result.details["duplicates"][0]) in result.message
+    test, train = result.details["duplicates"][0]
+    assert f"Held out: rows {test}, " in result.message
+    assert f"order: rows {train}, " in result.message
     assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], groups=rows)
     assert_no_leakage(MODEL, wrap(X.iloc[rows]), y.to_numpy()[rows], max_duplicate_share=0.2)
 
@@ -285,3 +289,61 @@ def test_rows_that_are_close_by_chance(width):
     features[::100] = 1e9  # in standard deviations, all other rows are now close
     cells = rng.integers(12, size=(3000, 3))
     assert assert_no_leakage(MODEL, np.column_stack([features, cells]), labels).passed
+
+
+def test_copies_are_named_by_id():
+    rows = np.r_[0:569, 0:40]
+    table = X.iloc[rows].assign(case=[f"C{row}" for row in range(609)], y=y.to_numpy()[rows])
+    result = failure(assert_no_leakage, MODEL, table, "y", ids="case")
+    test, train = result.details["duplicates"][0]
+    assert f"Held out: case C{test}, " in result.message
+    assert f"order: case C{train}, " in result.message
+
+
+@pytest.mark.parametrize("shops", [1, 12])
+@pytest.mark.parametrize("prefit", [False, True])
+def test_a_lag_goes_by_time_whatever_the_order_of_rows(shops, prefit):
+    rng = np.random.default_rng(0)
+    sales = 30 * np.arange(shops) + rng.normal(0.2, 1, (601, shops)).cumsum(axis=0)
+    day, shop = np.divmod(np.arange(600 * shops), shops)
+    table = pd.DataFrame(
+        {"day": day, "shop": shop, "lag": sales[:-1].ravel(), "y": sales[1:].ravel()}
+    )
+
+    def judge(rows):
+        if not prefit:
+            return assert_no_leakage(Ridge(), rows, "y", time="day")
+        past, future = rows[rows["day"] < 400], rows[rows["day"] >= 400]
+        return assert_no_leakage(Ridge(), future, "y", time="day", cv="prefit", train=(past, "y"))
+
+    table = table.sample(frac=1, random_state=0)
+    assert judge(table).details["feature_scores"]["column 'lag'"] > 0.97
+    assert "today" in failure(judge, table.assign(today=2 * table["y"])).headline
+
+
+@pytest.mark.parametrize("model", [KMeans(2), IsolationForest()])
+def test_clusters_and_anomalies_may_stand_apart_in_one_column(model):
+    features, labels, _ = claims()
+    features["p"] += 20 * labels
+    assert_no_leakage(model, features, labels)
+    failure(assert_no_leakage, model, features, labels, max_feature_score=0.9)
+    assert (
+        "audit" in failure(assert_no_leakage, model, features.assign(audit=labels), labels).headline
+    )
+
+
+def test_without_a_target_only_copies_are_sought():
+    assert not assert_no_leakage(KMeans(2), X).details["feature_scores"]
+    assert "copied rows" in failure(assert_no_leakage, KMeans(2), X.iloc[np.r_[:569, :60]]).headline
+    with refused("max_feature_score does not suit a clustering task"):
+        assert_no_leakage(KMeans(2), X, max_feature_score=0.9)
+
+
+@pytest.mark.parametrize("grades", [2, 5])
+def test_a_column_that_gives_relevance_away(grades):
+    features, _, rng = claims()
+    relevance, wrong = rng.integers(grades, size=2000), rng.random(2000) < 0.05
+    options = {"task": "ranking", "groups": np.arange(2000) // 20}
+    assert_no_leakage(Ridge(), features.assign(p=features["p"] + relevance), relevance, **options)
+    leaky = features.assign(dwell=(relevance + wrong) % grades)
+    assert "dwell" in failure(assert_no_leakage, Ridge(), leaky, relevance, **options).headline

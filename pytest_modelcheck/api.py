@@ -24,6 +24,7 @@ from pytest_modelcheck.gates.tuning.learning_curve import assert_learning_curve 
 from pytest_modelcheck.gates.scores.metrics import assert_metrics as assert_metrics
 from pytest_modelcheck.gates.scores.no_overfit_gap import assert_no_overfit_gap as assert_no_overfit_gap
 from pytest_modelcheck.gates.comparisons.no_regression import assert_no_regression as assert_no_regression
+from pytest_modelcheck.gates.comparisons.no_value_regression import assert_no_value_regression as assert_no_value_regression
 from pytest_modelcheck.gates.scores.auc_at_least import assert_auc_at_least as assert_auc_at_least
 from pytest_modelcheck.gates.scores.cv_score import assert_cv_score as assert_cv_score
 from pytest_modelcheck.gates.scores.value import assert_value as assert_value

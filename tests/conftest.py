@@ -1,10 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import pytest_modelcheck
-from pytest_modelcheck.core.session import Session, Settings, activate
+from pytest_modelcheck import GateFailure, assert_no_regression
+from pytest_modelcheck.baselines import file
+from pytest_modelcheck.baselines.upkeep import maintain
+from pytest_modelcheck.core.session import Place, Session, Settings, activate
 
 import support  # noqa: F401
 
@@ -44,3 +48,22 @@ def run(pytester):
         return result
 
     return run
+
+
+@pytest.fixture
+def gate(session, tmp_path):
+    """Runs a gate that has a baseline as a test would, and returns its result, pass or fail."""
+
+    def call(*args, update=False, of=assert_no_regression, **options):
+        session.place = Place(tmp_path / "test_model.py", "test_a", "test_model.py")
+        session.settings = replace(session.settings, update=update)
+        try:
+            result = of(*args, **options)
+        except GateFailure as failure:
+            return failure.result
+        if (use := session.baselines.pop())["update"]:
+            maintain(call.path, [use], lambda *_: False, prune=False)
+        return result
+
+    call.path = file.path_for(tmp_path / "test_model.py")
+    return call

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 
 import models
 import numpy as np
+import pandas as pd
 from samples import Sample
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_selection import f_classif, f_regression
@@ -71,6 +72,25 @@ def explicit_seed(world):
         return None
     seeded = (world.model(random_state=2 * world.trial + step) for step in (0, 1))
     return tuple(replace(world.side, model=model, baseline="seeded") for model in seeded)
+
+
+def retraining(world):
+    """The predictions of three training runs, and then of three with other seeds."""
+    if models.for_trial(world.trial) is models.linear:
+        return None
+
+    def side(seeds):
+        runs = (world.evaluate(world.model(random_state=seed)).predictions() for seed in seeds)
+        found = pd.concat(runs, keys=seeds, names=["run"]).reset_index()
+        sample, scores = world.side.sample, found.filter(like="score_")
+        given = {key: values[found.row] for key, values in sample.options.items() if key != "cv"}
+        given |= {"y_score": scores} if sample.table.classifies else {"task": "regression"}
+        evaluation = evaluate_predictions(
+            found.truth, y_pred=found.prediction, folds=found.fold, runs=found.run, **given
+        )
+        return Side(evaluation, None, world.side.metrics, "runs")
+
+    return side([0, 1, 2]), side([3, 4, 5])
 
 
 def negligible_parameter(world):
@@ -147,6 +167,7 @@ HARMLESS = {
     "rerun": unchanged,
     "new seed": unchanged,
     "changed explicit seed": explicit_seed,
+    "retraining, three runs a side": retraining,
     "negligible parameter": negligible_parameter,
     "5% more rows": more_rows,
     "reordered rows": reordered_rows,

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from pytest_modelcheck.baselines.changes import differences, same_rows
-from pytest_modelcheck.baselines.entry import Entry, Exam
+from pytest_modelcheck.baselines.entry import Entry, Exam, Value
 from pytest_modelcheck.core.text import listing
 
 _FEWEST_ROWS, _MOST_ROWS = 0.75, 3
@@ -15,6 +15,8 @@ _FEWEST_ROWS, _MOST_ROWS = 0.75, 3
 _MOST_CHANGE = 3
 """The factor by which the odds of a class, or the scale of y, may change."""
 _MOST_COLUMN_CHANGE = 5
+_EDITED = "its numbers were edited after they were recorded"
+_INHERITED = "the test's id is a position in a list, which another case held before (pass ids=)"
 
 
 def incomparable(old: Entry, new: Entry, neighbours: Sequence[Entry] | None = None) -> str | None:
@@ -25,17 +27,28 @@ def incomparable(old: Entry, new: Entry, neighbours: Sequence[Entry] | None = No
     return next(_reasons(old, new, neighbours), None)
 
 
+def value_incomparable(old: Value, new: Value, neighbours: Sequence[Value] | None) -> str | None:
+    """As `incomparable`, for a number of the user's own."""
+    if old.better != new.better:
+        return f"better changed from {old.better} to {new.better}"
+    if old != old.with_checksum():
+        return _EDITED
+    nearest = min([old, *(neighbours or ())], key=lambda other: abs(other.score - new.score))
+    return None if nearest is old else _INHERITED
+
+
 def _reasons(old: Entry, new: Entry, neighbours: Sequence[Entry] | None) -> Iterator[str]:
     for field in ("metric", "scorer", "positive_class", "higher_is_better"):
         if (before := getattr(old, field)) != (after := getattr(new, field)):
             yield f"{field.replace('_', ' ')} changed from {before} to {after}"
-    for counts in ([e.folds.get("count") for e in (old, new)], [len(e.scores) for e in (old, new)]):
-        if counts[0] != counts[1]:
-            yield "the fold count changed from {} to {}".format(*counts)
+    counts = old.folds.get("count"), new.folds.get("count")
+    # Other rows may allow another number of folds, as when a rare class has one row more.
+    if counts[0] != counts[1] and (1 in counts or old.digests.get("y") == new.digests.get("y")):
+        yield "the fold count changed from {} to {}".format(*counts)
     if _edited(old, new):
-        yield "its numbers were edited after they were recorded"
+        yield _EDITED
     if neighbours is not None and _inherited(old, new, neighbours):
-        yield "the test's id is a position in a list, which another case held before (pass ids=)"
+        yield _INHERITED
     yield from _size("rows", old.rows, new.rows)
     if old.exam and new.exam:
         yield from _size("scored rows", old.exam.scored_rows, new.exam.scored_rows)
@@ -147,7 +160,7 @@ def _splitting(old: Entry, new: Entry) -> Iterator[str]:
         yield f"the folds changed from {before} to {after}"
     seeds = old.folds.get("seed"), new.folds.get("seed")
     yield from _presence("shuffling", seeds[0] is not None, seeds[1] is not None)
-    if old.folds == new.folds and same_rows(old, new):
+    if old.folds | {"runs": 1} == new.folds | {"runs": 1} and same_rows(old, new):
         yield "the same rows are split in another way"
 
 
@@ -159,5 +172,5 @@ def _segments(old: Entry, new: Entry) -> Iterator[str]:
     if gone := sorted(old.slices.keys() - new.slices.keys()):
         yield f"no rows are left where {listing(gone, 4)}"
     for name, part in old.slices.items():
-        if part.metric != new.slices[name].metric:
-            yield f"{part.metric or old.metric} is no longer defined where {name}"
+        if part.stand_in != new.slices[name].stand_in:
+            yield f"{old.metric} is no longer defined where {name}"

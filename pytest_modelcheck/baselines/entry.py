@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import statistics
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self, get_origin, get_type_hints
+from typing import Any, Self, TypeAlias, get_origin, get_type_hints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +18,8 @@ class Scores:
     scores: list[float]
     """One for each fold or block."""
     rows: int
-    metric: str | None = None
-    """A segment has one only where the gate's own metric is undefined on it."""
+    stand_in: bool = False
+    """The metric is undefined on these rows, so the scores are of a stand-in on its scale."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,11 +55,29 @@ class Entry(Scores):
     positive_class: str | None = None
     refit_sd: float = 0.0
     slices: dict[str, Scores] = field(default_factory=dict)
+    constant: bool = False
+    """The model gave every row the same answer."""
     session_fixture: str | None = None
     """The fixture that holds the gate, if tests in any file may use it."""
     exam: Exam | None = None
     """None in an entry that was recorded in format 1."""
     checksum: str | None = None
+
+    @property
+    def repeats(self) -> int:
+        """How many shuffles of the folds `scores` holds, one after the other."""
+        folds = self.folds.get("count")
+        return max(len(self.scores) // folds, 1) if type(folds) is int and folds > 1 else 1
+
+    @property
+    def runs(self) -> int:
+        """How many training runs each score is the mean of."""
+        runs = self.folds.get("runs")
+        return runs if type(runs) is int and runs > 1 else 1
+
+    def first_repeat(self) -> Self:
+        scores = self.scores[: len(self.scores) // self.repeats]
+        return replace(self, scores=scores, score=statistics.fmean(scores))
 
     def with_checksum(self) -> Self:
         """The entry as it is recorded, so that a later edit of its numbers shows."""
@@ -67,26 +86,50 @@ class Entry(Scores):
             name: [part.rows, *map(float, (self.refit_sd, part.score, *part.scores))]
             for name, part in parts.items()
         }
-        text = json.dumps(numbers, sort_keys=True)
-        return replace(self, checksum=hashlib.sha256(text.encode()).hexdigest()[:8])
+        return replace(self, checksum=_checksum(numbers))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_without_blanks)
 
-    @classmethod
-    def from_json(cls, data: Any) -> Entry:
-        """Raises a ValueError that holds the name of a field which is missing or wrong."""
-        given = _checked(cls, data)
-        slices = given.get("slices", {})
-        given["slices"] = {name: Scores(**_checked(Scores, part)) for name, part in slices.items()}
-        if "exam" in given:
-            given["exam"] = Exam(**_checked(Exam, given["exam"]))
-        return cls(**given)
+
+@dataclass(frozen=True)
+class Value:
+    """A number of the user's own."""
+
+    score: float
+    better: str
+    session_fixture: str | None = None
+    checksum: str | None = None
+
+    def with_checksum(self) -> Self:
+        return replace(self, checksum=_checksum(float(self.score)))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=_without_blanks)
 
 
-_ALWAYS = {"score", "scores", "rows", "scored_rows", "higher_is_better"}
+Record: TypeAlias = Entry | Value
+
+
+def from_json(data: Any) -> Record:
+    """Raises a ValueError that holds the name of a field which is missing or wrong."""
+    if isinstance(data, dict) and "better" in data:
+        return Value(**_checked(Value, data))
+    given = _checked(Entry, data)
+    slices = given.get("slices", {})
+    given["slices"] = {name: Scores(**_checked(Scores, part)) for name, part in slices.items()}
+    if "exam" in given:
+        given["exam"] = Exam(**_checked(Exam, given["exam"]))
+    return Entry(**given)
+
+
+def _checksum(numbers: Any) -> str:
+    return hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:8]
+
+
+_ALWAYS = {"metric", "score", "scores", "rows", "scored_rows", "higher_is_better"}
 _ALWAYS |= {"folds", "digests", "parameters", "versions"}
-_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, Entry)}
+_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, Entry, Value)}
 
 
 def _without_blanks(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -96,7 +139,7 @@ def _without_blanks(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _checked(record: type[Any], data: Any) -> dict[str, Any]:
     data = data if isinstance(data, dict) else {}
     for name, hint in _HINTS[record].items():
-        required = name in _ALWAYS or (name, record) == ("metric", Entry)
+        required = name in _ALWAYS
         if not (_fits(data[name], hint) if name in data else not required):
             raise ValueError(name)
     if "scores" in data and len(data["scores"]) < 2:

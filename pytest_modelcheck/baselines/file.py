@@ -13,14 +13,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pytest_modelcheck.baselines.entry import Entry
+from pytest_modelcheck.baselines.entry import Record, from_json
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.secrets import without_passwords
 
 VERSION = 2
 FOLDER = "__modelcheck__"
 
-Baselines: TypeAlias = dict[str, dict[str, Entry]]
+Baselines: TypeAlias = dict[str, dict[str, Record]]
 """Entries by test, and then by the gate's name or metric."""
 
 _LOCK_SECONDS = 30
@@ -67,7 +67,7 @@ def _parse(content: bytes) -> Baselines:
     for test, entries in data["baselines"].items():
         for key, stored in entries.items():
             try:
-                entry = Entry.from_json(stored)
+                entry = from_json(stored)
             except ValueError as field:
                 where = without_passwords(f"{test!r}, {key!r}")
                 raise ValueError(f'"{field}" is missing or wrong in {where}. {repair}') from None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.entry import Entry
+from pytest_modelcheck.baselines.entry import Record, from_json
 from pytest_modelcheck.core.session import BaselineUse
 from pytest_modelcheck.core.text import apart, number
 
@@ -14,7 +14,7 @@ from pytest_modelcheck.core.text import apart, number
 def maintain(
     path: Path,
     updates: Sequence[BaselineUse],
-    is_unused: Callable[[str, str, Entry], bool],
+    is_unused: Callable[[str, str, Record], bool],
     *,
     prune: bool,
 ) -> list[str]:
@@ -31,7 +31,7 @@ def maintain(
 def _revised(
     before: file.Baselines,
     updates: Sequence[BaselineUse],
-    is_unused: Callable[[str, str, Entry], bool],
+    is_unused: Callable[[str, str, Record], bool],
     prune: bool,
 ) -> tuple[file.Baselines, list[str]]:
     after = {test: dict(entries) for test, entries in before.items()}
@@ -39,7 +39,7 @@ def _revised(
     for use in updates:
         after.get(use["found_under"], {}).pop(use["key"], None)
     for use in sorted(updates, key=lambda use: (use["test"], use["key"])):
-        test, key, entry = use["test"], use["key"], Entry.from_json(use["update"])
+        test, key, entry = use["test"], use["key"], from_json(use["update"])
         after.setdefault(test, {})[key] = entry
         old = before.get(use["found_under"], {}).get(key)
         scores = apart(old.score, entry.score) if old else ("new", number(entry.score))

@@ -1,4 +1,4 @@
-"""Constant predictions on another evaluation's folds: the least that a model must beat."""
+"""Trivial predictions on another evaluation's folds: the least that a model must beat."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
 
+from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
-from pytest_modelcheck.evaluations.paired import Paired, paired_scores
+from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
 from pytest_modelcheck.fitting.responses import (
     Part,
     Response,
@@ -21,30 +24,36 @@ from pytest_modelcheck.fitting.responses import (
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Rival
+from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Rival
 from pytest_modelcheck.tasks.dataset import Dataset
+from pytest_modelcheck.tasks.regression import Regression
 
 T = TypeVar("T")
 
 
 class Constant(Evaluation):
-    def __init__(self, source: Evaluation, title: str, make: Callable[[], Any]) -> None:
-        self.source, self.title = source, title
+    def __init__(self, source: Evaluation, models: list[Any]) -> None:
+        """One fitted model for each fold. It is asked about one row, unless it is `by_row`."""
+        self.source, self._models = source, models
         self.data, self.folds = source.data, source.folds
-        # With no training side, the constant may learn from the held-out rows, to its advantage.
-        part: Part = "test" if isinstance(source, HeldOut) and source.train is None else "train"
-        sides = (source.side(fold, part) for fold in self.folds.folds)
-        self._models = [_fit(make(), data, rows) for data, rows in sides]
         self._known: list[Responses] = [{} for _ in self._models]
+
+    @classmethod
+    def of(cls, source: Evaluation, rival: Rival) -> Constant:
+        # With no training side, the constant may learn from the held-out rows, to its advantage.
+        part: Part = "train" if _has_training_rows(source) else "test"
+        sides = (source.side(fold, part) for fold in source.folds.folds)
+        return cls(source, [_fit(rival[1](), data, rows) for data, rows in sides])
 
     def fetch(self, *wants: Want) -> list[Responses]:
         for fold, model, known in zip(self.folds.folds, self._models, self._known, strict=True):
 
             def find(part: Part, method: str, fold: Fold = fold, model: Any = model) -> Response:
-                shape = (1, *self.data.target.truth.shape[1:])
-                one = respond(model, np.zeros((1, 1)), method, self.task, shape)
                 rows = len(self.side(fold, part)[1])
-                return Response(None if one is None else np.repeat(one, rows, axis=0))
+                asked = rows if getattr(model, "by_row", False) else 1
+                shape = (asked, *self.data.target.truth.shape[1:])
+                said = respond(model, np.zeros((asked, 1)), method, self.task, shape)
+                return Response(None if said is None else np.repeat(said, rows // asked, axis=0))
 
             for want in wants:
                 find_response(want, known, find)
@@ -63,17 +72,34 @@ class Constant(Evaluation):
         return None
 
 
+def _has_training_rows(source: Evaluation) -> bool:
+    return not isinstance(source, HeldOut) or source.train is not None
+
+
 def _fit(dummy: Any, data: Dataset, rows: Array) -> Any:
     weights = None if data.weights is None else data.weights[rows]
     return data.target.task.fit_constant(dummy, data.target.truth[rows], weights)
 
 
+def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
+    """Whether each fold's model gives all of its rows the same answer, and the same scores."""
+
+    def varies(methods: Methods) -> bool:
+        samples = evaluation.samples(methods) if evaluation.has(methods) else []
+        return any((sample.response != sample.response[0]).any() for sample in samples)
+
+    # The metric's own response is at hand, and nearly always settles it. A scorer that is given
+    # the model may be the only code that knows how to ask it.
+    return bool(metric.compute) and not any(map(varies, (metric.needs, PREDICT, RANKING)))
+
+
 def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
     """What it predicts, and its scores. Which constant is best depends on the metric."""
+    source = first_run(source)
 
     def merit(rival: Rival) -> float:
         try:
-            return metric.sign * float(Constant(source, *rival).measure(metric).mean())
+            return metric.sign * float(Constant.of(source, rival).measure(metric).mean())
         except ValueError:  # such as a median of zero under a deviance
             return -np.inf
 
@@ -83,4 +109,46 @@ def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
     merits = list(map(merit, rivals))
     # Of equals, the last is the plainest. If none has a score, the first says why.
     best = max(reversed(range(len(rivals))), key=merits.__getitem__) if max(merits) > -np.inf else 0
-    return rivals[best][0], paired_scores(Constant(source, *rivals[best]), metric)
+    return rivals[best][0], paired_scores(Constant.of(source, rivals[best]), metric)
+
+
+class _LastValues(RegressorMixin):  # type: ignore[misc]
+    """For each held-out row, y at the latest training time of its group."""
+
+    by_row = True
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+
+    def predict(self, X: Any) -> Array:
+        return self.values
+
+
+def last_value(source: Evaluation, metric: Metric) -> Paired | None:
+    """The scores of a forecast that repeats the last known value. None if this is no forecast."""
+    data, folds = source.data, source.folds.folds
+    if not isinstance(source.task, Regression) or not _has_training_rows(source):
+        return None
+    past = source.side(folds[0], "train")[0]
+    if data.times is None or past.times is None or (data.groups is None) != (past.groups is None):
+        return None
+    if not metric.compute and len(folds) == 1:  # its blocks would ask about some of the rows
+        return None
+    names = [
+        np.zeros(len(side)) if side.groups is None else as_array(side.given_groups, "groups")
+        for side in (past, data)
+    ]
+    models = []
+    for fold in folds:
+        rows = source.side(fold, "train")[1]
+        rows = rows if past.weights is None else rows[past.weights[rows] > 0]
+        times, y = pd.Series(past.times[rows]), pd.DataFrame(past.target.truth[rows], dtype=float)
+        latest = (times == times.groupby(names[0][rows]).transform("max")).to_numpy()
+        known = y[latest].groupby(names[0][rows][latest]).mean()
+        # A group that is new gets the mean of the others' last values.
+        values = known.reindex(names[1][fold.test]).fillna(known.mean()).to_numpy()
+        models.append(_LastValues(values.reshape(data.target.truth[fold.test].shape)))
+    try:
+        return paired_scores(Constant(source, models), metric)
+    except ValueError:  # such as a last value of zero under a deviance
+        return None

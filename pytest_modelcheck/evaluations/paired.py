@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array, mean
 
 __tracebackhide__ = True
 
-_BLOCK_COUNTS = (10, 5, 3)
+FEWEST_BLOCKS = 3
+_BLOCK_COUNTS = (10, 5, FEWEST_BLOCKS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,30 +30,77 @@ class Paired:
     rows: int
     overlap: float
     unit: str
+    grain: float
+    """How far one wrong row can move a rate."""
+    runs: int = 1
+    luck: float = 0.0
+    """How far the score moves between sets of training runs, in the manner of `refit_spread`."""
 
 
-def paired_scores(evaluation: Evaluation, metric: Metric) -> Paired:
-    scores = evaluation.measure(metric)
+def first_run(evaluation: Evaluation) -> Evaluation:
+    return evaluation.each_run[0] if evaluation.each_run else evaluation
+
+
+def paired_scores(evaluation: Evaluation, metric: Metric, *, by_id: bool = True) -> Paired:
+    """`by_id` makes blocks that survive reordering, where the rows have ids."""
+    if not evaluation.each_run:
+        return _of_one_run(evaluation, metric, by_id)
+    first, *_ = runs = [_of_one_run(run, metric, by_id) for run in evaluation.each_run]
+    if any(len(run.scores) != len(first.scores) for run in runs):
+        raise GateUsageError(f"{metric.name} is undefined on some rows in only some of the runs.")
+    totals = np.array([run.score for run in runs])
+    # A few runs say little of their own spread. This makes up for the folds' t being used with it.
+    few = special.stdtrit(len(runs) - 1, 0.975) / special.stdtrit(len(first.scores) - 1, 0.95)
+    return replace(
+        first,
+        score=mean(totals),
+        scores=np.mean([run.scores for run in runs], axis=0),
+        runs=len(runs),
+        luck=float(few * totals.std(ddof=1) / len(runs) ** 0.5),
+    )
+
+
+def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
+    scores, rows, grain = evaluation.measure(metric), evaluation.tested, _grain(evaluation, metric)
     if len(scores) > 1:
-        return Paired(mean(scores), scores, evaluation.tested, evaluation.folds.overlap, "fold")
+        return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", grain)
     among = np.arange(len(evaluation.rows))
     # Where each class counts alike, blocks are few enough for each to hold the rarest.
     counts = evaluation.task.counts
     most = (
-        int(counts[counts >= _BLOCK_COUNTS[-1]].min(initial=_BLOCK_COUNTS[0]))
+        int(counts[counts >= FEWEST_BLOCKS].min(initial=_BLOCK_COUNTS[0]))
         if metric.require is Sample.require and len(counts) > 2
         else _BLOCK_COUNTS[0]
     )
     try:
         blocks = evaluation.with_subsets(
-            metric, lambda score: by_block(evaluation, among, score, most)
+            metric, lambda score: by_block(evaluation, among, score, most, by_id=by_id)
         )
     except Undefined as reason:
         raise GateUsageError(
             f"The held-out set is too small to measure the noise in {metric.name}: "
-            f"split into {_BLOCK_COUNTS[-1]} blocks, one {reason}."
+            f"split into {FEWEST_BLOCKS} blocks, one {reason}."
         ) from None
-    return Paired(float(scores[0]), blocks, evaluation.tested, 0.0, "block")
+    return Paired(float(scores[0]), blocks, rows, 0.0, "block", grain)
+
+
+def _grain(evaluation: Evaluation, metric: Metric) -> float:
+    task = evaluation.task
+    if not task.single_label:
+        return 1 / evaluation.tested
+    scored = evaluation.data.target.truth[evaluation.rows]
+    counts = np.bincount(scored, minlength=len(task.classes)) * evaluation.tested / len(scored)
+    present = np.flatnonzero(counts)
+    rare, common = present[np.argsort(counts[present], kind="stable")[[0, -1]]]
+    if metric.formula is None or rare == common:
+        return float(1 / counts[rare])
+    # A perfect model, and two that each mistake one row: of the rarest class, or of the commonest.
+    hits, predicted = np.tile(counts, (2, 3, 1))
+    hits[[1, 2], [rare, common]] -= 1
+    predicted[:] = hits
+    predicted[[1, 2], [common, rare]] += 1
+    scores = metric.formula(Counts(hits, np.tile(counts, (3, 1)), predicted, task.judged[0]))
+    return float(np.ptp(scores))
 
 
 def by_block(
@@ -58,9 +108,16 @@ def by_block(
     among: Array,
     score: Callable[[Array], float],
     most: int = _BLOCK_COUNTS[0],
+    *,
+    by_id: bool = True,
 ) -> Array:
     """Scores of stable blocks of these positions in `evaluation.rows`: ten, if each has a score."""
     rows, which = np.unique(evaluation.rows[among], return_inverse=True)
+    if by_id and (ids := evaluation.data.ids) is not None:
+        # Shorter ids first, so that numbered rows keep their blocks when more are added.
+        texts = ids[rows].astype(str)
+        order = np.lexsort((texts, np.char.str_len(texts)))
+        rows, which = rows[order], np.argsort(order)[which]
     classes, groups = evaluation.data.strata(rows)
     failure = Undefined("is empty")
     for blocks in _BLOCK_COUNTS:

@@ -1,9 +1,12 @@
-"""Measures how much a score owes to the luck of the fit, where its folds cannot show that.
+"""Further fits that tell a real difference between two models from luck.
 
-It is measured once, when a baseline is recorded, so that a later, wilder model cannot inflate it.
+The luck of a fit is measured on the baseline or the champion, so a wilder model cannot inflate it.
 """
 
 from __future__ import annotations
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.fitting import estimators, parameters, seeds
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.folds.making import make_folds
 from pytest_modelcheck.folds.stable_folds import shuffled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array, mean
@@ -25,6 +29,32 @@ _OTHER_SEEDS = 4
 _FEW_SEEDS = 1.16
 """t at 95% with the four degrees of freedom of five seeds, over t with the nine of ten folds."""
 _REFITS = 10
+_REPEATS = 3
+_SMALL = 1000
+"""Up to this many rows, the luck of a split matters, and more fits are cheap."""
+
+
+def may_repeat(model: object, cv: object, evaluation: Evaluation) -> bool:
+    """Whether the gate itself chose shuffled folds, for little data. `model` is as it was given."""
+    chosen = cv is None and not isinstance(model, Evaluation) and not estimators.is_search(model)
+    shuffles = len(evaluation.folds) > 1 and not evaluation.folds.time_ordered
+    return chosen and shuffles and len(evaluation.data) <= _SMALL
+
+
+def repeated(evaluation: Evaluation) -> Evaluation:
+    """The evaluation on its default folds, and then on further shuffles of them.
+
+    That is for finding drops only. A test of a gain would pass pure noise too often on them.
+    """
+    assert isinstance(evaluation, CrossValidated)
+    first, settings = evaluation.folds, current().settings
+    folds = list(first.folds)
+    for number in range(1, _REPEATS):
+        other = replace(settings, seed=(settings.seed + 100_003 * number) % 2**31)
+        folds += make_folds(None, evaluation.data, other).folds
+    numbered = tuple(replace(fold, number=number) for number, fold in enumerate(folds))
+    scheme = f"repeated {first.scheme}"
+    return evaluation.variant(folds=Folds(numbered, scheme, first.seed, first.notes))
 
 
 def refit_spread(evaluation: Evaluation, metric: Metric) -> float:
@@ -69,3 +99,8 @@ def _refits(evaluation: Evaluation, data: Dataset, train: Array, test: Array) ->
         folds.append(Fold.of(number, train[np.sort(kept)], test, len(data)))
     recipe = Recipe(seeds.reseeded_copy(evaluation.model, None), data, new_scope())
     return CrossValidated(recipe, data, Folds(tuple(folds), "refit"), current().settings.seed)
+
+
+def luck_between(luck: float, old_runs: int, new_runs: int) -> float:
+    """The old side's luck, as it bears on a new side that averages another number of runs."""
+    return luck * math.sqrt((1 + old_runs / new_runs) / 2)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
@@ -17,6 +19,15 @@ def finite(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise GateUsageError(f"{name} must be a finite number, not {value!r}.")
     return float(value)
+
+
+def one_number(name: str, value: Any) -> float:
+    """A measurement of the user's own, in any container."""
+    given = np.asarray(np.nan if np.ma.is_masked(value) else value)
+    if given.size != 1 or given.dtype.kind not in "iuf":
+        raise GateUsageError(f"The value of {name!r} must be one number, not {value!r}.")
+    found: float = given.item()
+    return found
 
 
 def allowance(name: str, value: Any, below: float = math.inf) -> float:

@@ -16,7 +16,7 @@ from pytest_modelcheck.plugin.attempts import Attempt
 from pytest_modelcheck.plugin.recorder import Recorder
 
 if TYPE_CHECKING:
-    from pytest_modelcheck.baselines.entry import Entry
+    from pytest_modelcheck.baselines.entry import Record
 
 
 def update_baselines(
@@ -77,7 +77,7 @@ class _Evidence:
         self._recorder = recorder
         self._sources = {(Path(file).parent, Path(file).stem): file for file in recorder.collected}
 
-    def is_unused(self, path: Path, test: str, key: str, entry: Entry) -> bool:
+    def is_unused(self, path: Path, test: str, key: str, entry: Record) -> bool:
         if (path, test, key) in self._used:
             return False
         folder = path.parent.parent

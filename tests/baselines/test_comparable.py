@@ -1,7 +1,6 @@
 """A baseline judges only the exam that it was recorded on."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,33 +9,11 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import GateFailure, assert_no_regression, evaluate_predictions
-from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.upkeep import maintain
-from pytest_modelcheck.core.session import Place
+from pytest_modelcheck import evaluate_predictions
 
 from support import write_tests
 
 UPDATE = "--modelcheck-update"
-
-
-@pytest.fixture
-def gate(session, tmp_path):
-    """Runs the gate as a test would, and returns its result, whether it passed or not."""
-
-    def gate(*args, update=False, **options):
-        session.place = Place(tmp_path / "test_model.py", "test_a", "test_model.py")
-        session.settings = replace(session.settings, update=update)
-        try:
-            result = assert_no_regression(*args, **options)
-        except GateFailure as failure:
-            return failure.result
-        if (use := session.baselines.pop())["update"]:
-            maintain(gate.path, [use], lambda *_: False, prune=False)
-        return result
-
-    gate.path = file.path_for(tmp_path / "test_model.py")
-    return gate
 
 
 def table(rows=600, seed=0, shares=(1, 1, 1), names="abcd"):
@@ -144,14 +121,14 @@ def shops(small=60, wrong=0, positives=None, **options):
         ("accuracy", {}, {"small": 0}, "no rows are left where shop = 7"),
         ("recall", {"positives": 10}, {"positives": 2, "wrong": 2}, "recall drop where shop = 7"),
         ("roc_auc", {}, {"positives": 0}, "roc_auc is no longer defined where shop = 7"),
-        ("roc_auc", {"positives": 0}, {"positives": 0, "wrong": 9}, "accuracy drop where shop"),
+        ("roc_auc", {"positives": 0}, {"positives": 0, "wrong": 9}, "roc_auc drop where shop"),
     ],
 )
 def test_no_segment_is_left_out(gate, scoring, before, after, headline):
     gate(**shops(**before), scoring=scoring, update=True)
     assert gate(**shops(**before), scoring=scoring).passed
     result = gate(**shops(**after), scoring=scoring)
-    assert (result.passed, headline in result.headline) == (False, True), result.headline
+    assert (result.passed, headline in result.message) == (False, True), result.message
     gate(**shops(**after), scoring=scoring, update=True)
     assert gate(**shops(**after), scoring=scoring).passed
 
@@ -171,7 +148,7 @@ def test_a_segment_is_the_same_in_any_type(gate, kinds):
 
     gate(**typed(kinds[0]), update=True)
     assert gate(**typed(kinds[1])).passed
-    assert "drop where shop = 7" in gate(**typed(kinds[1], wrong=8)).headline
+    assert "drop where shop = 7" in gate(**typed(kinds[1], wrong=8)).message
 
 
 def test_a_segment_of_one_group_is_guarded(gate):

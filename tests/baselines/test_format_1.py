@@ -114,6 +114,17 @@ def test_an_edited_score_is_noticed(run, path, test):
     assert "edited" in run("-k", test).report["gates"][0]["headline"]
 
 
+@pytest.mark.parametrize("worse", [False, True])
+def test_entries_judge_on_the_folds_and_task_of_the_release(run, path, monkeypatch, worse):
+    shutil.copy(RELEASE / "refolded" / "suite.py", path.parents[1] / "test_model.py")
+    shutil.copy(RELEASE / "refolded" / "baseline.json", path)
+    if worse:
+        monkeypatch.setenv("WORSE", "1")
+    gates = run("--tb=no").report["gates"]
+    assert [gate["outcome"] for gate in gates] == ["failed" if worse else "passed"] * 4
+    assert [abs(gate["details"]["drop"]) > 1e-6 for gate in gates] == [worse] * 4
+
+
 def test_the_json_report_keeps_every_field(run, path):
     before = json.loads((RELEASE / "report.json").read_text())
     after = run("-k", "plain or holdout or module").report

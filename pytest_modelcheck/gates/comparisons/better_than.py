@@ -6,11 +6,8 @@ from typing import Any, Unpack
 
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.evaluate import Options
-from pytest_modelcheck.evaluations.paired import paired_scores
-from pytest_modelcheck.gates.comparisons.gains import (
-    both,
-    judge_gain,
-)
+from pytest_modelcheck.gates.comparisons.gains import judge_gain
+from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -38,8 +35,8 @@ def assert_better_than(
     Example:
         assert_better_than(forest, linear, X, y, scoring="roc_auc", by=0.01)
     """
-    ours, theirs = both(model, champion, X, y, options, scoring)
-    metric = ours.metric(scoring)
+    pair = Pair.of(model, champion, X, y, options, scoring)
+    metric = pair.ours.metric(scoring)
+    metric.require_direction("A comparison")
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
-    old = paired_scores(theirs, theirs.metric(scoring))
-    return judge_gain(ours, metric, paired_scores(ours, metric), old, alpha, by, "the champion")
+    return judge_gain(pair.ours, metric, *pair.scores(scoring), alpha, by, "the champion")

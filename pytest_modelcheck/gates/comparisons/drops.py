@@ -2,35 +2,132 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import apart, number
+from pytest_modelcheck.evaluations.constant import best_constant
+from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.stats.arrays import Array
 
 
-def read_options(metric: Metric, alpha: Any, max_drop: Any) -> tuple[float, float | None]:
-    limit = None if max_drop is None else difference("max_drop", max_drop, metric)
-    return probability("alpha", alpha, 0, 0.5), limit
+@dataclass(frozen=True)
+class Rule:
+    """The regression rule, with the user's own limits."""
+
+    alpha: float
+    max_drop: float | None
+    tolerance: float | None
+
+    @classmethod
+    def read(cls, metric: Metric, alpha: Any, max_drop: Any, tolerance: Any) -> Rule:
+        metric.require_direction("A comparison")
+        firm, lenient = (
+            None if value is None else difference(name, value, metric)
+            for name, value in (("max_drop", max_drop), ("tolerance", tolerance))
+        )
+        if firm is not None and lenient is not None and lenient > firm:
+            raise GateUsageError(
+                f"A drop up to tolerance={tolerance!r} always passes, and one above "
+                f"max_drop={max_drop!r} always fails. Use a tolerance of at most max_drop."
+            )
+        return cls(probability("alpha", alpha, 0, 0.5), firm, lenient)
+
+    def checks(
+        self, comparison: Comparison, unit: str, drop: float, run: Evaluation, went_flat: bool
+    ) -> list[Check]:
+        """`drop` is that of the whole score, which for blocks is not quite the mean of theirs.
+
+        `went_flat` says that the model of `run` has become a constant.
+        """
+        label = f"{comparison.metric.name} drop"
+        if tolerated := self._tolerated(label, drop):
+            return tolerated
+        first, *rest = self._by_noise(comparison, unit, label)
+        worse = f"{np.count_nonzero(comparison.drops > 0)} of {len(comparison.drops)} {unit}s"
+        if first.holds and (steady := comparison.allowed_if_steady) is not None:
+            limit = max(steady, self.tolerance or 0)
+            if limit < first.limit:
+                first = replace(first, label=f"{label}, with {worse} worse,", limit=limit)
+        found = [first, *rest]
+        if self.max_drop is not None:
+            found.insert(1, Check(f"{label} against max_drop", drop, "<=", self.max_drop))
+        if went_flat and not comparison.improved:
+            found.append(Check("number of different answers that the model gives", 1, ">", 1))
+        elif first.holds and (
+            halved := comparison.halved(lambda: _constant(run, comparison.metric))
+        ):
+            lost = f"number of {unit}s that lost half of their lead over a constant"
+            found.append(Check(lost, halved, "<=", comparison.nearly_all - 1))
+        return found
+
+    def segment_checks(self, comparison: Comparison, drop: float, name: str) -> list[Check]:
+        label = f"{comparison.metric.name} drop where {name}"
+        if tolerated := self._tolerated(label, drop):
+            return tolerated
+        if not comparison.paired:  # so the whole score is held to the noise of the old blocks
+            return [Check(label, drop, "<=", max(comparison.sure_catch, self.tolerance or 0))]
+        return self._by_noise(comparison, "block", label)
+
+    def _tolerated(self, label: str, drop: float) -> list[Check]:
+        """The one check of a drop within the tolerance, which rounding must not push over it."""
+        limit = self.tolerance
+        if limit is None or (drop > limit and not math.isclose(drop, limit, rel_tol=1e-6)):
+            return []
+        return [Check(label, min(drop, limit), "<=", limit)]
+
+    def _by_noise(self, comparison: Comparison, unit: str, label: str) -> list[Check]:
+        worst = int(comparison.drops.argmax())
+        mean = Check(label, comparison.drop, "<=", max(comparison.allowed, self.tolerance or 0))
+        one = Check(
+            f"{label} in {unit} {worst + 1}", comparison.drops[worst], "<=", comparison.collapse
+        )
+        return [mean] if one.holds else [mean, one]
+
+    def sure_catch(self, comparison: Comparison) -> float:
+        sure = max(comparison.sure_catch, self.tolerance or 0)
+        return sure if self.max_drop is None else min(sure, self.max_drop)
+
+    def power_line(self, comparison: Comparison) -> str:
+        return f"A drop of more than {number(self.sure_catch(comparison))} surely fails."
+
+    def power_notes(self, comparison: Comparison) -> Iterator[str]:
+        if self.max_drop is None and comparison.sure_catch > max(
+            comparison.large, self.tolerance or 0
+        ):
+            yield (
+                f"With {comparison.rows:,} rows, {comparison.metric.name} must drop by over "
+                f"{number(comparison.sure_catch)} to be sure to fail. Pass max_drop= for a firm "
+                "limit."
+            )
+
+    def details(self, comparison: Comparison) -> dict[str, Any]:
+        steady = comparison.allowed_if_steady
+        allowed = comparison.allowed if steady is None else min(steady, comparison.allowed)
+        return {
+            "drop": comparison.drop,
+            "allowed_drop": max(allowed, self.tolerance or 0),
+            "sure_catch": self.sure_catch(comparison),
+            "improved": comparison.improved,
+        }
 
 
-def checks(
-    comparison: Comparison, unit: str, drop: float, max_drop: float | None, where: str = ""
-) -> list[Check]:
-    """`drop` is that of the whole score, which for blocks is not quite the mean of theirs."""
-    label = f"{comparison.metric.name} drop"
-    worst = int(comparison.drops.argmax())
-    found = [Check(label + where, comparison.drop, "<=", comparison.allowed)]
-    if max_drop is not None:
-        found.append(Check(f"{label}{where} against max_drop", drop, "<=", max_drop))
-    collapse = Check(
-        f"{label}{where} in {unit} {worst + 1}", comparison.drops[worst], "<=", comparison.collapse
-    )
-    return found if collapse.holds else [*found, collapse]
+def _constant(run: Evaluation, metric: Metric) -> Array | None:
+    """A scorer that is given the model itself need not accept a constant in its place."""
+    with suppress(GateUsageError):
+        return best_constant(run, metric)[1].scores if metric.compute else None
+    return None
 
 
 def lines(comparison: Comparison, unit: str, other: str, old: float, new: float) -> list[str]:
@@ -39,30 +136,3 @@ def lines(comparison: Comparison, unit: str, other: str, old: float, new: float)
         f"{comparison.metric.name} is {now}, against {before} for the {other}",
         *explain.fold_lines(comparison.drops, -1, "drops", unit),
     ]
-
-
-def sure_catch(comparison: Comparison, max_drop: float | None) -> float:
-    return comparison.sure_catch if max_drop is None else min(comparison.sure_catch, max_drop)
-
-
-def power_line(comparison: Comparison, max_drop: float | None) -> str:
-    return f"A drop of more than {number(sure_catch(comparison, max_drop))} surely fails."
-
-
-def power_notes(comparison: Comparison, max_drop: float | None) -> Iterator[str]:
-    metric = comparison.metric
-    useful = 0.05 if metric.unit_free else 0.1 * abs(float(comparison.old.mean()))
-    if max_drop is None and comparison.sure_catch > useful:
-        yield (
-            f"With {comparison.rows:,} rows, {metric.name} must drop by over "
-            f"{number(comparison.sure_catch)} to be sure to fail. Pass max_drop= for a firm limit."
-        )
-
-
-def details(comparison: Comparison, max_drop: float | None) -> dict[str, Any]:
-    return {
-        "drop": comparison.drop,
-        "allowed_drop": comparison.allowed,
-        "sure_catch": sure_catch(comparison, max_drop),
-        "improved": comparison.improved,
-    }

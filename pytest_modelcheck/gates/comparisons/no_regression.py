@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 
 from pytest_modelcheck.analysis.comparison import Comparison
-from pytest_modelcheck.baselines import file
 from pytest_modelcheck.baselines.changes import changes, data_change
+from pytest_modelcheck.baselines.claim import Claim, baselines_found, claim
 from pytest_modelcheck.baselines.comparable import incomparable
 from pytest_modelcheck.baselines.entry import Entry, Scores
-from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
-from pytest_modelcheck.core.secrets import without_passwords
-from pytest_modelcheck.core.session import BaselineUse, Place, current
+from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import apart, listing, number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, paired_scores
-from pytest_modelcheck.evaluations.refits import refit_spread
+from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread, repeated
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops, snapshot
 from pytest_modelcheck.gates.comparisons.recorded_folds import as_recorded
@@ -44,6 +40,7 @@ def assert_no_regression(
     scoring: Scoring = None,
     alpha: float = 0.05,
     max_drop: float | None = None,
+    tolerance: float | None = None,
     by: Any = None,
     min_rows: int = 30,
     name: str | None = None,
@@ -56,85 +53,53 @@ def assert_no_regression(
     Args:
         alpha: The level of the one-sided test. Lower means fewer false alarms and more misses.
         max_drop: A drop that always fails, even if it could be noise.
+        tolerance: A drop that always passes, even if it is real.
         by: Also guard each segment of at least `min_rows` rows, as `assert_slices` defines them.
         name: The baseline's key within the test. By default, the metric.
 
     Example:
         assert_no_regression(model, X, y, scoring="f1")
     """
-    session = current()
-    if (place := session.place) is None:
-        raise GateUsageError("assert_no_regression keeps its baseline beside a test: use pytest.")
     evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
-    alpha, max_drop = drops.read_options(metric, alpha, max_drop)
-    use, old, neighbours = _look_up(place, str(name or metric.name))
-    evaluation = as_recorded(evaluation, model, old) if old else evaluation
-    paired = paired_scores(evaluation, metric)
+    rule = drops.Rule.read(metric, alpha, max_drop, tolerance)
+    held = claim(str(name or metric.name), Entry)
+    if old := held.old:
+        old = replace(old, parameters=parameters.scrubbed(old.parameters))
+        evaluation = as_recorded(evaluation, model, old)
+    repeats = may_repeat(model, options.get("cv"), evaluation) and (not old or old.repeats > 1)
+    scored = repeated(evaluation) if repeats else evaluation
+    paired = paired_scores(scored, metric)
     whole = snapshot.entry(evaluation, metric, paired, old)
 
     def present(known: dict[str, Scores]) -> Entry:
         slices = {} if by is None else snapshot.slices(evaluation, metric, by, min_rows, known)
-        return replace(whole, slices=slices, session_fixture=place.session_fixture)
+        return replace(whole, slices=slices, session_fixture=held.place.session_fixture)
 
     now = present(old.slices if old else {})
-    judge = _Judge(evaluation, metric, paired, now, alpha, max_drop, place)
+    judge = _Judge(evaluation, scored, metric, paired, now, rule, held)
     if old is None:
         result = judge.without_baseline(f"there is no baseline for {metric.name} yet")
-    elif reason := incomparable(old, now, neighbours):
+    elif reason := incomparable(old, now, held.neighbours):
         result = judge.without_baseline(f"a new baseline is needed: {reason}")
     else:
-        result = judge.against(old)
-    if not session.settings.update:
+        result = judge.against(old if old.repeats == now.repeats else old.first_repeat())
+    if not current().settings.update:
         return result
-    entry = judge.to_record(old if result.passed else None, present({}) if old else now)
-    if entry != old or use["found_under"] != place.name:
-        use["update"] = entry.to_json()
+    held.record(judge.to_record(old if result.passed else None, present({}) if old else now))
     return result if result.passed else judge.accepted(result)
-
-
-def _look_up(place: Place, name: str) -> tuple[BaselineUse, Entry | None, list[Entry] | None]:
-    """Claim an entry. Returns it too, and its neighbours if the test's id is only a position."""
-    key, path = without_passwords(name), file.path_for(place.file)
-    if key in place.keys:
-        raise GateUsageError(
-            f"Two gates in {place.name} would share the baseline {key!r}. Give each its own name=."
-        )
-    place.keys.add(key)
-    use = BaselineUse(
-        path=str(path),
-        test=place.name,
-        key=key,
-        found_under=place.name,
-        shared=place.shared,
-        update=None,
-    )
-    current().baselines.append(use)
-    entries = {test: found[key] for test, found in file.read(path).items() if key in found}
-    if place.former_name in entries and not entries[place.former_name].exam:
-        use["found_under"] = place.former_name
-    if old := entries.pop(use["found_under"], None):
-        old = replace(old, parameters=parameters.scrubbed(old.parameters))
-    # Format 1 knew a fixture's parameter by its position, whatever its id.
-    if not place.positional and use["found_under"] == place.name:
-        return use, old, None
-    function = place.name.partition("[")[0]
-    return use, old, [e for test, e in entries.items() if test.partition("[")[0] == function]
 
 
 @dataclass(frozen=True)
 class _Judge:
     evaluation: Evaluation
+    scored: Evaluation
+    """The same, on any further repeats of its folds too."""
     metric: Metric
     paired: Paired
     now: Entry
-    alpha: float
-    max_drop: float | None
-    place: Place
-
-    @cached_property
-    def _command(self) -> str:
-        return f"pytest {shlex.quote(self.place.selector)} --modelcheck-update"
+    rule: drops.Rule
+    held: Claim[Entry]
 
     def _verdict(
         self, checks: Sequence[Check], lines: Sequence[str], notes: Sequence[str], **more: Any
@@ -144,25 +109,22 @@ class _Judge:
             metric=self.metric.name,
             value=self.paired.score,
             scores=self.paired.scores,
-            lines=[self.evaluation.describe(self.metric), *lines],
+            lines=[self.scored.describe(self.metric), *lines],
             notes=[*self.evaluation.notes, *notes],
             **more,
         )
 
     def without_baseline(self, headline: str) -> GateResult:
-        record = (
-            f"{self.metric.name} is {number(self.paired.score)} now. Record it, and commit "
-            f"{file.FOLDER}/{self.place.file.stem}.json:"
-        )
-        lines, details = [record, self._command], {"baseline": None}
-        return self._verdict([_baselines(0)], lines, (), headline=headline, details=details)
+        lines = self.held.how_to_record(self.metric.name, self.paired.score)
+        details = {"baseline": None}
+        return self._verdict([baselines_found(0)], lines, (), headline=headline, details=details)
 
     def accepted(self, miss: GateResult) -> GateResult:
         headline = (
             f"{self.metric.name} is {number(self.paired.score)}, accepted as the new baseline"
         )
         return self._verdict(
-            [_baselines(1)],
+            [baselines_found(1)],
             (),
             miss.notes,
             headline=headline,
@@ -171,18 +133,22 @@ class _Judge:
         )
 
     def against(self, old: Entry) -> GateResult:
-        metric, now, max_drop, unit = self.metric, self.now, self.max_drop, self.paired.unit
-        comparison = self._comparison(old, metric, old.scores, now.scores, self.paired.rows)
-        checks = drops.checks(comparison, unit, metric.sign * (old.score - now.score), max_drop)
+        metric, now, rule, unit = self.metric, self.now, self.rule, self.paired.unit
+        comparison = self._comparison(old, old, now, self.paired.rows)
+        comparison = replace(comparison, repeats=now.repeats, harder=self._harder(old))
+        drop = metric.sign * (old.score - now.score)
+        # Format 1 does not say whether its model was a constant too, but a drop shows that.
+        went_flat = now.constant and (not old.constant if old.exam else drop > comparison.margin)
+        checks = rule.checks(comparison, unit, drop, self.scored, went_flat)
         checks += self._segment_checks(old)
-        notes = list(drops.power_notes(comparison, max_drop))
+        notes = list(rule.power_notes(comparison))
         if new := sorted(now.slices.keys() - old.slices.keys()):
             notes.append(f"New segments, guarded from the next update on: {listing(new)}.")
         if comparison.improved:
             before, after = apart(old.score, now.score)
             improved = f"{metric.name} improved from {before} to {after}."
-            notes.append(f"{improved} Lock that in: {self._command}")
-        changed, power = list(changes(old, now)), drops.power_line(comparison, max_drop)
+            notes.append(f"{improved} Lock that in: {self.held.command}")
+        changed, power = list(changes(old, now)), rule.power_line(comparison)
 
         def advice() -> Iterator[str]:
             for change in changed:
@@ -190,59 +156,63 @@ class _Judge:
             if not changed:
                 yield "The data, parameters and library versions are the same, so the code changed."
             yield power
-            yield f"To accept this: {self._command}"
+            yield f"To accept this: {self.held.command}"
 
-        series = {"current": comparison.new, "baseline": comparison.old}
+        series = {"current": comparison.new, "baseline": comparison.before}
         return self._verdict(
             checks,
             drops.lines(comparison, unit, "baseline", old.score, now.score),
             notes,
             details={"baseline": old.score, "changes": changed}
             | {"data_changed": data_change(old, now)}
-            | drops.details(comparison, max_drop),
+            | rule.details(comparison),
             sketch=[power] if all(check.holds for check in checks) else (),
             advice=advice,
             charts=lambda: [explain.fold_chart(metric.name, series, unit=unit)],
         )
 
-    def _comparison(
-        self, old: Entry, metric: Metric, before: list[float], after: list[float], rows: int
-    ) -> Comparison:
+    def _comparison(self, old: Entry, before: Scores, after: Scores, rows: int) -> Comparison:
+        metric, now = self.metric, self.now
         # Folds show the luck of each fit by themselves, unless they share a seed and that changed.
-        reseeded = parameters.seeds(old.parameters) != parameters.seeds(self.now.parameters)
-        unseen = metric is self.metric and (reseeded or len(self.evaluation.folds) == 1)
-        luck = old.refit_sd * (self.paired.rows / rows) ** 0.5 if unseen else 0.0
-        other_rows = old.digests.get("y") != self.now.digests["y"]
-        scores = np.array(before, float), np.array(after, float)
-        return Comparison(*scores, metric, rows, self.paired.overlap, self.alpha, luck, other_rows)
+        reseeded = parameters.seeds(old.parameters) != parameters.seeds(now.parameters)
+        unseen = reseeded or now.folds["count"] == 1 or old.runs > 1
+        rarity = self.paired.rows / rows
+        luck = luck_between(old.refit_sd, old.runs, now.runs) * rarity**0.5 if unseen else 0.0
+        other_rows = any(old.digests.get(name) != now.digests[name] for name in ("y", "folds"))
+        scores = np.array(before.scores, float), np.array(after.scores, float)
+        overlap, alpha = self.paired.overlap, self.rule.alpha
+        comparison = Comparison(*scores, metric, rows, overlap, alpha, luck, other_rows)
+        return replace(comparison, grain=self.paired.grain * rarity)
+
+    def _harder(self, old: Entry) -> float:
+        """A model errs more where the rarer classes are commoner, as in some samples they are."""
+        metric, exams = self.metric, (old.exam, self.now.exam)
+        shares = [1 - max(exam.classes.values()) for exam in exams if exam and exam.classes]
+        if len(shares) < 2 or not shares[0] or metric.by_class or metric.uses_positive:
+            return 0.0
+        by_chance = 3 * ((1 - shares[0]) / shares[0] / old.rows) ** 0.5
+        error = abs(metric.perfect - old.score) if np.isfinite(metric.perfect) else 0.0
+        return error * min(max(shares[1] / shares[0] - 1, 0.0), float(by_chance))
 
     def _segment_checks(self, old: Entry) -> Iterator[Check]:
         for name, before in old.slices.items() if self.now.slices else ():
-            after, metric = self.now.slices[name], self._metric_of(before)
-            pairs = len(before.scores) == len(after.scores)
-            blocks = after.scores if pairs else before.scores
-            comparison = self._comparison(old, metric, before.scores, blocks, after.rows)
-            comparison = replace(comparison, alpha=self.alpha / len(old.slices))
-            if pairs:
-                yield from drops.checks(comparison, "block", 0.0, None, f" where {name}")
-            else:  # so the whole score is held to the noise that the baseline's blocks show
-                drop = metric.sign * (before.score - after.score)
-                yield Check(f"{metric.name} drop where {name}", drop, "<=", comparison.sure_catch)
-
-    def _metric_of(self, part: Scores) -> Metric:
-        own = part.metric in (None, self.metric.name)
-        return self.metric if own else self.evaluation.metric(part.metric)
+            after = self.now.slices[name]
+            drop = self.metric.sign * (before.score - after.score)
+            comparison = self._comparison(old, before, after, after.rows)
+            comparison = replace(comparison, alpha=self.rule.alpha / len(old.slices))
+            yield from self.rule.segment_checks(comparison, drop, name)
 
     def _slipped(self, old: Scores, new: Scores) -> bool:
-        alike = old.metric == new.metric
-        return alike and self._metric_of(new).sign * (new.score - old.score) <= 0
+        alike = old.stand_in == new.stand_in
+        return alike and self.metric.sign * (new.score - old.score) <= 0
 
     def to_record(self, old: Entry | None, now: Entry) -> Entry:
         """A score that slipped within noise stays, so that small losses add up."""
-        if old and self._slipped(old, now):
-            entry = replace(old, exam=old.exam or now.exam, session_fixture=now.session_fixture)
+        if old and self._slipped(old, now) and old.runs == now.runs:
+            entry = old if old.exam else replace(old, exam=now.exam, constant=now.constant)
+            entry = replace(entry, session_fixture=now.session_fixture)
         else:
-            spread = refit_spread(self.evaluation, self.metric)
+            spread = self.paired.luck or refit_spread(self.evaluation, self.metric)
             entry = replace(now, refit_sd=snapshot.rounded(spread, 3))
         kept = {
             name: part
@@ -250,7 +220,3 @@ class _Judge:
             if name not in now.slices or self._slipped(part, now.slices[name])
         }
         return replace(entry, slices=now.slices | kept).with_checksum()
-
-
-def _baselines(found: int) -> Check:
-    return Check("number of comparable baselines", found, ">=", 1)

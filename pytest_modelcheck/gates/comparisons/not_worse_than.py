@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Unpack
 
-from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.evaluations.constant import is_constant
 from pytest_modelcheck.evaluations.evaluate import Options
-from pytest_modelcheck.evaluations.paired import paired_scores
+from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread
+from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops
-from pytest_modelcheck.gates.comparisons.gains import (
-    both,
-    compare,
-    paired_chart,
-)
+from pytest_modelcheck.gates.comparisons.gains import paired_chart
+from pytest_modelcheck.gates.comparisons.pair import Pair
+from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
 
@@ -29,6 +31,8 @@ def assert_not_worse_than(
     scoring: Scoring = None,
     alpha: float = 0.05,
     max_drop: float | None = None,
+    tolerance: float | None = None,
+    max_flips: float | None = None,
     name: str | None = None,
     **options: Unpack[Options],
 ) -> GateResult:
@@ -36,30 +40,59 @@ def assert_not_worse_than(
 
     Both are models to cross-validate, fitted ones with `cv="prefit"`, or `Evaluation`s.
 
+    Args:
+        max_drop: A drop that always fails, even if it could be noise.
+        tolerance: A drop that always passes, even if it is real.
+        max_flips: The largest share of the rows that the champion classified rightly and the
+            model does not, whatever the score does.
+
     Example:
         assert_not_worse_than(candidate, production, X_test, y_test, cv="prefit")
     """
-    ours, theirs = both(model, champion, X, y, options, scoring)
-    metric = ours.metric(scoring)
-    alpha, max_drop = drops.read_options(metric, alpha, max_drop)
-    new, old = paired_scores(ours, metric), paired_scores(theirs, theirs.metric(scoring))
-    comparison = compare(old, new, metric, alpha)
+    pair = Pair.of(model, champion, X, y, options, scoring)
+    metric = pair.ours.metric(scoring)
+    rule = drops.Rule.read(metric, alpha, max_drop, tolerance)
+    max_flips = None if max_flips is None else allowance("max_flips", max_flips, 1)
+    repeats = all(may_repeat(side, options.get("cv"), pair.ours) for side in (model, champion))
+    scored = pair.repeated() if repeats else pair
+    ours, (new, old) = scored.ours, scored.scores(scoring)
+    luck = luck_between(old.luck, old.runs, new.runs)
+    if _reseeded(pair):
+        luck = refit_spread(pair.theirs, pair.theirs.metric(scoring))
+    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, rule.alpha, luck)
+    comparison = replace(
+        comparison, repeats=len(ours.folds) // len(pair.ours.folds), grain=new.grain
+    )
     gain = metric.sign * (new.score - old.score)
-    notes = [*ours.notes, *drops.power_notes(comparison, max_drop)]
+    went_flat = is_constant(pair.ours, metric) and not is_constant(pair.theirs, metric)
+    notes = [*ours.notes, *rule.power_notes(comparison)]
     if comparison.improved:
         notes.append(f"{metric.name} is significantly better than the champion's.")
+    checks = rule.checks(comparison, new.unit, -gain, ours, went_flat)
+    details = {"score": new.score, "champion": old.score} | rule.details(comparison)
+    lines = drops.lines(comparison, new.unit, "champion", old.score, new.score)
+    if max_flips is not None:
+        details["flips"], rows = pair.flips()
+        label = "share of rows that went from right to wrong"
+        checks.append(Check(label, details["flips"], "<=", max_flips))
+        if not checks[-1].holds:
+            lines.append(f"Right for the champion and wrong now: {ours.data.row_names(rows)}")
     return verdict(
-        drops.checks(comparison, new.unit, -gain, max_drop),
+        checks,
         metric=metric.name,
         value=gain,
         scores=-comparison.drops,
-        details={"score": new.score, "champion": old.score} | drops.details(comparison, max_drop),
-        lines=[
-            ours.describe(metric),
-            *drops.lines(comparison, new.unit, "champion", old.score, new.score),
-        ],
-        sketch=[drops.power_line(comparison, max_drop)],
+        details=details,
+        lines=[ours.describe(metric), *lines],
+        sketch=[rule.power_line(comparison)],
         advice=lambda: ["Keep the champion, or find what the model lost."],
         notes=notes,
         charts=lambda: [paired_chart(metric, new, old, "champion")],
     )
+
+
+def _reseeded(pair: Pair) -> bool:
+    """Whether both are one kind of model with different seeds, whose luck no fold can show."""
+    ours, theirs = (parameters.describe(side.model) for side in (pair.ours, pair.theirs))
+    a, b = parameters.seeds(ours), parameters.seeds(theirs)
+    return a != b and ours.get("class") == theirs.get("class")

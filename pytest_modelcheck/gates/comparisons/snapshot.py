@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modelcheck.analysis import segments
+from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
 from pytest_modelcheck.analysis.segments import Segment
 from pytest_modelcheck.baselines.entry import Entry, Exam, Scores
 from pytest_modelcheck.cache import libraries
@@ -21,15 +22,15 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.secrets import DIGEST, digest, without_passwords
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import columns, tables
+from pytest_modelcheck.evaluations.constant import is_constant
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.paired import Paired, by_block
+from pytest_modelcheck.evaluations.paired import Paired, by_block, first_run
 from pytest_modelcheck.fitting import estimators, parameters
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import PREDICT
 
 __tracebackhide__ = True
 
@@ -48,7 +49,7 @@ def rounded(value: float, digits: int = 8) -> float:
 
 def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | None) -> Entry:
     """The entry without its segments. It names every class that `old` does, however rare now."""
-    data, folds, task = evaluation.data, evaluation.folds, evaluation.task
+    data, folds, task = evaluation.data, first_run(evaluation).folds, evaluation.task
     digests = {
         "X": None if data.X is None or data.X_print.user_code else data.X_print.key,
         "y": data.target.key,
@@ -57,6 +58,8 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
     }
     used = {libraries.package(type(member)) for member in estimators.members(evaluation.model)}
     seeds = {"model_seed": evaluation.seed} if isinstance(evaluation, CrossValidated) else {}
+    runs = {"runs": paired.runs} if paired.runs > 1 else {}
+    threshold = {"decision_threshold": data.decision_threshold} if data.decision_threshold else {}
     positive = task.positive if metric.uses_positive else None
     return Entry(
         metric=metric.name,
@@ -65,11 +68,12 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
         positive_class=None if positive is None else task.label(positive),
         score=rounded(paired.score),
         scores=list(map(rounded, paired.scores)),
-        folds={"scheme": folds.scheme, "count": len(folds), "seed": folds.seed, **seeds},
+        folds={"scheme": folds.scheme, "count": len(folds), "seed": folds.seed, **seeds, **runs},
         rows=len(data),
         digests={name: key[:16] for name, key in digests.items() if key},
-        parameters=parameters.describe(evaluation.model),
+        parameters=parameters.describe(evaluation.model) | threshold,
         versions=libraries.versions(used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}),
+        constant=is_constant(evaluation, metric),
         exam=_exam(evaluation, old.exam.classes if old and old.exam else ()),
     )
 
@@ -153,26 +157,23 @@ def slices(
             f"No segment has {min_rows} rows. Use coarser ones, or lower min_rows."
         )
 
-    def measured(keys: Sequence[str], by_metric: Metric) -> dict[str, Scores]:
-        label = None if by_metric is metric else by_metric.name
-
-        def measure(score: Callable[[Array], float]) -> dict[str, Scores]:
-            found = {}
-            for key in keys:
-                among, rows = parts[key].among, parts[key].rows
+    def measure(scorer: SegmentMetric) -> dict[str, Scores]:
+        found = {}
+        for key, part in parts.items():
+            was_stand_in = key in known and known[key].stand_in
+            for stand_in in (True,) if was_stand_in else (False, True):
+                score = scorer if stand_in else scorer.exact
                 with suppress(Undefined):
-                    whole = _defined(score(among))
+                    whole = rounded(score(part.among))
+                    scores = Scores(score=whole, scores=[], rows=part.rows, stand_in=stand_in)
                     if key in known:  # its noise is on record, so the whole score is enough
-                        found[key] = Scores(score=whole, scores=[], rows=rows, metric=label)
-                    blocks = _blocks(evaluation, among, score)
-                    found[key] = Scores(score=whole, scores=blocks, rows=rows, metric=label)
-            return found
+                        found[key] = scores
+                    found[key] = replace(scores, scores=_blocks(evaluation, part.among, score))
+                if key in found:
+                    break
+        return found
 
-        return evaluation.with_subsets(by_metric, measure)
-
-    found = measured([key for key in parts if key not in known or not known[key].metric], metric)
-    if undefined := [key for key in parts if key not in found]:
-        found |= measured(undefined, _always_defined(evaluation))
+    found = with_segments(evaluation, metric, measure)
     if unjudged := [key for key in parts if key not in found]:
         raise GateUsageError(
             f"No score is defined where {listing(unjudged, 4)}. Use coarser segments, raise "
@@ -181,27 +182,14 @@ def slices(
     return found
 
 
-def _defined(score: float) -> float:
-    if not np.isfinite(score):
-        raise Undefined(f"scores {score}")
-    return rounded(score)
-
-
 def _blocks(evaluation: Evaluation, among: Array, score: Callable[[Array], float]) -> list[float]:
     try:
-        return list(map(_defined, by_block(evaluation, among, score)))
+        return list(map(rounded, by_block(evaluation, among, score)))
     except Undefined:  # as in a segment of one or two groups, which blocks would keep whole
         parts = np.array_split(
             np.resize(among, max(len(among), 2)), min(len(among) + 1, _MOST_BLOCKS)
         )
-        return [_defined(score(part)) for part in parts if len(part)]
-
-
-def _always_defined(evaluation: Evaluation) -> Metric:
-    """For a segment on which the gate's metric is undefined, such as one with a single class."""
-    return evaluation.metric(
-        evaluation.task.segment_metric if evaluation.has(PREDICT) else "log_loss"
-    )
+        return [rounded(score(part)) for part in parts if len(part)]
 
 
 def _segments(

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
-from pytest_modelcheck.kit.limits import read_limits
+from pytest_modelcheck.kit.limits import one_number, read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
 
@@ -23,8 +20,5 @@ def assert_value(
         assert_value("cost per alert", cost, at_most=4.0)
     """
     limits = read_limits(Metric(str(name), None), at_least, at_most)
-    given = np.asarray(np.nan if np.ma.is_masked(value) else value)
-    if given.size != 1 or given.dtype.kind not in "iuf":
-        raise GateUsageError(f"The value of {name!r} must be one number, not {value!r}.")
-    found = given.item()
+    found = one_number(name, value)
     return verdict(limits.checks(str(name), found), metric=str(name), value=found)

@@ -1,13 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import (
     assert_beats_dummy,
+    evaluate,
     evaluate_predictions,
 )
 
@@ -18,7 +20,9 @@ X, y = cancer()
 
 def test_beating_a_constant():
     dummy = cross_val_score(DummyClassifier(), X, y, cv=5).mean()
-    assert assert_beats_dummy(GaussianNB(), X, y, cv=5).details["dummy"] == pytest.approx(dummy)
+    assert assert_beats_dummy(GaussianNB(), X, y, cv=5, by=0).details["dummy"] == pytest.approx(
+        dummy
+    )
     failure(assert_beats_dummy, GaussianNB(), X, y, by=0.35)
     for scoring in ("accuracy", "roc_auc", "f1", "log_loss", lambda m, X, y: m.score(X, y)):
         assert_beats_dummy(logistic(), X, np.where(y, "M", "B"), scoring=scoring, pos_label="M")
@@ -60,3 +64,50 @@ def test_the_constant_is_the_best_for_the_metric(scoring, quantile):
     y = np.random.default_rng(1).lognormal(size=800)
     constant = DummyRegressor(strategy="quantile", quantile=quantile)
     failure(assert_beats_dummy, constant, X, y, scoring=scoring)
+
+
+def test_a_model_of_a_rare_event_is_judged_by_its_ranking():
+    rng = np.random.default_rng(3)
+    features = rng.normal(size=(4000, 2))
+    event = rng.random(4000) < 1 / (1 + np.exp(4.5 - features[:, 0]))
+    run = evaluate(LogisticRegression(), features, event)
+    assert assert_beats_dummy(run).metric == "roc_auc"
+    assert failure(assert_beats_dummy, run, by=0).metric == "accuracy"
+    assert failure(assert_beats_dummy, LogisticRegression(), features, np.roll(event, 1))
+
+
+def test_the_usual_metric_serves_where_there_is_no_area():
+    assert assert_beats_dummy(GaussianNB(), *load("iris")).metric == "roc_auc_ovr"
+    assert assert_beats_dummy(evaluate_predictions(y, y_pred=y)).metric == "accuracy"
+    few = np.where(np.arange(len(y)) < 2, 2, y)
+    scores = np.eye(3)[few]
+    assert assert_beats_dummy(evaluate_predictions(few, y_pred=few, y_score=scores)).value > 0.3
+
+
+def test_r2_against_a_constant_that_a_season_throws_far_off():
+    level = np.repeat([0, 1, 30, 8, 10, 9], 100)
+    sales = level + np.random.default_rng(0).normal(size=(2, 600))
+    target = sales[0] + (sales[1] - level) / 3
+    assert_beats_dummy(LinearRegression(), sales[0][:, None], target, cv=TimeSeriesSplit(5))
+
+
+@pytest.mark.parametrize("scoring", ["mae", lambda model, X, y: model.score(X, y)])
+def test_a_forecast_must_beat_the_last_known_value_of_each_group(scoring):
+    rng = np.random.default_rng(0)
+    shop, day = np.repeat(np.arange(20), 60), np.tile(np.arange(60), 20)
+    sold = 10 * shop + rng.normal(size=(20, 60)).cumsum(axis=1).ravel()
+    table = pd.DataFrame({"shop": shop, "day": day, "sold": sold}).sample(frac=1, random_state=0)
+    options = {"time": "day", "groups": "shop", "scoring": scoring}
+    rough, sharp = (table.assign(hint=table.sold + rng.normal(0, sd, 1200)) for sd in (9, 0.1))
+    result = failure(assert_beats_dummy, LinearRegression(), rough, "sold", **options)
+    assert "repeating the last known value" in result.message
+    assert_beats_dummy(LinearRegression(), sharp, "sold", **options)
+    if scoring == "mae":
+        by_day = sold.reshape(20, 6, 10)
+        expected = np.abs(by_day[:, 1:] - by_day[:, :-1, -1:]).mean()
+        assert result.details["dummy"] == pytest.approx(expected)
+
+
+def test_a_metric_with_no_direction_is_refused():
+    with refused("which score is better"):
+        assert_beats_dummy(GaussianNB(), X, y, scoring="selection_rate")

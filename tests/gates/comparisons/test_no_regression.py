@@ -4,9 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import assert_no_regression
+from pytest_modelcheck import assert_no_regression, evaluate, evaluate_predictions
 
 from support import cancer, logistic, refused, write_tests
 
@@ -129,7 +133,7 @@ def test_other_rows_widen_the_noise(pytester, run, monkeypatch):
     monkeypatch.setenv("ROWS", "2000")
     same = run(UPDATE) and run().report["gates"][0]["details"]["sure_catch"]
     monkeypatch.setenv("ROWS", "2010")
-    assert run().report["gates"][0]["details"]["sure_catch"] == pytest.approx(1.2 * same)
+    assert run().report["gates"][0]["details"]["sure_catch"] == pytest.approx(1.6 * same)
 
 
 def test_the_file_holds_no_secret_path_or_row(pytester, run, path):
@@ -444,3 +448,84 @@ def test_other(): pass
 def test_a_script_has_no_baseline():
     with refused("use pytest"):
         assert_no_regression(logistic(), *cancer())
+
+
+def rare_event(rows, events, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(rows) < events
+    return rng.normal(size=(rows, 2)) + 2 * y[:, None], y
+
+
+def test_other_rows_may_bring_another_number_of_folds(gate):
+    gate(GaussianNB(), *rare_event(400, 7), scoring="roc_auc", update=True)
+    X, y = rare_event(420, 9, seed=1)
+    assert gate(GaussianNB(), X, y, scoring="roc_auc").passed
+    assert "roc_auc drop" in gate(GaussianNB(), X[::-1], y, scoring="roc_auc").headline
+
+
+def test_a_chance_rise_in_a_rare_class_is_no_regression(gate):
+    def with_events(events):
+        return gate(logistic(), np.arange(4000.0)[:, None] % 7, rare_event(4000, events)[1])
+
+    gate(logistic(), np.arange(4000.0)[:, None] % 7, rare_event(4000, 80)[1], update=True)
+    assert (with_events(104).passed, with_events(160).passed) == (True, False)
+
+
+def test_a_constant_fails_unless_the_baseline_was_one(gate):
+    X, y = rare_event(300, 10)
+    gate(logistic(), X / 9, np.roll(y, 1), update=True)
+    assert "different answers" in gate(DummyClassifier(), X, np.roll(y, 1)).headline
+    gate(DummyClassifier(), X, np.roll(y, 1), update=True)
+    assert gate(DummyClassifier(), X, np.roll(y, 1)).passed
+
+
+def test_repeats_serve_new_baselines_and_an_evaluation_adds_no_fit(gate, session):
+    assert len(gate(GaussianNB(), *cancer(), update=True).scores) == 30
+    result = gate(evaluate(GaussianNB(), *cancer()), max_drop=1e-7)
+    assert (result.passed, len(result.scores), session.fits["run"]) == (True, 10, 30)
+    gate(evaluate(GaussianNB(), *cancer()), name="once", update=True)
+    assert len(gate(GaussianNB(), *cancer(), name="once").scores) == 10
+
+
+def test_a_tolerance_holds_for_the_whole_and_for_each_segment(gate):
+    def wrong(every):
+        row = np.arange(4000)
+        guess = row % 2 ^ ((row % every == 0) & (row < 2000))
+        return {"model": evaluate_predictions(row % 2, y_pred=guess), "by": row < 2000}
+
+    gate(**wrong(25), update=True)
+    verdicts = [gate(**wrong(5), tolerance=t) for t in (None, 0.08, 0.16)]
+    assert [result.passed for result in verdicts] == [False, False, True]
+    assert "where" in verdicts[1].headline
+    with refused("which score is better"):
+        gate(**wrong(5), scoring="selection_rate")
+
+
+def payments(days):
+    rng = np.random.default_rng(0)
+    signal, draw = rng.normal(size=(2, 9000))
+    when = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(9000) // 20, "D")
+    table = pd.DataFrame({"signal": signal, "fraud": signal + draw > 1.5, "paid": when})
+    return table.assign(key=[f"pay-{n}" for n in range(9000)])[: 20 * days].iloc[::-1]
+
+
+def test_a_baseline_in_time_outlives_a_month_and_knows_its_threshold(gate):
+    options = {"time": "paid", "ids": "key", "scoring": "recall", "decision_threshold": 0.2}
+    gate(logistic(), payments(360), "fraud", update=True, **options)
+    assert gate(logistic(), payments(390), "fraud", **options).passed
+    result = gate(logistic(), payments(390), "fraud", **options | {"decision_threshold": 0.7})
+    assert (result.passed, "decision_threshold 0.2 -> 0.7" in result.message) == (False, True)
+    assert "pay-" not in gate.path.read_text()
+
+
+def test_runs_are_averaged_and_their_spread_is_recorded(gate):
+    def runs(*errors):
+        truth = np.tile(np.linspace(0.5, 99, 400), len(errors))
+        guess, run = truth + np.repeat(errors, 400), np.repeat(range(len(errors)), 400)
+        return {"model": evaluate_predictions(truth, y_pred=guess, runs=run), "scoring": "mae"}
+
+    gate(**runs(1.0), update=True)
+    assert not gate(**runs(1.15)).passed
+    assert gate(**runs(1.0, 1.1, 0.9), update=True).value == pytest.approx(1)
+    verdicts = [gate(**runs(*e)).passed for e in ([1.1, 1.2, 1.15], [1.15], [0.1, 1.4, 3])]
+    assert verdicts == [True, True, False]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, special
@@ -16,6 +16,9 @@ from pytest_modelcheck.stats.arrays import Array, mean
 
 DRAWS = 1000
 _LEVELS = 2000
+_MOST_RESAMPLED = 5000
+"""Beyond this many rows, scores are near enough to normal for a jackknife."""
+_BLOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -40,32 +43,105 @@ def over_folds(scores: Array, overlap: float, confidence: float) -> Bounds:
     return Bounds(mean(scores) - noise, mean(scores) + noise, "corrected t")
 
 
+def over_runs(runs: Sequence[tuple[float, Bounds]], value: float, confidence: float) -> Bounds:
+    """From each training run's score and bounds.
+
+    The runs share their rows, so more runs narrow the luck of a fit, but not that of the rows.
+    """
+    scores, lows, highs = np.array([(score, b.low, b.high) for score, b in runs]).T
+    luck = fold_noise(scores.var(ddof=1), len(scores), 0, 1 - confidence)
+    below, above = (
+        np.hypot(mean(side.clip(min=0)), luck) for side in (scores - lows, highs - scores)
+    )
+    return Bounds(float(value - below), float(value + above), f"{runs[0][1].method} in each run")
+
+
 def held_out(metric: Metric, sample: Sample, confidence: float, seed: int) -> Bounds:
-    """DeLong for plain ROC AUC, and otherwise a bootstrap over rows, or over whole groups."""
-    sample, rng = sample.counted(), np.random.default_rng(seed)
-    groups = sample.groups
-    if metric.area:
-        return _area_bounds(metric, sample, confidence, rng)
+    """By the quickest method that the metric's form allows. Whole groups count as one draw."""
+    counted, rng = sample.counted(), np.random.default_rng(seed)
+    small = len(counted) <= _MOST_RESAMPLED
+    if metric.losses:
+        return _mean_bounds(metric, counted, confidence)
     if metric.formula and sample.truth.ndim == 1:
-        draws = metric.formula(_draw_counts(sample, rng))
-    else:
-        draws = resample(lambda rows: metric.checked(sample.take(rows)), len(sample), groups, rng)
+        return percentiles(metric.formula(_draw_counts(counted, rng)), confidence)
+    if metric.of_levels and (small or sample.groups is None):
+        return _level_bounds(metric, counted, confidence, rng)
+    if sample.weights is not None:  # equal ones stay, since the user's metric may be a total
+        sample = sample.take(np.flatnonzero(sample.weights))
+    if not small:
+        return _jackknife(metric, sample, confidence, rng)
+    draws = resample(
+        lambda rows: metric.checked(sample.take(rows)), len(sample), sample.groups, rng
+    )
     return percentiles(draws, confidence)
 
 
-def _area_bounds(
+def _units(rows: int, groups: Array | None) -> Array:
+    """What is independent, numbered from 0: each row, or each group."""
+    return np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+
+def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
+    """Student's t, widened on the side of the long tail that losses have (Johnson, 1978)."""
+    assert metric.losses is not None
+    losses = metric.losses(sample)
+    centre, units = losses.mean(), _units(len(sample), sample.groups)
+    weights = np.ones(len(sample)) if losses.weights is None else losses.weights
+    pulls = np.bincount(units, weights * (losses.values - centre)) / weights.sum()
+    size, spread = np.count_nonzero(np.bincount(units, weights)), np.sqrt(pulls @ pulls)
+    t = special.stdtrit(size - 1, confidence)
+    skew = ((pulls / spread) ** 2 @ (pulls / spread)) * (2 * t**2 + 1) / 6 if spread else 0
+    error = spread * np.sqrt(size / (size - 1))
+    ends = max(centre - error * (t - min(skew, 0)), 0), centre + error * (t + max(skew, 0))
+    # With several outputs, the mean of their roots is not quite the root of their mean.
+    shift = metric(sample) - metric.of_mean_loss(centre)
+    low, high = sorted(float(metric.of_mean_loss(end) + shift) for end in ends)
+    return Bounds(low, high, "skew-corrected t")
+
+
+def _jackknife(
     metric: Metric, sample: Sample, confidence: float, rng: np.random.Generator
 ) -> Bounds:
+    """Leaves out one random block of rows, or of groups, at a time."""
+    units, value = _units(len(sample), sample.groups), metric(sample)
+    if sample.method != "predict":  # to match scikit-learn's rounding of float32 is slow
+        sample = replace(sample, response=sample.response.astype(float))
+    block = rng.permutation(units.max() + 1)[units] % _BLOCKS
+    scores = [
+        metric.checked(sample.take(np.flatnonzero(block != left_out)))
+        for left_out in range(block.max() + 1)
+    ]
+    freedom = len(scores) - 1
+    noise = float(special.stdtrit(freedom, confidence) * np.sqrt(freedom * np.var(scores)))
+    return Bounds(value - noise, value + noise, "jackknife")
+
+
+def _level_bounds(
+    metric: Metric, sample: Sample, confidence: float, rng: np.random.Generator
+) -> Bounds:
+    """DeLong for plain ROC AUC, and otherwise a Bayesian bootstrap."""
+    formula, value = metric.of_levels, metric(sample)
+    assert formula is not None
     (ranked,) = ranking.one_against_rest(sample).values()
     positives = np.count_nonzero(ranked.rows[0])
     # Perfect separation has no variance: allow for one pair in the wrong order.
     one_pair = special.ndtri(confidence) * 2**0.5 / (positives * (len(sample) - positives))
-    value = metric(sample)
-    if metric.area == "roc" and sample.groups is None and sample.weights is None:
+    if formula is ranking.auc and sample.groups is None and sample.weights is None:
         noise = max(special.ndtri(confidence) * np.sqrt(ranked.auc_variance()), one_pair)
         return Bounds(float(value - noise), float(value + noise), "DeLong")
-    drawn = percentiles(_draw_areas(metric, sample, ranked, rng), confidence)
-    return Bounds(min(drawn.low, value - one_pair), max(drawn.high, value + one_pair), drawn.method)
+    levels, draws = _draw_levels(sample, ranked, rng)
+    if formula not in (ranking.auc, ranking.average_precision):
+        # A cut-off hangs on a few rows at the top, and ten right out of ten is no proof. So half
+        # an imaginary row of each class stands at either end.
+        row = levels.sum() / len(sample)
+        ends = row * rng.standard_gamma(0.5, (DRAWS, 2, 2, 1))
+        draws = (np.hstack([top, d, bottom]) for d, (top, bottom) in zip(draws, ends, strict=True))
+    # The draws are moved back by the little that merging levels shifts the score.
+    scores = np.array([formula(*draw) for draw in draws]) + value - formula(*levels)
+    drawn = percentiles(scores, confidence)
+    # The best of many cut-offs is too high by luck, and its draws are higher by as much again.
+    low = min(drawn.low, 2 * value - drawn.high) if metric.rewards_luck else drawn.low
+    return Bounds(min(low, value - one_pair), max(drawn.high, value + one_pair), drawn.method)
 
 
 def percentiles(draws: Array, confidence: float) -> Bounds:
@@ -86,13 +162,11 @@ def _draw_counts(sample: Sample, rng: np.random.Generator) -> confusion.Counts:
     which, invented = which[: len(sample)], np.bincount(which[len(sample) :], minlength=len(cells))
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     if (groups := sample.groups) is None:
-        # A cell's sum of reweighted rows is drawn at once, with the right mean and variance.
         mass, squares = (np.bincount(which, weights**power, len(cells)) for power in (1, 2))
-        scales = confusion.ratio(squares, mass)
-        shapes, one = confusion.ratio(mass, scales), squares.sum() / mass.sum()
+        (shapes, scales), one = _gamma(mass, squares), squares.sum() / mass.sum()
         units = sparse.diags_array(scales, format="csr")
     else:
-        units = sparse.csr_array((weights, (which, np.unique(groups, return_inverse=True)[1])))
+        units = sparse.csr_array((weights, (which, _units(len(sample), groups))))
         units.resize(len(cells), units.shape[1])
         shapes, one = np.ones(units.shape[1]), weights.sum() / units.shape[1]
     truth, guess = np.divmod(cells, width)
@@ -105,33 +179,34 @@ def _draw_counts(sample: Sample, rng: np.random.Generator) -> confusion.Counts:
     return confusion.Counts(counts[0], counts[1], counts[2], sample.task.judged[0])
 
 
-def _draw_areas(
-    metric: Metric, sample: Sample, ranked: ranking.Ranking, rng: np.random.Generator
-) -> Array:
-    """A Bayesian bootstrap: the rows are sorted once, and each draw only reweights them."""
-    groups = sample.groups
-    area = ranking.auc if metric.area == "roc" else ranking.average_precision
-    if groups is None and sample.weights is None:
-        # Neighbouring levels are merged, and the draws moved back by the little that this shifts.
-        shapes = np.stack(ranked.coarse(_LEVELS))
-        shift = area(ranked.hits, ranked.alarms) - area(*shapes)
-        return np.array([area(*rng.standard_gamma(shapes)) + shift for _ in range(DRAWS)])
-    units = np.arange(len(sample)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    weights = 1.0 if sample.weights is None else sample.weights
-    return np.array(
-        [
-            area(*ranked.levels(rng.standard_exponential(units.max() + 1)[units] * weights))
-            for _ in range(DRAWS)
-        ]
-    )
+def _draw_levels(
+    sample: Sample, ranked: ranking.Ranking, rng: np.random.Generator
+) -> tuple[Array, Iterator[Array]]:
+    """Hits and alarms at each level, and draws of them. The rows are sorted only once."""
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    if sample.groups is not None:
+        units = _units(len(sample), sample.groups)
+        luck = (rng.standard_exponential(units.max() + 1)[units] for _ in range(DRAWS))
+        return np.stack(ranked.levels(weights)), (
+            np.stack(ranked.levels(weights * w)) for w in luck
+        )
+    starts = ranked.coarse(_LEVELS)
+    mass, squares = (np.add.reduceat(ranked.levels(weights**p), starts, axis=1) for p in (1, 2))
+    shapes, scales = _gamma(mass, squares)
+    return mass, (scales * rng.standard_gamma(shapes) for _ in range(DRAWS))
+
+
+def _gamma(mass: Array, squares: Array) -> tuple[Array, Array]:
+    """The shapes and scales that draw a sum of reweighted rows with its mean and variance."""
+    scales = confusion.ratio(squares, mass)
+    return confusion.ratio(mass, scales), scales
 
 
 def resample(
     score: Callable[[Array], float], rows: int, groups: Array | None, rng: np.random.Generator
 ) -> Array:
     """The score on rows, or whole groups, drawn with replacement."""
-    everything = np.arange(rows)
-    units = everything if groups is None else np.unique(groups, return_inverse=True)[1]
+    everything, units = np.arange(rows), _units(rows, groups)
     size = int(units.max()) + 1
     draws = []
     for _ in range(DRAWS):

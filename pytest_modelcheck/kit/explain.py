@@ -86,7 +86,7 @@ def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Itera
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (
                 f"A constant prediction of {task.label(index)} would pass too, with "
-                f"{metric.name} {number(score)}. Raise the limit, or use balanced_accuracy."
+                f"{metric.name} {number(score)}. Tighten the limit, or use balanced_accuracy."
             )
             return
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,12 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
+from pytest_modelcheck.metrics import arguments
 from pytest_modelcheck.metrics.base import Metric
 
 
 def finite(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise GateUsageError(f"{name} must be a finite number, not {value!r}.")
-    return float(value)
+    return arguments.checked(name, value)
 
 
 def one_number(name: str, value: Any) -> float:

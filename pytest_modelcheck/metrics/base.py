@@ -6,15 +6,31 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics.confusion import Formula
+from pytest_modelcheck.metrics.ranking import OfLevels
 from pytest_modelcheck.metrics.sample import Sample, Undefined
-from pytest_modelcheck.tasks.base import PREDICT, Methods
+from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import PREDICT, Methods, Task
+
+__tracebackhide__ = True
 
 
-@dataclass(frozen=True, eq=False)
+class Losses(NamedTuple):
+    """One for each row of a sample. Higher is worse."""
+
+    values: Array
+    weights: Array | None
+
+    def mean(self) -> float:
+        return float(np.average(self.values, weights=self.weights))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Metric:
     name: str
     compute: Callable[[Sample], float] | None
@@ -38,10 +54,16 @@ class Metric:
     """Each class counts alike, so the score hangs on the rows of the rarest."""
     usual_constant: bool = False
     """One of the task's usual constants scores best. If not, the best is searched for."""
+    rewards_luck: bool = False
+    """It may take the best of many cut-offs, so that random scores beat every constant."""
     formula: Formula | None = None
     """The metric as a function of confusion counts, where it is one."""
-    area: Literal["roc", "pr"] | None = None
-    """The curve that it is the area under, for a binary task."""
+    of_levels: OfLevels | None = None
+    """The metric as a function of the weight of two classes at each score, where it is one."""
+    losses: Callable[[Sample], Losses] | None = None
+    """The loss of each row of `sample.counted()`, where the metric follows from their mean."""
+    of_mean_loss: Callable[[float], float] = float
+    """How it follows."""
     aliases: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
     """scikit-learn's functions for it, whose scorers share its facts."""
@@ -51,6 +73,18 @@ class Metric:
     """The arguments that made it. With the name, they tell it from every other metric."""
     scorer: Any = None
     of_model: Callable[..., Any] | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def __name__(self) -> str:
+        """pytest makes a parametrized test's id of this, and baselines are stored by that id."""
+        return self.name
+
+    def for_task(self, task: Task) -> Metric:
+        """With the facts that hang on the task."""
+        return self
 
     @property
     def sign(self) -> int:
@@ -105,9 +139,21 @@ class Metric:
             low=-self.high,
             high=0.0 - self.low,
             formula=formula and (lambda counts: -formula(counts)),
+            of_mean_loss=lambda mean: -self.of_mean_loss(mean),
         )
 
 
 rate = partial(Metric, low=0.0, high=1.0, scale="rate")
 loss = partial(Metric, higher_is_better=False, low=0.0)
 explained = partial(Metric, high=1.0, scale="explained", require=Sample.require_variety)
+
+
+def averaged(losses: Callable[[Sample], Losses], **facts: Any) -> Metric:
+    """A score of at most 1, from how far each row falls short of that."""
+    return Metric(
+        compute=lambda sample: 1 - losses(sample.counted()).mean(),
+        high=1.0,
+        losses=losses,
+        of_mean_loss=lambda mean: 1 - mean,
+        **facts,
+    )

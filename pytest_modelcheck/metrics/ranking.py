@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
+
+OfLevels = Callable[[Array, Array], float]
+"""A function of a ranking's `hits` and `alarms`."""
 
 
 class Ranking:
@@ -30,12 +35,21 @@ class Ranking:
             return hits, alarms
         return np.add.reduceat(hits, self._starts), np.add.reduceat(alarms, self._starts)
 
-    def coarse(self, levels: int) -> tuple[Array, Array]:
-        """About this many levels at most, each with an equal share of the positives."""
+    def coarse(self, levels: int) -> Array:
+        """Where merged levels start: this many, each with an equal share of the positives.
+
+        As many again stay apart at the top, where cut-offs lie.
+        """
         found = np.cumsum(self.hits)
         ends = np.searchsorted(found, np.linspace(0, found[-1], levels)[1:]) + 1
-        starts = np.union1d(0, ends[ends < len(found)])
-        return np.add.reduceat(self.hits, starts), np.add.reduceat(self.alarms, starts)
+        return np.union1d(np.arange(min(levels, len(found))), ends[ends < len(found)])
+
+    def outranked(self) -> Array:
+        """For each row, the weight of the positives above it. Those that tie count half."""
+        found = np.empty(len(self._order))
+        sizes = np.diff(self._starts, append=len(found))
+        found[self._order] = np.repeat(np.cumsum(self.hits) - self.hits / 2, sizes)
+        return found
 
     def auc_variance(self) -> float:
         """DeLong's variance of the AUC, for unweighted rows."""

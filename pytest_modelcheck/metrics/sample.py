@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ class Undefined(Exception):
         """What to do, if other folds would not help."""
 
 
+class WithPredictions(tuple[str, ...]):
+    """Response methods for scores, of a metric that needs the predicted labels beside them."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One response for some rows of a data set.
@@ -37,6 +42,9 @@ class Sample:
     response: Array
     weights: Array | None
     method: str
+    predictions: Array | None = None
+    """The predicted labels, if the response is scores and they were asked for too."""
+    taken_from: Sample | None = None
 
     @classmethod
     def of(cls, data: Dataset, rows: Array, response: Array, method: str) -> Sample:
@@ -45,6 +53,22 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def whole(self) -> Sample:
+        """The sample that this one is a part of, or else itself."""
+        return self if self.taken_from is None else self.taken_from
+
+    def of_whole(self, find: Callable[..., Array], *arguments: Hashable) -> Array:
+        """`find(whole, *arguments)`, computed once for all the segments taken from the whole."""
+        found, key = self.whole._found, (find, *arguments)
+        if key not in found:
+            found[key] = find(self.whole, *arguments)
+        return found[key]
+
+    @cached_property
+    def _found(self) -> dict[Hashable, Array]:
+        return {}
 
     @property
     def groups(self) -> Array | None:
@@ -57,7 +81,8 @@ class Sample:
     def take(self, among: Array) -> Sample:
         weights = None if self.weights is None else self.weights[among]
         parts = self.rows[among], self.truth[among], self.response[among]
-        return Sample(self.task, self.data, *parts, weights, self.method)
+        predictions = None if self.predictions is None else self.predictions[among]
+        return Sample(self.task, self.data, *parts, weights, self.method, predictions, self.whole)
 
     def counted(self) -> Sample:
         """Without the rows of weight zero, and without weights if the others' are all the same."""
@@ -65,6 +90,11 @@ class Sample:
             return self
         kept = self.take(used)
         return kept if np.ptp(self.weights[used]) else replace(kept, weights=None)
+
+    def weights_by(self, units: Array) -> Array:
+        """Weights by which each unit, such as a query, counts for the mean weight of its rows."""
+        found: Array = (1 if self.weights is None else self.weights) / np.bincount(units)[units]
+        return found
 
     def as_numbers(self) -> Sample:
         """The truth and the predictions by value, so that ordered classes can be measured."""
@@ -108,4 +138,6 @@ def pool(samples: list[Sample]) -> Sample:
     first = samples[0]
     rows = np.concatenate([sample.rows for sample in samples])
     response = np.concatenate([sample.response for sample in samples])
-    return Sample.of(first.data, rows, response, first.method)
+    labels = [sample.predictions for sample in samples if sample.predictions is not None]
+    pooled = Sample.of(first.data, rows, response, first.method)
+    return replace(pooled, predictions=np.concatenate(labels)) if labels else pooled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.metrics import scorers
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.catalogue import METRICS, by_name, suited
+from pytest_modelcheck.metrics.catalogue import MAKERS, METRICS, REDEFINABLE, by_name, suited
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.known import TASKS
 
@@ -25,7 +26,7 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
     if isinstance(scoring, str):
         if scoring not in extra:
             return _named(scoring, task, extra)
-        if suited(by_name().get(scoring, ()), task):
+        if scoring not in REDEFINABLE and suited(by_name().get(scoring, ()), task):
             raise GateUsageError(
                 f"pytest_modelcheck_metrics redefines {scoring!r}. Give your metric another name."
             )
@@ -45,7 +46,21 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
             f"scoring={name} is a metric function, not a scorer. Pass its name as a string, "
             "or wrap it in make_scorer."
         )
+    if scoring in MAKERS:
+        raise _not_called(name)
+    if inspect.isfunction(scoring) and [*inspect.signature(scoring).parameters][:1] == ["y_true"]:
+        raise GateUsageError(
+            f"scoring={name} would be called with (model, X, y). To have it called with "
+            'predictions, put @metric(better="higher") or @metric(better="lower") on it.'
+        )
     return Metric(name, None, of_model=scoring)
+
+
+def _not_called(maker: str) -> GateUsageError:
+    return GateUsageError(
+        f"{maker} takes arguments. Import it from pytest_modelcheck.metrics, and pass "
+        f"scoring={maker}(...)."
+    )
 
 
 def implied_task(scorings: Iterable[Any], extra: Mapping[str, Any]) -> type[Task] | None:
@@ -75,17 +90,22 @@ def _meanings(scoring: Any) -> list[Metric]:
 
 def _suiting(metric: Metric, task: Task) -> Metric:
     if not (found := suited(_meanings(metric), task) if metric.kinds else [metric]):
-        known = [name for m in suited(METRICS, task) for name in (m.name, *m.aliases)]
-        raise task.refuse(f"scoring={metric.name}", f"Try {listing(map(repr, known), 6)}.")
-    if found[0].uses_positive:
+        raise task.refuse(f"scoring={metric.name}", f"Try {listing(map(repr, _names(task)), 6)}.")
+    if (metric := found[0].for_task(task)).uses_positive:
         task.require_positive(metric.name)
-    return found[0]
+    return metric
+
+
+def _names(task: Task) -> list[str]:
+    return [name for m in suited(METRICS, task) for name in (m.name, *m.aliases)]
 
 
 def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:
     if found := suited(by_name().get(name, ()), task):
         return _suiting(found[0], task)
-    known = [other for m in suited(METRICS, task) for other in (m.name, *m.aliases)]
+    if name not in by_name() and (maker := name.partition("(")[0]) in [f.__name__ for f in MAKERS]:
+        raise _not_called(maker)
+    known = _names(task)
     close = [other for other in known if other.startswith(f"{name.removeprefix('neg_')}_")]
     close = close or difflib.get_close_matches(name, [*known, *extra], 4)
     advice = f"Try {listing(map(repr, close or known), 6)}."

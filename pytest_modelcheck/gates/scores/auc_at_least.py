@@ -17,7 +17,7 @@ from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.catalogue import suited
-from pytest_modelcheck.metrics.of_scores import areas
+from pytest_modelcheck.metrics.catalogue.of_scores import areas
 
 __tracebackhide__ = True
 

@@ -74,6 +74,10 @@ def judge_score(
 def _bounds(
     evaluation: Evaluation, metric: Metric, scores: Array, level: float
 ) -> intervals.Bounds:
+    if evaluation.each_run:
+        runs = [(run, run.measure(metric)) for run in evaluation.each_run]
+        each = [(mean(own), _bounds(run, metric, own, level)) for run, own in runs]
+        return intervals.over_runs(each, mean(scores), level)
     if len(scores) > 1 and (np.ptp(scores) or not metric.compute):
         return intervals.over_folds(scores, evaluation.folds.overlap, level)
     # Folds that all agree show no spread, so their rows are judged as one held-out set.

@@ -14,6 +14,7 @@ from pytest_modelcheck.gates.scores.matrix import HeldOutMatrix
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import mean
 from pytest_modelcheck.tasks.base import PREDICT
 
@@ -40,7 +41,7 @@ def assert_metrics(
     """
     if not all(isinstance(side, Mapping | None) for side in (at_least, at_most)):
         raise GateUsageError('at_least and at_most map metrics to limits, such as {"f1": 0.9}.')
-    floors, ceilings = at_least or {}, at_most or {}
+    floors, ceilings = at_least or {}, _keyed_as(at_least or {}, at_most or {})
     if not floors and not ceilings:
         raise GateUsageError('No limit is given. Pass one such as at_least={"f1": 0.9}.')
     evaluation = prepare(model, X, y, options, *floors, *ceilings)
@@ -84,3 +85,12 @@ def assert_metrics(
         ],
         charts=charts,
     )
+
+
+def _keyed_as(floors: Mapping[Any, float], ceilings: Mapping[Any, float]) -> dict[Any, float]:
+    """Two calls of `lift(0.1)` make two objects, which are one metric with two limits."""
+    ours = {key.name: key for key in floors if isinstance(key, Metric) and key.kinds}
+    return {
+        ours.get(key.name, key) if isinstance(key, Metric) and key.kinds else key: limit
+        for key, limit in ceilings.items()
+    }

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn import metrics as sklearn_metrics
 
 from pytest_modelcheck.metrics import ranking
-from pytest_modelcheck.metrics.base import Metric, explained, loss, rate
+from pytest_modelcheck.metrics.base import Losses, Metric, explained, loss, rate
+from pytest_modelcheck.metrics.catalogue.of_labels import BINARY, MULTILABEL, SINGLE
+from pytest_modelcheck.metrics.catalogue.of_numbers import over_expected
 from pytest_modelcheck.metrics.library import library
-from pytest_modelcheck.metrics.of_labels import BINARY, MULTILABEL, SINGLE
-from pytest_modelcheck.metrics.of_numbers import actual_over_expected
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.tasks.base import PROBA, RANKING
 
@@ -22,17 +22,27 @@ MULTICLASS = ("multiclass",)
 
 
 def _log_loss(sample: Sample) -> float:
-    proba = sample.response
-    if proba.dtype != np.float64:  # scikit-learn then rounds as it goes, in ways of its own
+    if sample.response.dtype != np.float64:  # scikit-learn then rounds in ways of its own
         return library("log_loss")(sample)
+    return _log_losses(sample).mean()
+
+
+def _log_losses(sample: Sample) -> Losses:
+    proba = sample.response
     if proba.min() < 0 or proba.max() > 1:
         raise Undefined("has probabilities outside 0 to 1")
     if proba.shape[1] == 2:
         given = np.where(sample.truth, proba[:, 1], 1 - proba[:, 1])
     else:
         given = proba[np.arange(len(proba)), sample.truth]
-    tiny = np.finfo(np.float64).eps
-    return -float(np.average(np.log(given.clip(tiny, 1 - tiny)), weights=sample.weights))
+    tiny = np.finfo(proba.dtype).eps
+    return Losses(-np.log(given.clip(tiny, 1 - tiny), dtype=float), sample.weights)
+
+
+def _brier_losses(sample: Sample) -> Losses:
+    errors = sample.response.astype(float)
+    errors[np.arange(len(sample)), sample.truth] -= 1
+    return Losses((errors[:, errors.shape[1] == 2 :] ** 2).sum(axis=1), sample.weights)
 
 
 def _in_pairs(average: str, sample: Sample) -> float:
@@ -40,13 +50,21 @@ def _in_pairs(average: str, sample: Sample) -> float:
     sums = sample.response.sum(axis=1, keepdims=True)
     if not np.allclose(sums, 1):  # rounded in a file, which scikit-learn refuses
         sample = replace(sample, response=sample.response / sums)
-    return library("roc_auc_score", multi_class="ovo", average=average)(sample)
+    if sample.response.dtype == np.float32 or sample.weights is not None:
+        return library("roc_auc_score", multi_class="ovo", average=average)(sample)
+    # One sort for each class answers for all of its pairs.
+    rankings, sizes = ranking.one_against_rest(sample).values(), sample.support()
+    wins = np.array([np.bincount(sample.truth, ranked.outranked()) for ranked in rankings])
+    weights = (1 - np.eye(len(sizes))) * (
+        np.add.outer(sizes, sizes) if average == "weighted" else 1
+    )
+    return float(np.average(wins / np.outer(sizes, sizes), weights=weights))
 
 
 def _events_over_expected(sample: Sample) -> float:
     (positive,) = sample.task.judged
     events, chances = sample.task.events(sample.truth, positive), sample.response[:, positive]
-    return actual_over_expected(replace(sample, truth=events, response=chances))
+    return over_expected(events, chances.astype(float), sample.weights)
 
 
 def _area(name: str, kinds: tuple[str, ...], roc: bool, average: str, **facts: Any) -> Metric:
@@ -56,7 +74,7 @@ def _area(name: str, kinds: tuple[str, ...], roc: bool, average: str, **facts: A
         name,
         partial(ranking.area, roc=roc, average=average),
         kinds,
-        area=("roc" if roc else "pr") if kinds == BINARY else None,
+        of_levels=(ranking.auc if roc else ranking.average_precision) if kinds == BINARY else None,
         uses_positive=kinds == BINARY and not roc,
         by_class=True,
         usual_constant=True,
@@ -83,11 +101,11 @@ def metrics() -> Iterator[Metric]:
             yield replace(rest if kinds == BINARY else pairs, name=f"roc_auc_ovo{suffix}")
 
     proper: dict[str, Any] = {"needs": PROBA, "usual_constant": True}
-    yield loss("log_loss", _log_loss, SINGLE, functions=("log_loss",), **proper)
+    yield loss("log_loss", _log_loss, SINGLE, losses=_log_losses, functions=("log_loss",), **proper)
     yield loss("log_loss", library("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
         brier = loss("brier_score", library("brier_score_loss"), kinds, high=high, **proper)
-        yield replace(brier, scale="rate", functions=("brier_score_loss",))
+        yield replace(brier, scale="rate", losses=_brier_losses, functions=("brier_score_loss",))
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):
             yield explained(name, library(name), SINGLE, functions=(name,), **proper)

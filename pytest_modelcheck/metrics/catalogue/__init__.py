@@ -6,16 +6,52 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from pytest_modelcheck.metrics import of_labels, of_numbers, of_scores
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.catalogue import (
+    of_clusters,
+    of_cutoffs,
+    of_labels,
+    of_numbers,
+    of_queries,
+    of_scores,
+    of_series,
+)
 from pytest_modelcheck.tasks.base import Task
 
 METRICS: tuple[Metric, ...] = (
     *of_labels.metrics(),
     *of_scores.metrics(),
+    *of_cutoffs.metrics(),
     *of_numbers.metrics(),
+    *of_queries.metrics(),
+    *of_clusters.metrics(),
 )
 """One name may stand for several, each for other kinds of task."""
+
+MAKERS = (
+    of_cutoffs.recall_at_precision,
+    of_cutoffs.recall_at_fpr,
+    of_cutoffs.precision_at_top,
+    of_cutoffs.lift,
+    of_labels.cost,
+    of_numbers.pinball,
+    of_numbers.tweedie,
+    of_series.mase,
+    of_queries.ndcg,
+)
+"""The functions that make a metric of their arguments."""
+
+REDEFINABLE = (
+    "actual_over_expected",
+    "gini",
+    "ks",
+    "mrr",
+    "ndcg",
+    "selection_rate",
+    "silhouette",
+    "wape",
+)
+"""Names that teams define in different ways, so that a plugin's meaning goes before ours."""
 
 
 @cache
@@ -24,7 +60,10 @@ def by_name() -> dict[str, list[Metric]]:
     found: dict[str, list[Metric]] = {}
     for metric in METRICS:
         for name in (metric.name, *metric.aliases):
-            found.setdefault(name, []).append(replace(metric, name=name))
+            # A name that shows the arguments says more than its alias.
+            found.setdefault(name, []).append(
+                metric if metric.made_with else replace(metric, name=name)
+            )
             if not metric.higher_is_better:
                 found.setdefault(f"neg_{name}", []).append(metric.turned(f"neg_{name}"))
     return found

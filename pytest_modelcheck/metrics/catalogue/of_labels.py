@@ -10,11 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics import confusion
+from pytest_modelcheck.metrics.arguments import called, checked
 from pytest_modelcheck.metrics.base import Metric, rate
 from pytest_modelcheck.metrics.confusion import Counts, Formula
 from pytest_modelcheck.metrics.library import library
 from pytest_modelcheck.metrics.sample import Sample
+from pytest_modelcheck.stats.arrays import Array
+
+__tracebackhide__ = True
 
 BINARY = ("binary",)
 SINGLE = ("binary", "multiclass")
@@ -25,17 +30,6 @@ _PER_CLASS = {
     "recall": (confusion.recall, "recall_score"),
     "f1": (confusion.f1, "f1_score", "fbeta_score"),
     "jaccard": (confusion.jaccard, "jaccard_score"),
-}
-_AGREEMENTS = {
-    "adjusted_mutual_info_score": (-math.inf, 1.0),
-    "adjusted_rand_score": (-0.5, 1.0),
-    "completeness_score": (0.0, 1.0),
-    "fowlkes_mallows_score": (0.0, 1.0),
-    "homogeneity_score": (0.0, 1.0),
-    "mutual_info_score": (0.0, math.inf),
-    "normalized_mutual_info_score": (0.0, 1.0),
-    "rand_score": (0.0, 1.0),
-    "v_measure_score": (0.0, 1.0),
 }
 
 
@@ -62,6 +56,29 @@ def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: An
         uses_positive=True,
         by_class=True,
         **facts,
+    )
+
+
+def cost(*, false_positive: float, false_negative: float) -> Metric:
+    """The mean cost of a row, given what each kind of mistake costs."""
+    price = partial(checked, wanted="a cost of zero or more", holds=lambda value: value >= 0)
+    alarm, miss = price("false_positive", false_positive), price("false_negative", false_negative)
+    if not alarm and not miss:
+        raise GateUsageError("With both costs zero, every model scores alike.")
+
+    def formula(c: Counts) -> Array:
+        wrong = c.actual - c.hits
+        total = alarm * wrong[..., 1 - c.positive] + miss * wrong[..., c.positive]
+        return confusion.ratio(total, c.actual.sum(axis=-1))
+
+    return counted(
+        formula=formula,
+        kinds=BINARY,
+        higher_is_better=False,
+        high=max(alarm, miss),
+        scale="units",
+        uses_positive=True,
+        **called("cost", false_positive=alarm, false_negative=miss),
     )
 
 
@@ -133,6 +150,3 @@ def metrics() -> Iterator[Metric]:
     yield from _binary()
     for name, (formula, *functions) in _PER_CLASS.items():
         yield from _per_class(name, formula, *functions)  # type: ignore[arg-type]
-    for name, (low, high) in _AGREEMENTS.items():
-        variety = Sample.require_variety
-        yield rate(name, library(name), SINGLE, require=variety, by_class=True, low=low, high=high)

@@ -106,16 +106,18 @@ def trend_score(values: Array, ranks: Array, units: Array) -> float:
 def class_match(values: Array, truth: Array, units: Array | None) -> float:
     """The balanced accuracy of reading the column as the label, with one value for each class.
 
-    Of two classes, one may have all other values. Missing is a value like any other. A strong
-    measurement spreads each class over many values, and so scores low.
+    Of two classes, one may have all other values, and the score is then no higher than the share of
+    the other that has its one value. Missing is a value like any other. A strong measurement
+    spreads each class over many values, and so scores low.
     """
     truth, codes = pd.factorize(truth)[0], pd.factorize(values, use_na_sentinel=False)[0]
     sizes = np.bincount(truth)
     if len(sizes) < 2 or _too_few(truth, units, _FEWEST_FOR_CLASSES):
         return 0.0
     if len(sizes) == 2:
-        gaps = np.bincount(codes, np.where(truth, 1, -1) / sizes[truth])
-        return float(1 + np.abs(gaps).max()) / 2
+        first, second = (np.bincount(codes, truth == i) / sizes[i] for i in range(2))
+        accuracy = (1 + np.abs(first - second)) / 2
+        return float(np.minimum(accuracy, np.maximum(first, second)).max())
     cells, counts = np.unique(codes * len(sizes) + truth, return_counts=True)
     value, label = np.divmod(cells, len(sizes))
     shares = counts / sizes[label]

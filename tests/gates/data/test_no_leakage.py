@@ -241,6 +241,12 @@ def test_a_noisy_copy_of_several_classes_or_of_an_amount():
     assert "equals the target" in failure(assert_no_leakage, Ridge(), leaky, paid).message
 
 
+def test_a_grade_that_is_lowest_for_most_of_one_class_is_no_copy():
+    _, labels, rng = claims()
+    grade = np.where(labels, rng.integers(2, 11, 2000), rng.geometric(0.85, 2000))
+    assert assert_no_leakage(MODEL, grade[:, None], labels).passed
+
+
 def test_a_few_positives_can_agree_with_one_of_many_flags_by_luck():
     flags = np.random.default_rng(0).random((300, 600)) < 0.1
     flags[:3, 0] = True

@@ -61,7 +61,9 @@ class SegmentMetric:
     def mistakes(self, among: Array) -> Array:
         """Which of these rows are predicted wrongly, and have any weight."""
         sample = self._answers.take(among)
-        wrong: Array = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
+        wrong: Array = np.ones(len(sample), bool)  # without a y, none is known to be right
+        if sample.truth.size:
+            wrong = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
         return wrong if sample.weights is None else wrong & (sample.weights > 0)
 
     def only_false_alarms(self, among: Array) -> bool:
@@ -81,7 +83,7 @@ class SegmentMetric:
         if self.evaluation.has(PREDICT):
             return self.evaluation.pooled(PREDICT)
         sample = self.evaluation.pooled(RANKING[::-1])
-        if sample.task.single_label:
+        if sample.truth.ndim < sample.response.ndim:
             return replace(sample, response=sample.response.argmax(axis=1))
         return replace(sample, response=sample.response > (sample.method == "predict_proba") / 2)
 
@@ -99,14 +101,13 @@ class SegmentMetric:
         metric, sample = self.metric, self._answers.take(among)
         if not len(sample) or (sample.weights is not None and not sample.weights.any()):
             return None
-        if sample.task.continuous:
-            if metric.scale != "explained" or not self._variance.all():
+        if not len(support := sample.support()):
+            if metric.scale != "explained" or not (sample.truth.size and self._variance.all()):
                 return None
             errors = np.average((sample.truth - sample.response) ** 2.0, 0, sample.weights)
             return float(1 - np.mean(errors / self._variance))
         if self.only_false_alarms(among):
             return 0.0
-        support = sample.support()
         if metric.compute and np.count_nonzero(support) > 1:
             # The metric, over the classes that are there. A scorer may warn of the others.
             if metric.formula:
@@ -115,7 +116,7 @@ class SegmentMetric:
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))
-        if not metric.unit_free:
+        if not (metric.unit_free and metric.directed):
             return None
         wrong = float(np.average(self.mistakes(among), weights=sample.weights))
         low = metric.low if math.isfinite(metric.low) else -1.0

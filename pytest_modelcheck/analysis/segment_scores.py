@@ -6,16 +6,22 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from pytest_modelcheck.analysis import segments, weak_spots
+from pytest_modelcheck.analysis.guessing import Guess, Skill
+from pytest_modelcheck.analysis.segment_batches import batches
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric
-from pytest_modelcheck.analysis.segments import Family, Segment
+from pytest_modelcheck.analysis.segments import Family
 from pytest_modelcheck.metrics.sample import Undefined
+from pytest_modelcheck.stats.arrays import Array
 
-ALPHA = 0.05
+_ALPHA = 0.05
+_DEFAULT_ALPHA = 0.005
+_MANY = 100
 _COLUMNS_PAIRED = 4
 _UNRELATED = 0.97
 
@@ -26,7 +32,6 @@ class Scored:
 
     family: Family
     code: int
-    name: str
     rows: int
     score: float
     exact: bool = True
@@ -38,13 +43,24 @@ class Scored:
     hopeless: float = 1.0
     """How far from perfect a constant prediction is here."""
     trials: int = 0
-    """The rows that the score hangs on: for a metric by class, those of the rarest."""
-    alpha: float = ALPHA
+    """The rows that the score hangs on: for a metric by class, those of the rarest.
+    Where groups are scored whole, those count instead."""
+    error: float = 0.0
+    """The score's standard error, where that comes cheaply."""
+    alpha: float = _ALPHA
+    guess: Guess | None = None
+
+    @cached_property
+    def name(self) -> str:
+        return self.family.names(self.code).name
 
 
 @dataclass
 class Survey:
     score: SegmentMetric
+    unlimited: bool
+    """No limit is given, so each segment is held to what the others suggest."""
+    skill: Skill | None = None
     families: list[list[Scored]] = field(default_factory=list)
     flawless: list[str] = field(default_factory=list)
     """The segments that have no score, and no mistake either."""
@@ -54,36 +70,39 @@ class Survey:
     def __post_init__(self) -> None:
         self.evaluation, self.metric = self.score.evaluation, self.score.metric
         metric = self.metric
-        self._sample = self.evaluation.pooled(metric.needs) if metric.compute else None
+        self._alpha = _DEFAULT_ALPHA if self.unlimited else _ALPHA
+        self._sample = sample = self.evaluation.pooled(metric.needs) if metric.compute else None
+        self._batch = batches(metric, sample) if sample else lambda codes: None
         self._spread = 0.0
-        if self._sample and self.evaluation.task.continuous:
-            self._spread = weak_spots.difficulty(metric, self._sample)
+        # Counts are noisier wherever they are higher or have less exposure, so they are excused.
+        if self.unlimited and sample and not sample.task.judged and not _counts(sample.truth):
+            self._spread = weak_spots.difficulty(metric, sample)
 
     @property
     def scored(self) -> list[Scored]:
         return [part for family in self.families for part in family]
 
-    def add(self, families: Iterable[Family], alpha: float = ALPHA, scale: float = 1) -> None:
-        """Score the segments, and share `alpha` among `scale` times as many as there are."""
+    def add(self, families: Iterable[Family], *, tries: float = 1) -> None:
+        """Score the segments, as the pick of `tries` times as many."""
         splits = (split for family in families for split in (family, family.finer) if split)
-        added = [found for split in splits if (found := self._score(split))]
-        tests = sum(map(len, added)) * scale
+        # A sum in one pass can differ in its last digit, which an exact limit would notice.
+        added = [self._score(split, tries > 1 or len(split.sizes) > _MANY) for split in splits]
+        tests = sum(map(len, added)) * tries
         for part in (part for family in added for part in family):
-            part.alpha = alpha / tests
-        self.families += added
+            part.alpha = self._alpha / tests
+        self.families += filter(None, added)
 
     def search(self, min_rows: int) -> None:
         """Every column, and then pairs of the most suspect ones, corrected for all pairs."""
         columns = segments.every_column(self.evaluation, min_rows)
-        self.add((f for f in columns if np.ptp(f.codes)), ALPHA / 2)
+        self.add((f for f in columns if np.ptp(f.codes)), tries=2)
 
         def suspicion(family: list[Scored]) -> float:
-            behind = (
-                self.metric.sign * (p.expected - p.score) * p.rows**0.5
-                for p in family
-                if p.rest_rows
+            behind = ((p.expected - p.score) * p.rows**0.5 for p in family if p.rest_rows)
+            return max(
+                (self.metric.sign * b if self.metric.directed else abs(b) for b in behind),
+                default=-math.inf,
             )
-            return max(behind, default=-math.inf)
 
         suspects = sorted(self.families, key=suspicion, reverse=True)[:_COLUMNS_PAIRED]
         pairs = [
@@ -92,37 +111,47 @@ class Survey:
             if a[0].family.title != b[0].family.title
         ]
         if pairs:
-            self.add(pairs, ALPHA / 2, math.comb(len(self.families), 2) / len(pairs))
+            self.skill = None  # within two columns' cells, little is left for any model to find
+            self.add(pairs, tries=2 * math.comb(len(self.families), 2) / len(pairs))
 
-    def _score(self, family: Family) -> list[Scored]:
-        found = []
-        for segment in family.segments():
+    def _score(self, family: Family, at_once: bool) -> list[Scored]:
+        judged = family.judged
+        sizes = family.sizes[judged].tolist()
+        parts = {
+            code: Scored(family, code, rows, math.nan, trials=rows)
+            for code, rows in zip(judged.tolist(), sizes, strict=True)
+        }
+        left = self._measure_all(family, parts) if at_once and parts else judged
+        for code, among in zip(left.tolist(), family.positions(left), strict=True):
             try:
-                found.append(self._measure(family, segment))
+                self._measure(parts[code], among)
             except Undefined as reason:
-                unscored = (
-                    self.undefined if self.score.mistakes(segment.among).any() else self.flawless
-                )
-                unscored.append(f"{segment.name} ({reason})")
+                unscored = self.undefined if self.score.mistakes(among).any() else self.flawless
+                unscored.append(f"{parts.pop(code).name} ({reason})")
+        found = list(parts.values())
         if len(found) > 1:
-            scores, rows = np.array([[part.score, part.rows] for part in found]).T
-            difficulties = np.array([part.hopeless for part in found])
-            if self._spread and difficulties @ rows / rows.sum() > _UNRELATED * self._spread:
-                # The split says nothing about the target's level, so a wider spread is just noise.
-                difficulties[:] = 1
-            # A stand-in is no yardstick for the metric itself.
-            if any(exact := [part.exact for part in found]):
-                rows = rows * exact
-            expected = weak_spots.expected(self.metric, scores, rows, difficulties)
-            rests = weak_spots.elsewhere(scores, rows)
-            for part, own, rest, level in zip(found, rows, rests, expected, strict=True):
-                part.rest_rows = int(rows.sum() - own)
-                part.rest, part.expected = float(rest), float(level)
+            self._compare(found)
+            for guess in self.skill.guesses(family.codes, np.array([*parts])) if self.skill else ():
+                parts[guess.code].guess = guess
         return found
 
-    def _measure(self, family: Family, segment: Segment) -> Scored:
-        part = Scored(family, segment.code, segment.name, segment.rows, math.nan)
-        among, trials = segment.among, segment.rows * family.repeats
+    def _measure_all(self, family: Family, parts: dict[int, Scored]) -> Array:
+        """Measure the segments that one pass can, and return the others."""
+        if (batch := self._batch(family.codes)) is None:
+            return family.judged
+        for code, part in parts.items():
+            part.score = float(batch.scores[code])
+            if not self.metric.uses_positive:
+                part.hopeless = weak_spots.shortfall(self.metric, float(batch.constants[code]))
+            if batch.rarest is not None:
+                part.trials = max(1, round(batch.rarest[code] / family.repeats))
+            if batch.errors is not None:
+                part.error = float(batch.errors[code])
+        return family.judged[~np.isfinite(batch.scores[family.judged])]
+
+    def _measure(self, part: Scored, among: Array) -> None:
+        family = part.family
+        trials, part.hopeless = part.rows * family.repeats, 1.0
         try:
             part.score = self.score.exact(among)
         except Undefined:
@@ -130,33 +159,56 @@ class Survey:
             if self.score.only_false_alarms(among):
                 trials = self.score.mistakes(among).sum()
         if self._sample and part.exact:
-            sample = self._sample.take(among)
-            part.hopeless = weak_spots.difficulty(self.metric, sample)
-            if self.metric.by_class and sample.task.single_label:
-                counts = np.bincount(
-                    sample.truth, None if family.counted is None else family.counted[among]
-                )
-                trials = counts[counts > 0].min()
+            if self.unlimited:
+                part.hopeless = weak_spots.difficulty(self.metric, self._sample.take(among))
+            if self.metric.by_class and (truth := self._sample.truth[among]).ndim == 1:
+                weights = None if family.counted is None else family.counted[among]
+                counts = self._sample.task.support(truth, weights)
+                trials = counts[counts > 0].min(initial=trials) if len(counts) else trials
+        if (
+            self.evaluation.task.needs_groups
+            and (groups := self.evaluation.data.groups) is not None
+        ):
+            trials = len(np.unique(groups[self.evaluation.rows[among]])) * family.repeats
         part.trials = max(1, round(trials / family.repeats))
-        return part
 
-    def noise(self, part: Scored, level: float, *, against_rest: bool) -> float:
-        """How far short of `level` chance could put the segment, were that its true score.
+    def _compare(self, found: list[Scored]) -> None:
+        """Set each segment of one split beside the others."""
+        scores, rows, difficulties = np.array([[p.score, p.rows, p.hopeless] for p in found]).T
+        if self._spread and difficulties @ rows / rows.sum() > _UNRELATED * self._spread:
+            # The split says nothing about the target's level, so a wider spread is just noise.
+            difficulties[:] = 1
+        # A stand-in is no yardstick for the metric itself.
+        if any(exact := [part.exact for part in found]):
+            rows = rows * exact
+        expected = rests = weak_spots.elsewhere(scores, rows)
+        if self.unlimited:
+            expected = weak_spots.expected(self.metric, scores, rows, difficulties)
+        for part, *values in zip(found, rows.sum() - rows, rests, expected, strict=True):
+            part.rest_rows, part.rest, part.expected = int(values[0]), *map(float, values[1:])
 
-        The costly part is left out where the cheap one already explains the segment's score.
+    def least_noise(self, parts: list[Scored], levels: Array, floors: Array) -> Array:
+        """A cheap part of `noise`, for many segments at once.
+
+        `levels` are their limits, and `floors` says which of those are lower ones.
         """
-        own, widening = 0.0, math.sqrt(1 + part.rows / part.rest_rows) if against_rest else 1.0
-        if self.metric.scale == "rate":
-            own = weak_spots.few_trials(self.metric, level, part.trials, part.alpha)
-        if own * widening > abs(level - part.score):
-            return own * widening
+        trials, errors, alpha = np.reshape([[p.trials, p.error, p.alpha] for p in parts], (-1, 3)).T
+        if self.metric.scale != "rate":
+            return weak_spots.many_rows(errors, trials, alpha)
+        room = np.where(floors, self.metric.high - levels, levels - self.metric.low)
+        return weak_spots.few_trials(1 - room, trials, alpha)
+
+    def noise(self, part: Scored) -> float:
+        """How far chance could move the segment's score, or zero if that cannot be measured."""
         inside, counted = part.family.codes == part.code, part.family.counted
         among = np.flatnonzero(inside if counted is None else inside & counted)
         rows, groups = self.evaluation.rows[among], self.evaluation.data.groups
         score = self.score.exact if part.exact else self.score
-        # A segment of only a few groups is judged by its rows, rather than not at all.
-        for units in ([] if groups is None else [groups[rows]]) + [rows]:
-            with suppress(Undefined):
-                own = max(own, weak_spots.noise(score, among, units, part.alpha))
-                break
-        return own * widening
+        with suppress(Undefined):
+            return weak_spots.noise(score, among, rows, groups, part.alpha)
+        return 0.0
+
+
+def _counts(truth: Array) -> bool:
+    """Whether these are counts, or counts over an exposure."""
+    return bool(truth.size and (truth.min() == 0 or (truth.min() > 0 and not (truth % 1).any())))

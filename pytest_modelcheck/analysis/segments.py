@@ -60,31 +60,45 @@ class Family:
     """For bins of what may as well be codes, the split with one segment for each value."""
 
     @cached_property
-    def _sizes(self) -> Array:
+    def sizes(self) -> Array:
+        """The different rows of each segment, leaving out those of weight zero."""
         return np.rint(np.bincount(self.codes, self.counted) / self.repeats).astype(int)
 
-    def segments(self) -> Iterator[Segment]:
-        """Those with enough rows to judge."""
-        sizes, counts = self._sizes, np.bincount(self.codes)
-        if not (sizes >= self.min_rows).any():
+    def names(self, code: int) -> Names:
+        names = self.describe(code)
+        if self.sizes[code] > 1:
+            return names
+        row = int((self.codes == code).argmax())  # its value may be a person's
+        return names._replace(name=f"{self.title} is that of held-out row {row}")
+
+    def positions(self, codes: Array) -> Iterator[Array]:
+        """Those of each of these segments, in the evaluation's `rows`."""
+        if not len(codes):
             return
-        small = self.codes.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
+        counts = np.bincount(self.codes)
+        small = self.codes.astype(np.min_scalar_type(len(counts)))  # sorts in linear time
         order, ends = np.argsort(small, kind="stable"), np.cumsum(counts)
-        for code in np.flatnonzero(sizes >= self.min_rows).tolist():
-            among, names = order[ends[code] - counts[code] : ends[code]], self.describe(code)
-            if sizes[code] == 1:  # its value may be a person's
-                names = names._replace(name=f"{self.title} is that of held-out row {among[0]}")
-            yield Segment(*names, code, among, int(sizes[code]))
+        for code in codes.tolist():
+            yield order[ends[code] - counts[code] : ends[code]]
+
+    @property
+    def judged(self) -> Array:
+        """The segments with enough rows to judge."""
+        return np.flatnonzero(self.sizes >= self.min_rows)
+
+    def segments(self) -> Iterator[Segment]:
+        for code, among in zip(self.judged.tolist(), self.positions(self.judged), strict=True):
+            yield Segment(*self.names(code), code, among, int(self.sizes[code]))
 
     def keys(self, most: int) -> set[str]:
         """Both keys of each of the largest segments."""
-        codes = np.argsort(-self._sizes, kind="stable")[:most]
-        described = (self.describe(code) for code in codes[self._sizes[codes] > 0].tolist())
+        codes = np.argsort(-self.sizes, kind="stable")[:most]
+        described = (self.describe(code) for code in codes[self.sizes[codes] > 0].tolist())
         return {key for names in described for key in (names.key, names.plain_key)}
 
     def too_small(self, most: int) -> tuple[list[str], int]:
         """The first few segments that are too small to judge yet may be named, and how many are."""
-        sizes = self._sizes
+        sizes = self.sizes
         codes = np.flatnonzero((sizes > 0) & (sizes < self.min_rows))
         shown = codes[sizes[codes] >= FEWEST_NAMED][:most]
         return [f"{self.describe(code).name} ({sizes[code]})" for code in shown], len(codes)
@@ -216,16 +230,29 @@ def _short(edges: list[float], marks: Array) -> list[str]:
     return [text(edge) for edge in edges]
 
 
-def _frame(evaluation: Evaluation) -> pd.DataFrame | None:
+def _frame(evaluation: Evaluation, table: Any) -> pd.DataFrame | None:
     evaluation.data.check_unchanged()
-    return None if evaluation.data.X is None else columns.to_pandas(evaluation.data.X)
+    return None if table is None else columns.to_pandas(table)
+
+
+def _parts_a_group(evaluation: Evaluation, family: Family) -> bool:
+    """Whether it cuts through groups that can only be scored whole."""
+    if not evaluation.task.needs_groups or evaluation.data.groups is None:
+        return False
+    groups = evaluation.data.groups[evaluation.rows]
+    split = family.finer or family
+    own = np.empty(int(groups.max()) + 1, split.codes.dtype)
+    own[groups] = split.codes
+    return bool((own[groups] != split.codes).any())
 
 
 def every_column(evaluation: Evaluation, min_rows: int) -> Iterator[Family]:
-    if (frame := _frame(evaluation)) is None:
+    if (frame := _frame(evaluation, evaluation.data.X)) is None:
         raise GateUsageError('by="auto" needs X as a table. Pass the segments as an array instead.')
     for label, column in frame.items():
-        yield _family(evaluation, columns.title(label), column, min_rows)
+        family = _family(evaluation, columns.title(label), column, min_rows)
+        if not _parts_a_group(evaluation, family):
+            yield family
 
 
 def named(
@@ -239,7 +266,7 @@ def named(
     if isinstance(by, str | int | np.integer) or (
         isinstance(by, list | tuple | pd.Index) and len(by) != len(data)
     ):
-        frame, found = _frame(evaluation), {}
+        frame, found = _frame(evaluation, data.table), {}
         for label in columns.listed(by, frame):
             position = columns.find(frame, label, "by")
             assert frame is not None
@@ -264,6 +291,11 @@ def named(
     families = [
         _family(evaluation, title, column, min_rows, set(known)) for title, column in found.items()
     ]
+    if parted := [family.title for family in families if _parts_a_group(evaluation, family)]:
+        raise evaluation.task.refuse(
+            f"Cutting queries apart by {parted[0]}",
+            "Segment by something that is the same for all rows of a query.",
+        )
     combined = families[0]
     for family in families[1:]:
         combined = combined.crossed(family)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -13,17 +15,26 @@ from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import scramble
+from pytest_modelcheck.tasks.base import PREDICT
 
 _BLOCKS = 40
 _FEWEST_BLOCKS = 8
 _MOST_ROWS = 20_000
 
 
-def noise(score: Callable[[Array], float], among: Array, units: Array, alpha: float) -> float:
-    """How far the score of these positions can stray one way, by a jackknife over blocks.
+def noise(
+    score: Callable[[Array], float], among: Array, rows: Array, groups: Array | None, alpha: float
+) -> float:
+    """How far the score of these positions, which hold these rows, can stray one way."""
+    if groups is not None:
+        # Only a few groups are judged by their rows, rather than not at all.
+        with suppress(Undefined):
+            return _jackknife(score, among, groups[rows], alpha)
+    return _jackknife(score, among, rows, alpha)
 
-    Positions with equal `units`, a row or a group, are left out together.
-    """
+
+def _jackknife(score: Callable[[Array], float], among: Array, units: Array, alpha: float) -> float:
+    """Positions with equal `units`, a row or a group, are left out together."""
     tickets = scramble(units)
     # The spread of a large segment is measured on a part of it, and scaled.
     kept = tickets <= np.quantile(tickets, min(1, _MOST_ROWS / len(among)), method="higher")
@@ -40,25 +51,33 @@ def noise(score: Callable[[Array], float], among: Array, units: Array, alpha: fl
     return float(special.stdtrit(len(scores) - 1, 1 - alpha) * error)
 
 
-def few_trials(metric: Metric, level: float, trials: int, alpha: float) -> float:
+def few_trials(success: Array, trials: Array, alpha: Array) -> Array:
     """The same for a rate, by the binomial: a jackknife sees no spread in three misses of three."""
-    success = float(np.clip(1 - shortfall(metric, level), 0, 1))
-    return success - float(stats.binom.ppf(alpha, trials, success)) / trials
+    success = success.clip(0, 1)
+    slack: Array = success - stats.binom.ppf(alpha, trials, success) / trials
+    return slack
+
+
+def many_rows(errors: Array, rows: Array, alpha: Array) -> Array:
+    """The same for a mean with this standard error, which is about what the jackknife finds."""
+    slack: Array = special.stdtrit(rows.clip(2, _BLOCKS) - 1, 1 - alpha) * errors
+    return slack
 
 
 def difficulty(metric: Metric, sample: Sample) -> float:
     """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
-    task = sample.task
-    if not (task.single_label or task.continuous) or metric.uses_positive:
+    if metric.uses_positive:
         return 1.0
+    constant: Any
     # A search asks this of thousands of segments, which is too often to fit a dummy model.
-    if task.continuous:
+    if not len(support := sample.support()):
         constant = np.average(sample.truth, axis=0, weights=sample.weights)
+    elif sample.truth.ndim == 1:
+        constant = support.argmax() if sample.method in PREDICT else support / support.sum()
     else:
-        shares = sample.support() / sample.support().sum()
-        constant = shares.argmax() if sample.method == "predict" else shares
-    response = np.broadcast_to(constant, sample.response.shape)
+        return 1.0
     try:
+        response = np.broadcast_to(constant, sample.response.shape)
         return shortfall(metric, metric.checked(replace(sample, response=response)))
     except (Undefined, ValueError):
         return 1.0
@@ -67,7 +86,7 @@ def difficulty(metric: Metric, sample: Sample) -> float:
 def shortfall(metric: Metric, score: float) -> float:
     """The distance from a perfect score; 1 if there is no such thing."""
     distance = metric.high - score if metric.higher_is_better else score - metric.low
-    return distance if np.isfinite(distance) else 1.0
+    return distance if math.isfinite(distance) else 1.0
 
 
 def elsewhere(values: Array, rows: Array) -> Array:

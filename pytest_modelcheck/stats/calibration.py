@@ -20,6 +20,8 @@ class Reliability:
     shares: Array
     errors: Array
     """The standard error of `observed`, were the probabilities right."""
+    overall_error: float
+    """The standard error of the frequency over all rows."""
 
     @classmethod
     def of(
@@ -35,8 +37,12 @@ class Reliability:
             return sums
 
         variance = total(weights * probability * (1 - probability))
+        misses = happened - probability
+        surplus = weights * (misses - np.average(misses, weights=weights))
+        surplus = surplus if units is None else np.bincount(units, surplus)
+        # Probabilities of zero claim no spread at all, so the spread that was seen counts too.
+        overall = max(variance.sum(), surplus @ surplus)
         if units is not None:
-            misses = happened - probability
             misses -= (np.bincount(bins, weights * misses, BINS) / np.where(used, mass, 1))[bins]
             cells = np.bincount(units * BINS + bins, weights * misses, (units.max() + 1) * BINS)
             variance = np.maximum(variance, (cells.reshape(-1, BINS) ** 2).sum(axis=0)[used])
@@ -46,7 +52,18 @@ class Reliability:
             total(happened) / mass,
             mass / mass.sum(),
             np.sqrt(variance) / mass,
+            float(np.sqrt(overall) / mass.sum()),
         )
+
+    @property
+    def frequency(self) -> float:
+        """How often the event happened."""
+        return float(self.shares @ self.observed)
+
+    @property
+    def expected(self) -> float:
+        """How often the probabilities say that it should have."""
+        return float(self.shares @ self.claimed)
 
     @property
     def error(self) -> float:

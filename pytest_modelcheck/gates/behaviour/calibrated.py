@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 import numpy as np
+from scipy import special
 
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
@@ -20,6 +21,9 @@ __tracebackhide__ = True
 
 _DEFAULT_ERROR = 0.05
 _FEWEST_ROWS = 30
+_FEWEST_EVENTS = 10
+_RATIO = 1.5
+_ALPHA = 0.005
 
 
 @gate
@@ -38,7 +42,9 @@ def assert_calibrated(
     worst of each class's own and that of the top prediction.
 
     Args:
-        max_error: By default 0.05, widened by what chance alone gives on this many rows.
+        max_error: By default 0.05, or half the frequency of a rare class, widened by what chance
+            alone gives on this many rows. The default also fails a class that is clearly 1.5 times
+            as common, or as rare, as predicted.
 
     Example:
         assert_calibrated(model, X, y)
@@ -64,10 +70,11 @@ def assert_calibrated(
     if units is None and len(evaluation.rows) > evaluation.tested:
         units = sample.rows.astype(np.intp)
     judged = task.judged if len(task.judged) == 1 else range(len(task.classes))
-    curves = {
-        f"class {task.label(i)}": Reliability.of(proba[:, i], task.events(truth, i), weights, units)
-        for i in judged
+    by_class = {
+        i: Reliability.of(proba[:, i], task.events(truth, i), weights, units)
+        for i in range(len(task.classes))
     }
+    curves = {f"class {task.label(i)}": by_class[i] for i in judged}
     if len(curves) > 1 and truth.ndim == 1:
         right = proba.argmax(axis=1) == truth
         curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
@@ -75,11 +82,16 @@ def assert_calibrated(
     curve, rng = curves[subject], np.random.default_rng(0)
     by_chance = np.max([other.chance_errors(rng) for other in curves.values()], axis=0)
     noise = float(np.quantile(by_chance, 0.99))
-    limit = float(np.hypot(_DEFAULT_ERROR, noise)) if limit is None else limit
+    totals = []
+    if limit is None:
+        rarer = max(min(curve.frequency, 1 - curve.frequency), _FEWEST_EVENTS / evaluation.tested)
+        limit = float(np.hypot(min(_DEFAULT_ERROR, rarer / 2), noise))
+        totals = [_total(task.label(i), of, _ALPHA / len(judged)) for i, of in by_class.items()]
+    misses = [check for check in totals if not check.holds]
     lean = curve.shares @ ((curve.claimed - curve.observed) * np.sign(curve.claimed - 0.5))
     points = zip(curve.claimed, curve.observed, curve.shares, strict=True)
     return verdict(
-        [Check("calibration error", curve.error, "<=", limit)],
+        [Check("calibration error", curve.error, "<=", limit), *misses],
         metric="calibration error",
         value=curve.error,
         details={
@@ -121,3 +133,13 @@ def assert_calibrated(
             )
         ],
     )
+
+
+def _total(label: str, curve: Reliability, alpha: float) -> Check:
+    """A class's frequency against its mean probability, which the bins miss if both are small."""
+    seen, expected = curve.frequency, curve.expected
+    noise = -float(special.ndtri(alpha)) * curve.overall_error
+    subject = f"frequency of class {label} (predicted: {number(expected)})"
+    if seen > expected:
+        return Check(subject, seen, "<=", max(expected * _RATIO, expected + noise))
+    return Check(subject, seen, ">=", min(expected / _RATIO, expected - noise))

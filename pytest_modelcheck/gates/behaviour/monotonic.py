@@ -56,9 +56,9 @@ def assert_monotonic(
         raise GateUsageError(f"increasing must be True or False, not {increasing!r}.")
     evaluation = prepare(model, X, y, options)
     task, data = evaluation.task, evaluation.data
+    methods, positive = task.rising()
     if data.target.truth.ndim > 1:
         raise GateUsageError("assert_monotonic needs a model with one output.")
-    methods, positive = task.rising()
     frame = None if data.X is None else columns.to_pandas(data.X)
     position = columns.find(frame, feature, "feature")
     assert frame is not None

@@ -8,9 +8,7 @@ import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
-from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import Methods
@@ -22,10 +20,8 @@ _MOST_LISTED = 100
 
 
 def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
-    shape = (tables.length(X) or 0, *evaluation.data.target.truth.shape[1:])
-    for method in methods:
-        if (values := respond(fitted, X, method, evaluation.task, shape)) is not None:
-            return values
+    if (values := evaluation.ask(fitted, X, methods)) is not None:
+        return values
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
 
 
@@ -63,8 +59,11 @@ def offending_rows(
         details={"rows": rows[:_MOST_LISTED].tolist(), "count": len(rows)},
         lines=[evaluation.describe()],
         advice=lambda: [
-            f"{len(rows):,} of {total:,} held-out rows, by position:",
-            *(f"  row {row}: {text}" for row, text in zip(rows, examples, strict=False)),
+            f"{len(rows):,} of {total:,} held-out rows:",
+            *(
+                f"  {evaluation.data.row_names(rows[[i]])}: {text}"
+                for i, text in enumerate(examples)
+            ),
             advice,
         ],
         notes=[*evaluation.notes, *(notes or ())],

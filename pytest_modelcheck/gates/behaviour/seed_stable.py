@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,19 +11,21 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from pytest_modelcheck.analysis.intervals import fold_noise
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.seeds import explicit, has_seed
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.safeguards.sizes import refuse_large_search
-from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.stats.arrays import Array, mean
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 __tracebackhide__ = True
@@ -48,8 +51,8 @@ def assert_seed_stable(
     Args:
         seeds: How many to try, the model as given being the first; or the seeds themselves.
             Every seed in the model is replaced, explicit ones too.
-        max_spread: The most that the best and the worst seed may differ. By default 0.02, more
-            on small data, or 5% of a metric with units.
+        max_spread: The most that the best and the worst seed may differ. By default 0.02, or 5%
+            of a metric with units, or what noise explains if that is more.
 
     Example:
         assert_seed_stable(model, X, y, max_spread=0.01)
@@ -69,10 +72,12 @@ def assert_seed_stable(
             )
         variants = [base.reseeded(0, int(seed)) for seed in dict.fromkeys(listed)]
     refuse_large_search(base.model, len(variants) * len(base.folds))
-    scores = np.array([mean(np.asarray(folds)) for folds in measure_all(variants, metric)])
+    by_fold = np.array(measure_all(variants, metric))
+    scores = np.array([mean(folds) for folds in by_fold])
     if limit is None:
         small = min(12 / base.tested, 0.25)
         limit = max(0.02, small) if metric.unit_free else max(0.05, small) * abs(mean(scores))
+        limit = max(limit, _noise(by_fold, base.folds.overlap))
     if not (spread := float(np.ptp(scores))):
         _refuse_unvaried(variants[:2])
     return verdict(
@@ -90,6 +95,22 @@ def assert_seed_stable(
     )
 
 
+def _noise(by_fold: Array, overlap: float) -> float:
+    """A spread that neither shows fold after fold, nor exceeds the doubt in one seed's own score.
+
+    The second is taken from the steadiest seed, so that a wild one cannot excuse itself.
+    """
+    seeds, folds = by_fold.shape
+    if folds < 2:
+        return 0
+    means = by_fold.mean(axis=1)
+    lead = by_fold[means.argmax()] - by_fold[means.argmin()]
+    return min(
+        fold_noise(lead.var(ddof=1), folds, overlap, 0.005 / math.comb(seeds, 2)),
+        fold_noise(by_fold.var(axis=1, ddof=1).min(), folds, overlap, 0.05),
+    )
+
+
 def _refuse_unvaried(variants: list[CrossValidated]) -> None:
     """A library's model that no seed moves is deterministic. User code may hide a fixed seed."""
     model = variants[0].model
@@ -103,8 +124,11 @@ def _refuse_unvaried(variants: list[CrossValidated]) -> None:
     used = [v.map_models(lambda fold, fitted: set(map(repr, explicit(fitted))))[0] for v in first]
     last = estimators.final_step(model)
     if used[0] & used[1] or (last in own and not has_seed(last)):
+        subject, argument = type(own[-1]).__name__, "random_state parameter"
+        if isinstance(model, TrainingFunction):
+            subject, argument = "the training function", "seed argument"
         raise GateUsageError(
-            f"No seed changed any prediction, and {type(own[-1]).__name__} has no seed that can be "
-            "varied, so nothing was tested. Give it a random_state parameter, and use that for all "
-            "that it draws. If it draws nothing, it does not need this gate."
+            f"No seed changed any prediction, and {subject} has no seed that can be varied, so "
+            f"nothing was tested. Give it a {argument}, and use that for all that it draws. If it "
+            "draws nothing, it does not need this gate."
         )

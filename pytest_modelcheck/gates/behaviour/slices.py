@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Any, Unpack
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, Unpack
+
+import numpy as np
 
 from pytest_modelcheck.analysis import segments
+from pytest_modelcheck.analysis.guessing import Skill
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
 from pytest_modelcheck.analysis.segment_scores import Scored, Survey
 from pytest_modelcheck.core.charts import Chart, Series
@@ -14,7 +17,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, listing, number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.kit.limits import Limits, difference, read_limits
+from pytest_modelcheck.kit.limits import Limits, difference, read_limits, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -24,9 +27,21 @@ __tracebackhide__ = True
 _MOST_SHOWN = 12
 _MOST_FAILING = 50
 _MOST_IN_DETAILS = 200
+_GUESSES = "A correlation near zero means that the model only guesses there."
 _OWN_LIMITS = "Each segment has its own limit, which allows for chance."
 
 Judged = tuple[Check, Scored]
+
+
+class _Bound(NamedTuple):
+    part: Scored
+    op: Literal[">=", "<="]
+    level: float
+    against_rest: bool = False
+
+    @property
+    def margin(self) -> float:
+        return (self.part.score - self.level) * (1 if self.op == ">=" else -1)
 
 
 @gate
@@ -40,38 +55,46 @@ def assert_slices(
     at_least: float | None = None,
     at_most: float | None = None,
     max_gap: float | None = None,
+    min_ratio: float | None = None,
     min_rows: int = 30,
     name: str | None = None,
     **options: Unpack[Options],
 ) -> GateResult:
     """Assert that the model holds up in every segment of the held-out rows.
 
-    With no limit given, a segment fails if it is clearly worse than the others suggest.
+    With no limit given, a segment fails if it is clearly worse than the others suggest. With no
+    metric either, so does one in which the model only guesses.
 
     Args:
         by: A column; several, each judged alone and in combination; an array with a value for each
             row; or "auto" to search all columns, allowing for the search. Numbers go in quartiles.
         max_gap: The most that the best and the worst segment may differ.
+        min_ratio: The least that the lowest segment's value may be of the highest's.
         min_rows: Smaller segments are listed as unjudged.
 
     Example:
         assert_slices(model, X, y, by="sex", scoring="recall", max_gap=0.05)
     """
-    evaluation = prepare(model, X, y, options)
+    evaluation = prepare(model, X, y, options, scoring)
     searched = isinstance(by, str) and by == "auto"
-    unlimited = at_least is None and at_most is None and max_gap is None
+    unlimited = at_least is None and at_most is None and max_gap is None and min_ratio is None
     own_yardstick = scoring is None and unlimited
     metric = evaluation.metric(evaluation.task.segment_metric if own_yardstick else scoring)
+    if unlimited:
+        metric.require_direction("assert_slices with no limit")
     limits = read_limits(metric, at_least, at_most, required=False)
     max_gap = None if max_gap is None else difference("max_gap", max_gap, metric)
+    min_ratio = None if min_ratio is None else share("min_ratio", min_ratio)
     min_rows = segments.read_min_rows(min_rows)
     families = [] if searched else segments.named(evaluation, by, min_rows)
 
     def survey(score: SegmentMetric) -> tuple[Survey, list[Judged]]:
-        found = Survey(score)
+        found = Survey(score, unlimited, Skill.of(evaluation) if own_yardstick else None)
         found.search(min_rows) if searched else found.add(families)
         judge = _allowing_for_noise if searched or unlimited else _strictly
-        return found, judge(found, limits, max_gap)
+        if min_ratio is not None:
+            _refuse_negative(found)
+        return found, judge(found, limits, max_gap, min_ratio) + _guessed(found)
 
     found, judged = with_segments(evaluation, metric, survey)
     if found.undefined and all(check.holds for check, _ in judged):
@@ -88,7 +111,11 @@ def assert_slices(
         f", such as {', '.join(unjudged[:5])}" if unjudged else ""
     )
     if not judged:
-        needed = "no segment has" if limits else "there are no two segments with"
+        needed = (
+            "no segment has"
+            if limits and max_gap is min_ratio is None
+            else "there are no two segments with"
+        )
         raise GateUsageError(
             f"Nothing can be judged: {needed} at least {min_rows} rows and a defined "
             f"{metric.name}. Use coarser segments, or lower min_rows. Unjudged: {left_out}."
@@ -128,6 +155,7 @@ def assert_slices(
                 [["segment", "rows", metric.name]]
                 + [[part.name, f"{part.rows:,}", number(part.score)] for part in shown]
             ),
+            *([_GUESSES] if any(part.guess for part in failing) else ()),
             "Check that segment's labels and features, and add rows or weight to it.",
         ],
         notes=notes,
@@ -145,23 +173,54 @@ def assert_slices(
     )
 
 
-def _strictly(survey: Survey, limits: Limits, max_gap: float | None) -> list[Judged]:
-    """Named segments against the user's own limits, with no allowance."""
+def _refuse_negative(survey: Survey) -> None:
     metric = survey.metric
+    below = [part for part in survey.scored if part.score < 0 and not metric.negated]
+    if below:
+        raise GateUsageError(
+            f"min_ratio needs values of zero or more, but {metric.name} where {below[0].name} is "
+            f"{number(below[0].score)}. Use max_gap instead."
+        )
+
+
+def _guessed(survey: Survey) -> list[Judged]:
+    parts = survey.scored
+    found = [(part, part.guess, part.guess.limit(len(parts))) for part in parts if part.guess]
+    subject = "correlation of predictions and truth where"
+    return [
+        (Check(f"{subject} {part.name}", guess.skill, ">=", limit), part)
+        for part, guess, limit in found
+        if guess.skill < limit
+    ]
+
+
+def _strictly(
+    survey: Survey, limits: Limits, max_gap: float | None, min_ratio: float | None
+) -> list[Judged]:
+    """Named segments against the user's own limits, with no allowance."""
+    metric, ranked = survey.metric, sorted(survey.scored, key=lambda part: part.score)
     judged = [
         (check, part)
-        for part in survey.scored
+        for part in dict.fromkeys(ranked[:_MOST_FAILING] + ranked[-_MOST_FAILING:])
         for check in limits.checks(f"{metric.name} where {part.name}", part.score)
     ]
+    if max_gap is None and min_ratio is None:
+        return judged
     gaps = []
-    for family in survey.families:
-        if max_gap is not None and len(family) > 1:
-            worst, *others = sorted(family, key=lambda part: metric.sign * part.score)
-            # A stand-in is no yardstick for the metric itself.
-            best = next((part for part in [*others[::-1], worst] if part.exact), others[-1])
+    for family in (family for family in survey.families if len(family) > 1):
+        worst, *others = sorted(family, key=lambda part: metric.sign * part.score)
+        # A stand-in is no yardstick for the metric itself.
+        best = next((part for part in [*others[::-1], worst] if part.exact), others[-1])
+        if max_gap is not None:
             label = f"{metric.name} gap between {best.name} and {worst.name}"
             gaps.append((Check(label, abs(best.score - worst.score), "<=", max_gap), worst))
-    return judged + gaps if gaps or max_gap is None else []
+        if min_ratio is not None:
+            low, high = sorted((worst, best), key=lambda part: abs(part.score))
+            label = f"{metric.name} ratio of {low.name} to {high.name}"
+            # Rates of 0.6 and 0.75 must meet four fifths, which their quotient in floats misses.
+            ratio = round(low.score / high.score, 12) if high.score else 1.0
+            gaps.append((Check(label, ratio, ">=", round(min_ratio, 12)), worst))
+    return judged + gaps if gaps else []
 
 
 def _weakness(metric: Metric, part: Scored) -> float:
@@ -173,35 +232,58 @@ def _weakness(metric: Metric, part: Scored) -> float:
     return max(min(error, part.hopeless - error) / 2, 0.05)
 
 
-def _allowing_for_noise(survey: Survey, limits: Limits, max_gap: float | None) -> list[Judged]:
+def _beside_the_rest(
+    survey: Survey, part: Scored, max_gap: float | None, min_ratio: float | None
+) -> Iterator[_Bound]:
+    metric, ranges = survey.metric, []
+    if survey.unlimited:
+        ranges.append([part.expected + side * _weakness(metric, part) for side in (-1, 1)])
+    if max_gap is not None:
+        ranges.append([part.rest - max_gap, part.rest + max_gap])
+    for low, high in ranges:
+        if metric.higher_is_better or not metric.directed:
+            yield _Bound(part, ">=", low, against_rest=True)
+        if not (metric.higher_is_better and metric.directed):
+            yield _Bound(part, "<=", high, against_rest=True)
+    if min_ratio is not None:
+        low, high = sorted((part.rest * min_ratio, part.rest / min_ratio))
+        yield _Bound(part, ">=", low, against_rest=True)
+        yield _Bound(part, "<=", high, against_rest=True)
+
+
+def _allowing_for_noise(
+    survey: Survey, limits: Limits, max_gap: float | None, min_ratio: float | None
+) -> list[Judged]:
     """Among many segments some look poor by chance, so each limit gives way by that much."""
-    metric = survey.metric
-    compared = [part for part in survey.scored if part.rest_rows]
-    found: list[tuple[Check, Scored, bool]] = [
-        (check, part, False)
-        for part in survey.scored
-        for check in limits.checks(f"{metric.name} where {part.name}", part.score)
+    parts, name = survey.scored, survey.metric.name
+    bounds = [
+        bound
+        for part in parts
+        if part.rest_rows
+        for bound in _beside_the_rest(survey, part, max_gap, min_ratio)
     ]
-    for part in compared if max_gap is not None or not limits else ():
-        level, gap = part.rest, max_gap
-        if gap is None:
-            level = part.expected
-            gap = _weakness(metric, part)
-        bound = level - metric.sign * gap
-        guard = Limits(bound) if metric.higher_is_better else Limits(None, bound)
-        found += [
-            (c, part, True) for c in guard.checks(f"{metric.name} where {part.name}", part.score)
-        ]
-    if max_gap is not None and not compared:
+    if not bounds and not (limits and max_gap is None and min_ratio is None):
         return []
-    # Noise is costly to measure, so it stops once there are more failures than can be shown.
-    found.sort(key=lambda item: item[0].margin * math.sqrt(item[1].rows))
-    judged, failures = [], 0
-    for check, part, against_rest in found:
-        if not check.holds:
-            slack = survey.noise(part, check.limit, against_rest=against_rest)
-            check = replace(check, limit=check.limit + (slack if check.op == "<=" else -slack))
-        judged.append((check, part))
-        if (failures := failures + (not check.holds)) == _MOST_FAILING:
+    for part in parts if limits else ():
+        checks = limits.checks(name, part.score)
+        bounds += [_Bound(part, "<=" if c.op == "<=" else ">=", c.limit) for c in checks]
+    bounds.sort(key=lambda bound: bound.margin * math.sqrt(bound.part.rows))
+    bounds = [bound for bound in bounds if bound.margin < 0] or bounds[:1]
+    levels, floors = np.array([b.level for b in bounds]), np.array([b.op == ">=" for b in bounds])
+    cheap = survey.least_noise([bound.part for bound in bounds], levels, floors).tolist()
+    failures: list[Judged] = []
+    passes: list[Judged] = []
+    for bound, slack in zip(bounds, cheap, strict=True):
+        part, op, level, against_rest = bound
+        widening = math.sqrt(1 + part.rows / part.rest_rows) if against_rest else 1
+        if slack * widening <= -bound.margin:
+            slack = max(slack, survey.noise(part))
+        fails = not slack * widening >= -bound.margin
+        if fails or not passes:
+            level += slack * widening * (1 if op == "<=" else -1)
+            check = Check(f"{name} where {part.name}", part.score, op, level)
+            (failures if fails else passes).append((check, part))
+        # Noise is costly to measure, so it stops once there are more failures than can be shown.
+        if len(failures) == _MOST_FAILING:
             break
-    return judged
+    return failures + passes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
+from pytest_modelcheck.analysis.overfitting import allowed_gap
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
@@ -15,8 +16,6 @@ from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.stats.arrays import mean
 
 __tracebackhide__ = True
-
-DEFAULT_GAP = 0.05
 
 
 @gate
@@ -34,7 +33,8 @@ def assert_no_overfit_gap(
     """Assert that the training score beats the held-out score by at most `max_gap`.
 
     Args:
-        max_gap: 0.05 by default, except for a metric with units, which needs its own.
+        max_gap: By default 0.05, or less for a rare event, or what noise explains if that is more.
+            A metric with units needs its own, or `relative`.
         relative: Measure the gap as a share of the training score's size.
 
     Example:
@@ -42,21 +42,24 @@ def assert_no_overfit_gap(
     """
     evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
+    metric.require_direction("assert_no_overfit_gap")
     if max_gap is None and not (metric.unit_free or relative):
         raise GateUsageError(
             f"{metric.name} has units of its own, so no default gap suits it. "
             "Pass max_gap= in those units, or relative=True."
         )
-    limit = DEFAULT_GAP if max_gap is None else max_gap
-    if relative:
+    if max_gap is not None and relative:
         bounded = metric.higher_is_better and metric.low == 0
-        limit = allowance("max_gap", limit, 1) if bounded else allowance("max_gap", limit)
-    else:
-        limit = difference("max_gap", limit, metric)
+        max_gap = allowance("max_gap", max_gap, 1) if bounded else allowance("max_gap", max_gap)
+    elif max_gap is not None:
+        max_gap = difference("max_gap", max_gap, metric)
     evaluation.prefetch([metric], train=True)
     trained, held_out = evaluation.measure(metric, train=True), evaluation.measure(metric)
     gaps = metric.sign * (trained - held_out)
     value = mean(gaps)
+    if max_gap is None:
+        unit = (abs(mean(trained)) or 1) if relative else 1
+        max_gap = allowed_gap(evaluation, metric, trained, held_out, unit) / unit
     if relative and mean(trained):
         gaps, value = gaps / abs(mean(trained)), value / abs(mean(trained))
     elif relative and value:
@@ -65,7 +68,7 @@ def assert_no_overfit_gap(
     label = f"{'relative ' if relative else ''}{metric.name} gap"
     summary = f"training {number(mean(trained))}, held out {number(mean(held_out))}"
     return verdict(
-        [Check(label, value, "<=", limit)],
+        [Check(label, value, "<=", max_gap)],
         metric=metric.name,
         value=value,
         scores=gaps,

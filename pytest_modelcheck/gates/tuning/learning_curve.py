@@ -7,13 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.analysis.intervals import fold_noise
+from pytest_modelcheck.analysis.overfitting import allowed_gap
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import best_constant
 from pytest_modelcheck.evaluations.cross_validated import refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.gates.scores.no_overfit_gap import DEFAULT_GAP
 from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference, read_limits
@@ -24,6 +24,8 @@ from pytest_modelcheck.stats.arrays import mean
 from pytest_modelcheck.tuning.subsets import growing
 
 __tracebackhide__ = True
+
+_ALPHA = 0.01
 
 
 @gate
@@ -44,7 +46,8 @@ def assert_learning_curve(
 ) -> GateResult:
     """Assert on the last point of the learning curve, and diagnose bias and variance.
 
-    With no limit given, the gap must be at most 0.05 and the last gain within noise.
+    With no limit given, the gap has the default limit of `assert_no_overfit_gap`, and the last
+    step may gain 0.01, or what noise explains.
 
     Args:
         train_sizes: Shares or counts of the training rows. Five from 10% to 100% by default.
@@ -57,6 +60,7 @@ def assert_learning_curve(
     """
     base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_learning_curve")
     metric = base.metric(scoring)
+    metric.require_direction("assert_learning_curve")
     limits = read_limits(metric, at_least, at_most, required=False)
     defaults = not limits and max_gap is None and max_final_gain is None
     if defaults and not metric.unit_free:
@@ -71,14 +75,17 @@ def assert_learning_curve(
         raise GateUsageError("train_sizes must give at least two different sizes.")
     sizes = [sum(fold.train_size for fold in step.folds) // len(step) for step in steps]
     refuse_large_search(base.model, len(steps) * len(base.folds))
-    curve = Curve.of([base.variant(folds=folds) for folds in steps], metric)
+    points = [base.variant(folds=folds) for folds in steps]
+    curve = Curve.of(points, metric)
 
     before, last = curve.held_out[-2:]
     value = mean(last)
     flat = 2 * metric.negligible(base.tested, value)
     if len(last) > 1:
-        flat = max(flat, Comparison(before, last, metric, base.tested, base.folds.overlap).noise)
-    usual_gap = DEFAULT_GAP * (1 if metric.unit_free else 2 * abs(value))
+        variance = float((last - before).var(ddof=1))
+        flat = max(flat, fold_noise(variance, len(last), base.folds.overlap, _ALPHA))
+    unit = 1 if metric.unit_free else 2 * abs(value)
+    usual_gap = allowed_gap(points[-1], metric, curve.trained[-1], last, unit)
     gap = Check(
         f"{metric.name} gap", curve.gap(-1), "<=", usual_gap if max_gap is None else max_gap
     )

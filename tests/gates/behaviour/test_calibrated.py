@@ -36,3 +36,31 @@ def test_calibration_counts_a_group_once():
     grouped = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows], groups=rows))
     naive = assert_calibrated(evaluate_predictions(truth, y_score=claimed[rows]), max_error=0.5)
     assert grouped.details["noise"] > 4 * naive.details["noise"]
+
+
+def rare_event(rows=20_000):
+    draws = np.random.default_rng(4)
+    risk = draws.beta(1, 80, rows)
+    return draws.random(rows) < risk, risk
+
+
+@pytest.mark.parametrize("factor", [0, 0.4, 2.5])
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_rare_class_is_held_to_its_own_frequency(factor, rare):
+    event, risk = rare_event()
+
+    def run(claimed):
+        return evaluate_predictions(event == rare, y_score=claimed if rare else 1 - claimed)
+
+    assert_calibrated(run(risk))
+    assert "frequency of class" in failure(assert_calibrated, run(risk * factor)).message
+    assert_calibrated(run(risk * factor), max_error=0.05)
+
+
+def test_a_few_events_are_no_proof_of_a_wrong_frequency():
+    assert_calibrated(evaluate_predictions(np.arange(200) < 4, y_score=np.full(200, 0.008)))
+
+
+def test_certainty_about_the_wrong_rows_of_a_rare_event():
+    event, _ = rare_event()
+    failure(assert_calibrated, evaluate_predictions(event, y_score=np.roll(event, 1) * 1.0))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import ExtraTreeClassifier
@@ -34,3 +35,19 @@ def test_a_seed_by_another_name():
 
     failure(assert_seed_stable, Gamble(), X, y)
     assert "Every seed scored the same" in assert_seed_stable(Ridge(), X, y).notes[0]
+
+
+def test_the_default_allows_a_spread_within_the_noise_of_the_score():
+    forest = RandomForestRegressor(8, max_depth=3, max_features=0.5)
+    result = assert_seed_stable(forest, X[:300], y[:300], scoring="r2")
+    assert result.value > 0.02
+    failure(assert_seed_stable, forest, X[:300], y[:300], max_spread=0.02)
+
+
+def test_a_training_function_must_take_its_seed():
+    def train(X, y, seed):
+        return ExtraTreeClassifier(max_depth=1, random_state=seed).fit(X, y)
+
+    failure(assert_seed_stable, train, *load("wine"))
+    with refused("Give it a seed argument"):
+        assert_seed_stable(lambda X, y: train(X, y, 0), *load("wine"))

@@ -10,6 +10,7 @@ from sklearn.metrics import (
     fbeta_score,
     get_scorer,
     make_scorer,
+    mean_absolute_error,
     roc_auc_score,
 )
 from sklearn.pipeline import make_pipeline
@@ -286,3 +287,116 @@ def test_a_name_with_two_levels_is_one_column():
     run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS % 3 == 1), X=frame)
     for by in (("visits", "sum"), [("visits", "sum")]):
         assert failure(assert_slices, run, by=by, at_least=0.9).value == 0
+
+
+SIGNAL = np.random.default_rng(5).normal(size=6000)
+PART = ROWS % 4 == 0
+
+
+def predicted(kind, real, claimed):
+    """The truth follows `real`, and the model `claimed`."""
+    draws, frame = np.random.default_rng(6), pd.DataFrame({"part": ROWS % 4, "other": ROWS % 7})
+    if kind == "amounts":
+        return evaluate_predictions(real + draws.normal(size=6000), y_pred=claimed, X=frame)
+    if kind == "counts":
+        return evaluate_predictions(draws.poisson(np.exp(real)), y_pred=np.exp(claimed), X=frame)
+    offset = 4 if kind == "rare" else 0
+    real, claimed = (1 / (1 + np.exp(offset - 2 * side)) for side in (real, claimed))
+    scores = {} if kind == "labels" else {"y_score": claimed}
+    return evaluate_predictions(draws.random(6000) < real, y_pred=claimed > 0.5, X=frame, **scores)
+
+
+KINDS = ["amounts", "counts", "rare", "common", "labels"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("by", ["auto", "part"])
+def test_a_segment_in_which_the_model_only_guesses(kind, by):
+    assert_slices(predicted(kind, SIGNAL, SIGNAL), by=by)
+    unrelated = np.where(PART, np.roll(SIGNAL, 1), SIGNAL)
+    for claimed in (SIGNAL, SIGNAL * ~PART):  # whether or not the model knows that it guesses
+        result = failure(assert_slices, predicted(kind, unrelated, claimed), by=by)
+        assert "correlation of predictions and truth where part = 0" in result.message
+        assert "part = 0" in result.details["worst"]
+
+
+@pytest.mark.parametrize("kind", ["counts", "rare"])
+def test_a_segment_that_is_harder_for_any_model_passes(kind):
+    weaker = np.where(PART, SIGNAL / 4, SIGNAL)
+    assert_slices(predicted(kind, weaker, weaker))
+
+
+def test_counts_that_are_merely_noisier_pass():
+    level = SIGNAL / 4 - 3 + PART
+    assert_slices(predicted("counts", level, level))
+    exposure, rate = np.where(PART, 0.1, 1), 2 * np.exp(SIGNAL / 3)
+    seen = np.random.default_rng(0).poisson(rate * exposure) / exposure
+    assert_slices(evaluate_predictions(seen, y_pred=rate, sample_weight=exposure), by=PART)
+
+
+def selecting(*rates):
+    group = ROWS % len(rates)
+    chosen = ROWS // len(rates) % 100 < np.array(rates)[group]
+    run = evaluate_predictions(TRUTH, y_pred=chosen * 1, X=pd.DataFrame({"group": group}))
+    return {"model": run, "scoring": "selection_rate"}
+
+
+def test_four_fifths():
+    assert_slices(**selecting(60, 70, 75), by="group", min_ratio=0.8)
+    result = failure(assert_slices, **selecting(75, 59, 70), by="group", min_ratio=0.8)
+    assert result.checks[0].value == pytest.approx(59 / 75)
+    assert "ratio of group = 1 to group = 0" in result.headline
+    failure(assert_slices, **selecting(0, 10), by="group", min_ratio=0.1)
+
+
+@pytest.mark.parametrize("limit", [{"min_ratio": 0.8}, {"max_gap": 0.1}])
+@pytest.mark.parametrize("odd", [20, 80])
+def test_a_search_with_no_better_direction_looks_both_ways(limit, odd):
+    assert_slices(**selecting(*[50] * 9, 48), **limit)
+    assert "group = 9" in failure(assert_slices, **selecting(*[50] * 9, odd), **limit).headline
+
+
+@pytest.mark.parametrize("scoring", ["mae", "neg_mean_absolute_error"])
+@pytest.mark.parametrize("by", ["auto", "part"])
+def test_the_ratio_of_two_losses(scoring, by):
+    guess, frame = SIGNAL + 1 + PART, pd.DataFrame({"part": PART})
+    run = evaluate_predictions(SIGNAL, y_pred=guess, X=frame)
+    assert_slices(run, by=by, scoring=scoring, min_ratio=0.49)
+    failure(assert_slices, run, by=by, scoring=scoring, min_ratio=0.51)
+
+
+def test_ratios_that_mean_nothing():
+    with refused("which score is better"):
+        assert_slices(**selecting(50, 50))
+    with refused("min_ratio must be above 0 and at most 1"):
+        assert_slices(**selecting(50, 50), min_ratio=80)
+    with refused("needs values of zero or more"):
+        assert_slices(evaluate_predictions(SIGNAL, y_pred=-SIGNAL), by=PART, min_ratio=0.8)
+    with refused("no two segments"):
+        assert_slices(**selecting(50), by="group", min_ratio=0.8, at_least=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scoring", "oracle"),
+    [
+        ("amounts", "mae", mean_absolute_error),
+        ("common", "accuracy", accuracy_score),
+        ("common", "f1", f1_score),
+    ],
+)
+def test_many_segments_score_as_scikit_learn_does(kind, scoring, oracle):
+    rows, weights = predicted(kind, SIGNAL, SIGNAL).predictions(), 1 + ROWS % 7
+    truth, guess = rows["truth"], rows["prediction"]
+    run = evaluate_predictions(truth, y_pred=guess, sample_weight=weights)
+    result = assert_slices(run, by=(ROWS // 40).astype(str), scoring=scoring, max_gap=0.99)
+    for code in (0, 77, 149):
+        part = code == ROWS // 40
+        expected = oracle(truth[part], guess[part], sample_weight=weights[part])
+        assert result.details["slices"][f"segment = '{code}'"] == pytest.approx(expected)
+
+
+def test_a_column_taken_out_of_X_can_be_named_but_is_not_searched():
+    table = pd.DataFrame({"shop": ROWS % 12, "other": ROWS % 7})
+    run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS % 12 == 3), X=table, groups="shop")
+    assert "shop = 3" in failure(assert_slices, run, by="shop").headline
+    assert_slices(run)

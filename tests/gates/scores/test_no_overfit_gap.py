@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_validate
@@ -37,3 +38,34 @@ def test_gap_defaults():
 def test_a_relative_gap_against_a_training_loss_of_zero():
     tree = DecisionTreeRegressor()
     failure(assert_no_overfit_gap, tree, *DIABETES, 100, scoring="mse", relative=True)
+
+
+def line(seed, rows, error="normal"):
+    draws = np.random.default_rng(seed)
+    features = draws.normal(size=(rows, 3))
+    return features, features[:, 0] + getattr(draws, error)(size=rows)
+
+
+@pytest.mark.parametrize("cv", [None, 3, 0.3])
+def test_the_default_allows_for_noise_and_a_given_limit_does_not(cv):
+    results = [assert_no_overfit_gap(Ridge(), *line(seed, 120), cv=cv) for seed in range(6)]
+    widest = max(range(6), key=lambda seed: results[seed].value)
+    failure(assert_no_overfit_gap, Ridge(), *line(widest, 120), 0.05, cv=cv)
+
+
+@pytest.mark.parametrize("cv", [None, 2, 0.3])
+@pytest.mark.parametrize("error", ["normal", "standard_cauchy"])
+def test_a_model_that_memorises_cannot_hide_in_its_noise(cv, error):
+    failure(assert_no_overfit_gap, DecisionTreeRegressor(), *line(0, 300, error), cv=cv)
+
+
+def test_memorising_a_rare_event_fails_though_the_gap_is_small():
+    features, amount = line(0, 3000)
+    result = failure(assert_no_overfit_gap, DecisionTreeClassifier(), features, amount > 2.9)
+    assert result.value < 0.05
+    assert_no_overfit_gap(logistic(), features, amount > 2.9)
+
+
+def test_a_metric_with_no_better_direction_has_no_gap():
+    with refused("which score is better"):
+        assert_no_overfit_gap(logistic(), X, y, 0.1, scoring="selection_rate")

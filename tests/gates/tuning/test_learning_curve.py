@@ -110,3 +110,12 @@ def test_defaults_that_do_not_apply():
     with refused("other than the model's current"):
         assert_validation_curve(Ridge(), X, y, param_name="alpha", param_range=[1])
     assert assert_learning_curve(DummyClassifier(), X, y).details["diagnosis"] == "high bias"
+
+
+def test_the_defaults_tell_a_model_that_is_still_learning_from_noise():
+    features, labels = load("digits")
+    hungry = failure(assert_learning_curve, GaussianNB(), features, labels, train_sizes=[0.05, 1.0])
+    assert hungry.details["diagnosis"] == "needs more data"
+    features, target = load("diabetes")
+    small = assert_learning_curve(Ridge(0.1), features[:150], target[:150])
+    assert small.checks[0].value > 0.05

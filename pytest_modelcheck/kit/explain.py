@@ -25,7 +25,10 @@ _MOST_DRAWN = 40
 
 
 def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold") -> list[str]:
-    """Every fold's score, with the spread and the worst. `sign` is 1 if higher is better."""
+    """Every fold's score, with the spread and the worst.
+
+    `sign` is 1 if higher is better, -1 if lower is, and 0 if neither.
+    """
     if len(scores) < 2:
         return []
     if len(scores) > _MOST_LISTED:
@@ -34,8 +37,8 @@ def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold
         )
     else:
         shown = " ".join(map(number, scores))
-    worst = int((sign * scores).argmin()) + 1
-    return [f"{label:<7} {shown}  (sd {number(scores.std(ddof=1))}, worst: {unit} {worst})"]
+    worst = f", worst: {unit} {(sign * scores).argmin() + 1}" if sign else ""
+    return [f"{label:<7} {shown}  (sd {number(scores.std(ddof=1))}{worst})"]
 
 
 def fold_chart(

@@ -114,7 +114,12 @@ class Metric:
             return max(0.005, 3 / rows)
         return 0.005 if self.scale == "explained" else 0.01 * abs(level)
 
-    def __call__(self, sample: Sample) -> float:
+    def __call__(self, sample: Sample, *others: Any, **named: Any) -> float:
+        if others or named:
+            raise GateUsageError(
+                f"{self.name} is for a gate's scoring=, and is neither a function of arrays nor a "
+                "scorer. Give scikit-learn's own searches make_scorer(...)."
+            )
         assert self.compute is not None
         return float(self.compute(sample))
 

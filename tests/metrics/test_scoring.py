@@ -60,6 +60,11 @@ def test_misuse(make, match):
         evaluate_predictions([0, 1], y_pred=[0, 1], task="classification").scores(make())
 
 
+def test_a_metric_says_that_it_is_no_scorer():
+    with refused("make_scorer"):
+        m.ks(GaussianNB(), [[0], [1]], [0, 1])
+
+
 def test_a_metric_settles_the_task():
     run = evaluate_predictions([1, 2, 3, 9], y_pred=[1, 2, 3, 5])
     assert run.scores(m.pinball(0.5)) == 0.5

@@ -35,7 +35,7 @@ def assert_cv_score(
     """Assert that the mean score over folds is within a limit.
 
     Args:
-        scoring: A metric's name, a scorer or `callable(model, X, y)`. Accuracy or R² by default.
+        scoring: A metric or its name, a scorer or `callable(model, X, y)`. Each task has a default.
         max_std: The most that the folds' standard deviation may be.
         worst_fold: The poorest score that any one fold may have.
         confidence: Judge the one-sided confidence bound, such as 0.95, in place of the mean.

@@ -35,7 +35,8 @@ def judge_score(
     scores = evaluation.measure(metric)
     value = mean(scores)
     checks = limits.checks(metric.name, value)
-    lines = [evaluation.describe(metric), *explain.fold_lines(scores, metric.sign)]
+    sign = metric.sign * metric.directed
+    lines = [evaluation.describe(metric), *explain.fold_lines(scores, sign)]
     details: dict[str, Any] = {}
     if confidence is not None:
         bounds = _bounds(evaluation, metric, scores, confidence)

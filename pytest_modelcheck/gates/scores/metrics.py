@@ -60,7 +60,7 @@ def assert_metrics(
 
     def advice() -> Iterator[str]:
         for metric, scores, _ in missed:
-            yield from explain.fold_lines(scores, metric.sign, metric.name)
+            yield from explain.fold_lines(scores, metric.sign * metric.directed, metric.name)
         if evaluation.has(PREDICT):
             yield from HeldOutMatrix(evaluation).lines()
 

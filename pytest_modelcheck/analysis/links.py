@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy import stats
@@ -11,16 +12,19 @@ from scipy import stats
 from pytest_modelcheck.data.values import Column
 from pytest_modelcheck.stats.arrays import Array
 
-LEAST_CHANGE = 0.2
+_LEAST_CHANGE = 0.2
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 500
 _MOST_PRODUCTS = 10**10
 _MOST_CATEGORIES = 5
+_MOST_LINES = 5000
+_MOST_KEYS = 50
+_FEWEST_PAIRS = 30
 _BLOCK = 256
 
 
 @dataclass(frozen=True)
 class Link:
-    """Two columns, by position, and their rank correlation on each side."""
+    """Two columns, by position, and their correlation on each side."""
 
     column: int
     partner: int
@@ -29,20 +33,30 @@ class Link:
     limit: float
 
 
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """One column in the sampled rows of each side."""
+
+    lines: list[Array]
+    """Its standardised ranks; for text, a line of flags for each of the commonest categories."""
+    keys: list[Array] | None = None
+    """Its categories, if it has too many for the flags to stand for it."""
+
+
 def sample(rows: int, width: int) -> Array:
     """The rows to correlate. The work grows with the square of the width, so they get fewer."""
-    most = int(np.clip(_MOST_PRODUCTS // width**2, _FEWEST_ROWS, _MOST_ROWS))
+    most = int(np.clip(_MOST_PRODUCTS // max(width, 1) ** 2, _FEWEST_ROWS, _MOST_ROWS))
     return np.random.default_rng(0).choice(rows, min(rows, most), replace=False)
 
 
-def ranks(a: Column, b: Column, rows: Sequence[Array]) -> list[Array]:
-    """For each side, the sampled ranks; for text, a line for each of the commonest categories."""
+def read(a: Column, b: Column, rows: Sequence[Array], width: int) -> Sampled:
     sides = [side.values[kept] for side, kept in zip((a, b), rows, strict=True)]
-    if a.kind == "text":
-        sizes = np.bincount(a.known.astype(np.intp))
-        common = np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES]
-        return [_standard(side == common[:, None]) for side in sides]
-    return [_standard(_ranked(side)[None]) for side in sides]
+    if a.kind != "text":
+        return Sampled([_standard(_ranked(side)[None]) for side in sides])
+    sizes = np.bincount(a.known.astype(np.intp))
+    common = np.argsort(-sizes, kind="stable")[: np.clip(_MOST_LINES // width, 1, _MOST_CATEGORIES)]
+    flags = [_standard(side == common[:, None]) for side in sides]
+    return Sampled(flags, sides if len(sizes) > _MOST_CATEGORIES else None)
 
 
 def _ranked(values: Array) -> Array:
@@ -58,15 +72,18 @@ def _standard(lines: Array) -> Array:
     return np.asarray(centred / np.where(spread > 0, spread, 1), np.float32)
 
 
-def broken(columns: Sequence[Sequence[Array]], alpha: float) -> list[Link]:
+def broken(columns: Sequence[Sampled], alpha: float) -> list[Link]:
     """The most changed link of each column that has at least as many changed as its partner."""
     if len(columns) < 2:
         return []
-    owners = np.repeat(np.arange(len(columns)), [len(before) for before, _ in columns])
-    before, after = (np.concatenate(side) for side in zip(*columns, strict=True))
+    owners = np.repeat(np.arange(len(columns)), [len(column.lines[0]) for column in columns])
+    before, after = (np.concatenate(side) for side in zip(*(c.lines for c in columns), strict=True))
     worst: dict[int, Link] = {}
     partners = np.zeros((len(columns), len(columns)), bool)
-    for link, others in _changed(before, after, owners, alpha):
+    keyed = [(i, column.keys) for i, column in enumerate(columns) if column.keys][:_MOST_KEYS]
+    z = stats.norm.isf(alpha / len(owners) / (len(owners) - 1 + 2 * len(keyed)))
+    within = (_within(i, keys, (before, after), owners, z) for i, keys in keyed)
+    for link, others in chain(_changed(before, after, owners, z), *within):
         partners[link.column, others] = True
         rival = worst.get(link.column, link)
         worst[link.column] = max(link, rival, key=lambda one: abs(one.now - one.was))
@@ -74,22 +91,41 @@ def broken(columns: Sequence[Sequence[Array]], alpha: float) -> list[Link]:
     return [link for link in worst.values() if counts[link.column] >= counts[link.partner]]
 
 
-def _changed(
-    before: Array, after: Array, owners: Array, alpha: float
-) -> Iterator[tuple[Link, Array]]:
+def _changed(before: Array, after: Array, owners: Array, z: float) -> Iterator[tuple[Link, Array]]:
     """For each line with a changed link: the most changed, and all the columns at the other end."""
     n, m = before.shape[1], after.shape[1]
-    z = stats.norm.isf(alpha / len(owners) / (len(owners) - 1))
     # Rare flags that meet in one row correlate strongly, so the noise is taken from the rows.
     squares = np.square(np.hstack([before, after]))
     for start in range(0, len(owners), _BLOCK):
         block = slice(start, start + _BLOCK)
         was, now = before[block] @ before.T / n, after[block] @ after.T / m
         change = np.abs(now - was) * (owners[block, None] != owners)
-        lines = np.flatnonzero(change.max(axis=1) > max(LEAST_CHANGE, z * (1 / n + 1 / m) ** 0.5))
+        lines = np.flatnonzero(change.max(axis=1) > max(_LEAST_CHANGE, z * (1 / n + 1 / m) ** 0.5))
         variance = np.maximum(squares[start + lines] @ squares.T / (n + m), 1) * (1 / n + 1 / m)
-        for line, limits in zip(lines, np.maximum(z * variance**0.5, LEAST_CHANGE), strict=True):
+        for line, limits in zip(lines, np.maximum(z * variance**0.5, _LEAST_CHANGE), strict=True):
             if len(others := np.flatnonzero(change[line] > limits)):
                 most = others[change[line, others].argmax()]
                 facts = map(float, (was[line, most], now[line, most], limits[most]))
                 yield Link(int(owners[start + line]), int(owners[most]), *facts), owners[others]
+
+
+def _within(
+    column: int, keys: Sequence[Array], sides: Sequence[Array], owners: Array, z: float
+) -> Iterator[tuple[Link, Array]]:
+    """As `_changed`, for each line's correlation between two rows of one category."""
+    products = []
+    for key, lines in zip(keys, sides, strict=True):
+        order = np.argsort(key, kind="stable")
+        pairs = order[: len(order) // 2 * 2].reshape(-1, 2)  # no row twice, so they are independent
+        first, second = pairs[key[pairs[:, 0]] == key[pairs[:, 1]]].T
+        if len(first) < _FEWEST_PAIRS:
+            return
+        products.append(lines[:, first] * lines[:, second])
+    was, now = (side.mean(axis=1) for side in products)
+    variance = np.maximum(np.square(np.hstack(products)).mean(axis=1), 1)
+    noise = z * np.sqrt(variance * sum(1 / side.shape[1] for side in products))
+    limits = np.maximum(noise, _LEAST_CHANGE)
+    for line in np.flatnonzero((np.abs(now - was) > limits) & (owners != column)):
+        ends, facts = (column, int(owners[line])), [float(v[line]) for v in (was, now, limits)]
+        for one, other in (ends, ends[::-1]):
+            yield Link(one, other, *facts), np.array([other])

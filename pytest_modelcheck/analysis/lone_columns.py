@@ -38,6 +38,10 @@ class Sampled:
         found: Array = stats.rankdata(self.truth)
         return found
 
+    @cached_property
+    def firsts(self) -> Array:
+        return np.unique(self.truth, return_index=True)[1]
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -77,6 +81,11 @@ def _predicts_number(column: Column, y: Sampled) -> float:
     return max(score, giveaway.trend_score(column.values, y.ranks, y.units))
 
 
+def _copies_number(column: Column, y: Sampled) -> float:
+    cells = column.values
+    return max(giveaway.number_match(cells, y.truth), giveaway.order_match(cells, y.firsts))
+
+
 def _bins(column: Column) -> Array:
     return column.codes() + 1 if column.kind == "text" else giveaway.binned(column.values)
 
@@ -105,8 +114,8 @@ _FOR_NUMBERS = (
     Rule("r2 on ranks of {} alone", _PREDICTS, _predicts_number, 0.97, 1 / 4),
     Rule(
         "agreement of {} with the target",
-        "equals the target, perhaps in another unit, in nearly all rows",
-        lambda column, y: giveaway.number_match(column.values, y.truth),
+        "equals the target, perhaps on another scale, in nearly all rows",
+        _copies_number,
         0.9,
         1 / 2,
     ),

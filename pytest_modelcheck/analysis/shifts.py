@@ -138,10 +138,10 @@ def compare(
         a, b = values.read(before.iloc[:, i]), values.read(after.iloc[:, j])
         pair = _measure(column, a, b, _ALPHA / len(places), single)
         if pair and limits.default and column.worst.holds:
-            steady.append((column, links.ranks(*pair, rows)))
-    for link in links.broken([ranks for _, ranks in steady], _ALPHA):
+            steady.append((column, links.read(*pair, rows, before.shape[1])))
+    for link in links.broken([sampled for _, sampled in steady], _ALPHA):
         story = (
-            f"has a rank correlation of {link.now:.2f} with {steady[link.partner][0].title}, from "
+            f"has a correlation of {link.now:.2f} with {steady[link.partner][0].title}, from "
             f"{link.was:.2f}, though each looks as it did. A join may have paired the wrong rows."
         )
         shift = Shift("change in a correlation of", abs(link.now - link.was), link.limit, story)

@@ -142,6 +142,18 @@ def number_match(values: Array, target: Array) -> float:
     return float(np.sqrt((np.abs(known - slope) < _SAME_SLOPE * abs(slope)).sum() / len(slopes)))
 
 
+def order_match(values: Array, firsts: Array) -> float:
+    """As `number_match`, for a curve such as a logarithm, if most rows have a target of their own.
+
+    Neighbours in the target then lie so close that only a copy keeps them in order. `firsts` has
+    one row for each value of the target, from the lowest.
+    """
+    if len(firsts) < len(values) / 2:
+        return 0.0
+    earlier, later = values[firsts[:-1]], values[firsts[1:]]
+    return float(np.sqrt(abs((later > earlier).mean() - (later < earlier).mean())))
+
+
 def filled_share(filled: Array, truth: Array, units: Array | None) -> float:
     """The share of one of two classes that has a value, if the other hardly ever has."""
     if filled.all() or _too_few(truth, units, _FEWEST_FOR_CLASSES):

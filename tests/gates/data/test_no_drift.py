@@ -99,6 +99,8 @@ def test_drift_with_nothing_to_compare():
     before, after = (messy(100, seed)[["id", "code", "income"]] for seed in (0, 1))
     with refused("nothing to compare"):
         assert_no_drift(before, after, ignore=[2])
+    with refused("nothing to compare"):
+        assert_no_drift(before[[]], after[[]])
 
 
 def test_nested_polars_columns():
@@ -196,6 +198,15 @@ def test_a_column_is_joined_to_the_wrong_rows(kept, blamed):
 def test_samples_of_one_source_pass(sizes):
     for seed in range(10):
         assert assert_no_drift(orders(seed, sizes[0]), orders(seed + 50, sizes[1])).passed
+
+
+def test_a_wrong_join_on_a_key_with_many_values():
+    rng = np.random.default_rng(0)
+    product = rng.integers(400, size=6000)
+    sales = pd.DataFrame({"product": product.astype(str), "price": rng.random(400)[product]})
+    assert_no_drift(sales[:3000], sales[3000:])
+    mixed = sales[3000:].assign(price=rng.permutation(sales["price"][3000:]))
+    assert "price has a correlation of" in failure(assert_no_drift, sales[:3000], mixed).message
 
 
 def test_rare_flags_that_meet_by_chance_are_no_link():

@@ -241,6 +241,14 @@ def test_a_noisy_copy_of_several_classes_or_of_an_amount():
     assert "equals the target" in failure(assert_no_leakage, Ridge(), leaky, paid).message
 
 
+def test_a_noisy_copy_of_an_amount_on_another_scale():
+    features, _, rng = claims()
+    paid = np.exp(features["p"] + rng.normal(0, 0.3, 2000))
+    assert_no_leakage(Ridge(), features, paid)
+    leaky = features.assign(audit=np.log(paid.mask(paid.index % 20 == 0, rng.permutation(paid))))
+    assert "audit" in failure(assert_no_leakage, Ridge(), leaky, paid).headline
+
+
 def test_a_grade_that_is_lowest_for_most_of_one_class_is_no_copy():
     _, labels, rng = claims()
     grade = np.where(labels, rng.integers(2, 11, 2000), rng.geometric(0.85, 2000))

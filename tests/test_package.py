@@ -1,6 +1,7 @@
 """The package's shape: its public names."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 import pytest
@@ -28,13 +29,13 @@ def test_a_type_checker_sees_every_keyword(tmp_path, monkeypatch):
     lines = [
         f"from pytest_modelcheck import {', '.join(names)}",
         "value: float | None = assert_cv_score(1, 2, 3, 0.9, cv=5, pos_label='a').value",
+        "assert_cv_score(1, 2, 3, 0.9, warn=True).passed",
         "assert_cv_score(1, 2, 3, at_least='high')",
+        "assert_cv_score(1, 2, 3, 0.9, warn='yes')",
         *(f"{name}(misspelt=1)" for name in names if name.startswith(("assert_", "evaluate"))),
     ]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MYPYPATH", "" if "site-packages" in PACKAGE.parts else str(PACKAGE.parent))
     output = api.run(["--follow-imports=silent", "-c", "\n".join(lines)])[0]
-    assert "<string>:1:" not in output
-    assert "<string>:2:" not in output
-    assert '<string>:3: error: Argument "at_least"' in output
-    assert output.count('Unexpected keyword argument "misspelt"') == len(lines) - 3
+    refused = {int(line) for line in re.findall(r"<string>:(\d+): error", output)}
+    assert refused == set(range(4, len(lines) + 1))

@@ -22,6 +22,8 @@ class Check:
     value: float
     op: Literal[">=", "<=", ">"]
     limit: float
+    measured: bool = True
+    """False where the check stands for what could not be judged, which `warn=True` leaves red."""
 
     @property
     def margin(self) -> float:
@@ -61,6 +63,8 @@ class GateResult:
     checks: tuple[Check, ...] = ()
     lines: tuple[str, ...] = ()
     """The explanation under the headline."""
+    command: str = ""
+    """What to type next. It follows `lines`, whose last one introduces it."""
     sketch: tuple[str, ...] = ()
     """Aligned text, such as a curve or a matrix, that is worth showing on a pass too."""
     notes: tuple[str, ...] = ()
@@ -72,11 +76,20 @@ class GateResult:
     test: str = ""
     expected: bool = False
     """It did not pass, but the test meant that: `xfail`, or `pytest.raises`."""
+    warned: bool = False
+    """It missed, and `warn=True` made that a warning."""
     seconds: float = 0.0
+    parts: tuple[GateResult, ...] = ()
+    """The results that this one sums up. Reports show them in its place."""
 
     @property
     def passed(self) -> bool:
         return self.outcome == "passed"
+
+    @property
+    def fails(self) -> bool:
+        """Whether it raises in its test."""
+        return not (self.passed or self.warned)
 
     @property
     def spread(self) -> float | None:
@@ -91,11 +104,13 @@ class GateResult:
 
     @property
     def message(self) -> str:
-        body = (*self.lines, *self.sketch, *(f"Note: {note}" for note in self.notes))
+        command = [f"  {self.command}"] if self.command else []
+        body = (*self.lines, *command, *self.sketch, *(f"Note: {note}" for note in self.notes))
         return inert(without_passwords("\n  ".join(map(printable, (self.title, *body)))))
 
     def __repr__(self) -> str:
-        return inert(f"<GateResult {self.gate} {self.outcome}: {printable(self.headline)}>")
+        outcome = "warned" if self.warned else self.outcome
+        return inert(f"<GateResult {self.gate} {outcome}: {printable(self.headline)}>")
 
     def to_json(self) -> dict[str, Any]:
         """The record as values that strict JSON can hold."""
@@ -107,8 +122,8 @@ class GateResult:
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
         fields["charts"] = tuple(map(Chart.from_json, data["charts"]))
         fields["checks"] = tuple(
-            Check(c["label"], math.nan if c["value"] is None else c["value"], c["op"], c["limit"])
-            for c in data["checks"]
+            Check(**check | {key: math.nan for key, value in check.items() if value is None})
+            for check in data["checks"]
         )
         return cls(**fields)
 

@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.text import count
 
+_NO_FAILURE = 0, 5
+"""pytest's exit codes for a pass, and for a run with no tests."""
+_INTERRUPTED = 2
+
 
 def status(result: GateResult) -> str:
-    """`passed`, `failed`, `error`, or `expected` for a failure that the test meant."""
-    return "expected" if result.expected else result.outcome
+    """`passed`, `failed`, `error`, `warned`, or `expected` for a failure that the test meant."""
+    return "expected" if result.expected else "warned" if result.warned else result.outcome
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Run:
     seed: int = 0
     alerts: Sequence[str] = ()
     """Faults in the set-up, which every run shows."""
+    failed_tests: Sequence[str] = ()
+    """Every test that failed or raised an error, and every file that could not be collected."""
+    exit_code: int = 0
+    """pytest's."""
 
     @property
     def red(self) -> list[GateResult]:
@@ -35,8 +43,29 @@ class Run:
         return [result for result in self.results if status(result) in ("failed", "error")]
 
     @property
+    def other_failures(self) -> list[str]:
+        """The tests that failed though no gate of theirs did: they may never have reached one."""
+        explained = {result.test for result in self.red}
+        return [test for test in self.failed_tests if test not in explained]
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.red or self.failed_tests) or self.exit_code not in _NO_FAILURE
+
+    @property
+    def trouble(self) -> str:
+        """Why the run failed, where its gates do not show that."""
+        if others := self.other_failures:
+            return f"{count(len(others), 'test')} failed outside a gate"
+        if self.exit_code == _INTERRUPTED:
+            return "pytest was interrupted"
+        return f"pytest ended with code {self.exit_code}" if self.failed and not self.red else ""
+
+    @property
     def failures_first(self) -> list[GateResult]:
-        return sorted(self.results, key=lambda result: status(result) not in ("failed", "error"))
+        """And then warnings."""
+        rank = {"failed": 0, "error": 0, "warned": 1}
+        return sorted(self.results, key=lambda result: rank.get(status(result), 2))
 
     @property
     def tally(self) -> str:
@@ -45,10 +74,20 @@ class Run:
         parts = {
             "failed": "{:,} failed".format(found.count("failed")),
             "error": count(found.count("error"), "error"),
+            "warned": count(found.count("warned"), "warning"),
             "passed": "{:,} passed".format(found.count("passed")),
             "expected": count(found.count("expected"), "expected failure"),
         }
-        return ", ".join(text for name, text in parts.items() if name in found) or "no gates ran"
+        gates = ", ".join(text for name, text in parts.items() if name in found)
+        return gates or "no gates ran"
+
+    @property
+    def summary(self) -> str:
+        """The tally, after any failure that it does not show."""
+        if not self.trouble:
+            return self.tally
+        gates = f"gates: {self.tally}" if self.results else self.tally
+        return f"the run failed: {self.trouble} ({gates})"
 
     @property
     def fit_tally(self) -> str:

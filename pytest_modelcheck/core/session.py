@@ -10,7 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypedDict
 
 if TYPE_CHECKING:
+    from pytest_modelcheck.core.errors import GateFailure
     from pytest_modelcheck.core.result import GateResult
+
+MISSES = "gate_failures"
+"""The attribute under which an exception holds the failures that `all_gates` deferred."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,10 @@ class Session:
     settings: Settings = field(default_factory=Settings)
     place: Place | None = None
     record: Callable[[GateResult, BaseException | None], None] = lambda result, error: None
+    deferred: list[list[GateFailure]] = field(default_factory=list)
+    """For each open `all_gates` block, the failures that wait for its end."""
+    skips: tuple[type[BaseException], ...] = ()
+    """The exceptions with which a test excuses itself."""
     baselines: list[BaselineUse] = field(default_factory=list)
     """The baseline entries used since the last test report, each with any update to it."""
     cache_dir: Callable[[], Path | None] = lambda: None

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, Protocol, cast, overload
 
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateFailure, GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.text import count
 from pytest_modelcheck.fitting.runtime import runtime
 
 __tracebackhide__ = True
@@ -19,45 +23,128 @@ __tracebackhide__ = True
 P = ParamSpec("P")
 
 _MOST_MISSES_LISTED = 12
+_WARN = inspect.Parameter("warn", inspect.Parameter.KEYWORD_ONLY, default=False, annotation="bool")
+_warning = ContextVar("warning", default=False)
+"""A gate that was given `warn=True` is running, so the gates that it calls warn too."""
 
 
-def gate(function: Callable[P, GateResult]) -> Callable[P, GateResult]:
-    """Record the verdict that the function returns, and raise it unless it is a pass."""
-    named_first = function.__code__.co_varnames[0] == "name"
+class Gate(Protocol[P]):
+    """A function with `@gate`: its own arguments, and `warn`.
+
+    Python's types cannot add a keyword to a signature, so that takes a second one.
+    """
+
+    __name__: str
+    __wrapped__: Callable[P, GateResult]
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> GateResult: ...
+    @overload
+    def __call__(self, *args: Any, warn: bool, **kwargs: Any) -> GateResult: ...
+
+
+def gate(function: Callable[P, GateResult]) -> Gate[P]:
+    """Record the verdict that the function returns, and raise it unless it is a pass.
+
+    The gate gains the keyword `warn`, with which a measured miss is shown and fails nothing.
+    """
+    signature = inspect.signature(function)
+    if "warn" in signature.parameters:
+        raise GateUsageError(f"@gate adds warn= itself. Take it out of {function.__name__}.")
+    named_first = list(signature.parameters)[:1] == ["name"]
 
     @functools.wraps(function)
-    def run(*args: P.args, **kwargs: P.kwargs) -> GateResult:
+    def run(*args: Any, warn: bool = False, **kwargs: Any) -> GateResult:
         session, began = current(), time.perf_counter()
         name = kwargs.get("name", args[0] if args and named_first else None)
-
-        def stamped(result: GateResult) -> GateResult:
-            return replace(
-                result,
-                gate=function.__name__,
-                name=str(name or result.metric),
-                seconds=time.perf_counter() - began,
-            )
-
+        earlier_uses = len(session.baselines)
+        token = _warning.set(warn is True or _warning.get())
         try:
+            if not isinstance(warn, bool):
+                raise GateUsageError(f"warn must be True or False, not {warn!r}.")
             with runtime().working():
-                result = stamped(function(*args, **kwargs))
+                result = function(*args, **kwargs)
+            if result.gate:  # another gate's, which has recorded it
+                return result
+            result = stamped(result, function.__name__, name, began, warn=_warning.get())
+        except GateFailure:
+            raise
         except Exception as error:
-            first, *rest = (str(error).splitlines() or [""])[:5] + getattr(error, "__notes__", [])
-            headline = f"{type(error).__name__}: {first}"
-            scoring = kwargs.get("scoring")
-            metric = scoring if isinstance(scoring, str) else function.__name__.partition("_")[2]
-            broken = GateResult("error", headline, metric=metric, lines=tuple(rest))
-            session.record(stamped(broken), error)
+            broken = no_verdict(error, function.__name__, kwargs.get("scoring"))
+            session.record(stamped(broken, function.__name__, name, began), error)
             if isinstance(error, GateUsageError):
                 error.__traceback__ = None  # the cause is in the user's line, not in ours
             raise
-        failure = None if result.passed else GateFailure(result)
-        session.record(result, failure)
+        finally:
+            _warning.reset(token)
+        if not result.passed:  # its test may pass all the same
+            for use in session.baselines[earlier_uses:]:
+                use["update"] = None
+        failure = GateFailure(result) if result.fails else None
+        for row in result.parts or [result]:
+            session.record(row, failure if row.fails else None)
         if failure:
-            raise failure
+            fail(failure)
         return result
 
-    return run
+    listed = sorted([*signature.parameters.values(), _WARN], key=lambda parameter: parameter.kind)
+    vars(run)["__signature__"] = signature.replace(parameters=listed)
+    return cast("Gate[P]", run)
+
+
+def fail(failure: GateFailure) -> None:
+    """Raise it, now or at the end of the `all_gates` block."""
+    if not (blocks := current().deferred):
+        raise failure
+    blocks[-1].append(failure)
+
+
+def stamped(
+    result: GateResult, gate_name: str, name: object, began: float, *, warn: bool = False
+) -> GateResult:
+    """The result with who reached it, in what time, and whether it only warns."""
+    return replace(
+        _as_warning(result) if warn else result,
+        gate=gate_name,
+        name=str(name or result.metric),
+        seconds=time.perf_counter() - began,
+    )
+
+
+def _as_warning(result: GateResult) -> GateResult:
+    if result.parts:
+        return together(list(map(_as_warning, result.parts)), result.metric)
+    misses = [check for check in result.checks if not check.holds]
+    measured = all(c.measured and math.isfinite(c.value) and math.isfinite(c.limit) for c in misses)
+    return replace(result, warned=result.outcome == "failed" and bool(misses) and measured)
+
+
+def no_verdict(error: Exception, gate_name: str, scoring: object = None) -> GateResult:
+    """The record of a gate that raised an exception."""
+    first, *rest = (str(error).splitlines() or [""])[:5] + getattr(error, "__notes__", [])
+    metric = scoring if isinstance(scoring, str) else gate_name.partition("_")[2]
+    return GateResult("error", f"{type(error).__name__}: {first}", metric=metric, lines=tuple(rest))
+
+
+def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
+    """One result that lists the misses of several."""
+    parts = tuple(part for result in results for part in result.parts or [result])
+    misses = sorted((part for part in parts if not part.passed), key=lambda part: part.warned)
+    failing = sum(part.fails for part in parts)
+    lines = []
+    for part in misses:
+        lines += f"{'Warning from ' * part.warned}{part.gate}: {part.message}".split("\n")
+    state = "did not pass" if failing else "warned" if misses else "passed"
+    return GateResult(
+        "failed" if misses else "passed",
+        f"{count(failing or len(misses or parts), 'gate')} {state}",
+        metric=metric,
+        checks=tuple(check for part in parts for check in part.checks),
+        lines=tuple(lines),
+        notes=tuple(dict.fromkeys(note for part in parts if part.passed for note in part.notes)),
+        warned=bool(misses) and not failing,
+        parts=parts,
+    )
 
 
 def verdict(
@@ -70,11 +157,16 @@ def verdict(
     headline: str | None = None,
     lines: Iterable[str] = (),
     advice: Callable[[], Iterable[str]] = tuple,
+    command: str = "",
     sketch: Iterable[str] = (),
     notes: Iterable[str] = (),
     charts: Callable[[], Iterable[Chart]] = tuple,
 ) -> GateResult:
-    """A pass if every check holds. `advice` is asked for on a failure, `charts` for a report."""
+    """A pass if every check holds. `advice` is asked for on a failure, `charts` for a report.
+
+    Each of `lines` and `advice` is shown as one line, with its indent. `command` follows them, as
+    code. What could not be judged is a failing `Check` with `measured=False`.
+    """
     if not checks:
         raise GateUsageError("There is nothing to check. Give the gate a limit.")
     checks = [replace(c, value=_plain(c.value), limit=_plain(c.limit)) for c in checks]
@@ -90,6 +182,7 @@ def verdict(
         details or {},
         tuple(checks),
         (*misses[1:], *lines, *(advice() if misses else ())),
+        command,
         tuple(sketch),
         tuple(dict.fromkeys(notes)),
         tuple(charts()) if current().settings.charts else (),

@@ -21,6 +21,8 @@ class Attempt:
     phases: set[str] = field(default_factory=set)
     spoiled: bool = False
     """Some part of it failed, was skipped, or was expected to fail."""
+    failed_as: str = ""
+    """Its id for the reports, if some part of it failed."""
     retried: bool = False
 
     @property

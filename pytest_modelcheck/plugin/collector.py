@@ -37,17 +37,21 @@ class Collector:
             output.check_writable(self._files)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._attempts[report.nodeid].failed_as = report.nodeid or "."
         self._read(report)
 
     @pytest.hookimpl(tryfirst=True)  # before the JUnit plugin reads the properties
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        attempt = self._attempts[report.nodeid]
+        attempt, test = self._attempts[report.nodeid], report.nodeid
         if where := getattr(report, PLACE, None):
-            file, name, run_id = json.loads(where)
+            file, name, test, run_id = json.loads(where)
             # Subtests are reported before the setup of their own attempt, so phases cannot tell.
             if attempt.retried and run_id != attempt.run_id:
                 attempt = self._attempts[report.nodeid] = attempt.next()
             attempt.where, attempt.run_id = (file, name), run_id
+        if report.failed:
+            attempt.failed_as = test
         attempt.retried |= str(report.outcome) == "rerun"
         attempt.spoiled |= not report.passed or hasattr(report, "wasxfail")
         attempt.phases.add(str(report.when))
@@ -68,7 +72,8 @@ class Collector:
         attempt.gates = [gate for gate in attempt.gates if gate["shared"] not in replaced]
         for gate in payload["gates"]:
             result = gate["result"]
-            result["expected"] = result["outcome"] != "passed" and not (red and gate["raised"])
+            fails = result["outcome"] != "passed" and not result["warned"]
+            result["expected"] = fails and not (red and gate["raised"])
             attempt.gates.append(gate)
         attempt.baselines += payload["baselines"]
         attempt.order = payload["order"]
@@ -87,12 +92,15 @@ class Collector:
     def _results(self) -> list[GateResult]:
         from pytest_modelcheck.core.result import GateResult
 
-        # Each xdist worker sets up a wide fixture for itself. One record stands, a red one if any.
+        def severity(result: GateResult) -> int:
+            return result.fails + (not result.passed)
+
+        # Each xdist worker sets up a wide fixture for itself. One record stands, the worst.
         unique: dict[object, GateResult] = {}
         for attempt in sorted(self._attempts.values(), key=lambda attempt: attempt.order):
             for gate in attempt.gates:
                 result, key = GateResult.from_json(gate["result"]), gate["shared"] or object()
-                if key not in unique or (unique[key].passed and not result.passed):
+                if key not in unique or severity(result) > severity(unique[key]):
                     unique[key] = result
         return list(unique.values())
 
@@ -102,11 +110,14 @@ class Collector:
 
         lines = bookkeeping.update_baselines(session, self._attempts, self._recorder)
         gates = any(attempt.gates for attempt in self._attempts.values())
-        if not (gates or lines or self._files or self._fits or self._alerts):
+        asked = self._files or self._config.option.modelcheck_report
+        if not (gates or lines or asked or self._fits or self._alerts):
             return
         from pytest_modelcheck.core.run import Run
+        from pytest_modelcheck.core.secrets import without_passwords
         from pytest_modelcheck.plugin import output
 
+        failed = (attempt.failed_as for attempt in self._attempts.values() if attempt.failed_as)
         self._run = Run(
             self._results(),
             self._fits,
@@ -115,6 +126,8 @@ class Collector:
             self._versions,
             self._session.settings.seed,
             sorted(self._alerts),
+            sorted(map(without_passwords, failed)),
+            int(session.exitstatus),
         )
         self._written = output.write_files(self._run, self._files, session)
         for result in self._run.results:

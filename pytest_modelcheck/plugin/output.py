@@ -57,7 +57,7 @@ def write_files(run: Run, files: dict[Format, Path], session: pytest.Session) ->
 
         junit.add_to_suite(xml, run.results)
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
-    if summary and run.results and session.config.option.modelcheck_report:
+    if summary and (run.results or run.failed) and session.config.option.modelcheck_report:
         from pytest_modelcheck.reports import markdown
 
         try:

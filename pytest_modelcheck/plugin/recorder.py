@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_modelcheck.core.session import Place, Session
+from pytest_modelcheck.core.session import MISSES, Place, Session
 from pytest_modelcheck.plugin import names
 
 if TYPE_CHECKING:
@@ -151,8 +151,8 @@ class Recorder:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         name = self._name(item)
-        setattr(report, PLACE, json.dumps([str(item.path), name.text, self._run_id]))
         test = report.nodeid.replace(name.former, name.text)
+        setattr(report, PLACE, json.dumps([str(item.path), name.text, test, self._run_id]))
         self._attach(report, test, call.excinfo.value if call.excinfo else None)
         return report
 
@@ -170,11 +170,14 @@ class Recorder:
         for gate, _ in self._pending:
             gate["result"]["test"] = gate["result"]["test"] or test
         causes = _causes(raised, set())
+        # A block in a fixture fails at teardown. Until then, its gates are not reported.
+        waiting = {id(failure) for block in session.deferred for failure in block}
+        ready = [item for item in self._pending if id(item[1]) not in waiting]
+        self._pending[:] = [item for item in self._pending if id(item[1]) in waiting]
         loaded = (sys.modules[name] for name in sorted(session.libraries) if name in sys.modules)
         payload = {
             "gates": [
-                gate | {"raised": assume_raised or id(error) in causes}
-                for gate, error in self._pending
+                gate | {"raised": assume_raised or id(error) in causes} for gate, error in ready
             ],
             "order": self._order.get(report.nodeid, -1),
             "fits": session.fits,
@@ -184,9 +187,8 @@ class Recorder:
             "versions": {module.__name__: module.__version__ for module in loaded},
         }
         setattr(report, ATTRIBUTE, json.dumps(payload))
-        for drained in (self._pending, session.fits, session.baselines, session.remarks):
+        for drained in (session.fits, session.baselines, session.remarks, session.alerts):
             drained.clear()
-        session.alerts.clear()
 
     def pytest_sessionfinish(self) -> None:
         if (output := getattr(self._config, "workeroutput", None)) is not None:
@@ -197,6 +199,7 @@ def _causes(error: BaseException | None, seen: set[int]) -> set[int]:
     """The ids of an exception and of all those that led to it."""
     if error is not None and id(error) not in seen:
         seen.add(id(error))
-        for other in (error.__cause__, error.__context__, *getattr(error, "exceptions", ())):
+        held = *getattr(error, "exceptions", ()), *vars(error).get(MISSES, ())
+        for other in (error.__cause__, error.__context__, *held):
             _causes(other if isinstance(other, BaseException) else None, seen)
     return seen

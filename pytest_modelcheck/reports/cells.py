@@ -11,7 +11,13 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import apart, number
 
-BADGES = {"failed": "FAIL", "error": "ERROR", "expected": "XFAIL", "passed": "PASS"}
+BADGES = {
+    "failed": "FAIL",
+    "error": "ERROR",
+    "warned": "WARN",
+    "expected": "XFAIL",
+    "passed": "PASS",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,11 @@ def badge(result: GateResult) -> str:
 
 def is_red(result: GateResult) -> bool:
     return status(result) in ("failed", "error")
+
+
+def needs_reading(result: GateResult) -> bool:
+    """Whether reports explain it unasked."""
+    return is_red(result) or result.warned
 
 
 def gate_name(result: GateResult) -> str:

@@ -12,7 +12,7 @@ _PIECE = re.compile(r"\(sd [^()]{1,40}\)$|[^ ]+?(?:::| +|$)| +")
 
 def aligned(line: str) -> bool:
     """Whether runs of spaces lay the line out, so that it needs a font of fixed width."""
-    return "  " in line
+    return "  " in line or line.startswith(" ")
 
 
 def clip(text: str, cells: int) -> str:

@@ -15,7 +15,7 @@ import jinja2
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
-from pytest_modelcheck.core.text import count
+from pytest_modelcheck.core.text import count, printable
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.drawing import bars, matrix, plots
 from pytest_modelcheck.reports.fitting import aligned, clip
@@ -28,6 +28,7 @@ _MOST_CHECKS = 12
 _GROUPS = {
     "failed": "Failed",
     "error": "Errors",
+    "warned": "Warnings",
     "expected": "Expected failures",
     "passed": "Passed",
 }
@@ -83,7 +84,7 @@ def render(run: Run) -> str:
 def _illustrate(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int) -> None:
     """Draw while there is room: all first charts before any second, and failures first."""
     queue = [(card, index) for card in cards for index in range(len(card.charts))]
-    for card, index in sorted(queue, key=lambda item: (item[1], not cells.is_red(item[0].result))):
+    for card, index in sorted(queue, key=lambda item: (item[1], item[0].result.passed)):
         figure = draw(card.charts[index])
         if (room := room - len(figure.encode())) < 0:
             return
@@ -96,11 +97,15 @@ def _drawable(chart: Chart) -> bool:
 
 def _verdict(run: Run) -> str:
     total, found = len(run.results), Counter(map(status, run.results))
-    if not total:
-        return "No gates ran"
     if run.red:
         verb = "did not pass" if found["error"] else "failed"
         return f"{len(run.red):,} of {count(total, 'gate')} {verb}"
+    if run.trouble:
+        return f"The run failed: {run.trouble}"
+    if not total:
+        return "No gates ran"
+    if found["warned"]:
+        return f"No failures, {count(found['warned'], 'warning')}"
     if found["expected"]:
         return "No unexpected failures"
     return "The gate passed" if total == 1 else f"All {total:,} gates passed"
@@ -117,7 +122,7 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: clip(value, _LONGEST_TEXT) if type(value) is str else value,
     )
     environment.globals.update(cells=cells, count=count, bars=bars, matrix=matrix, plots=plots)
-    environment.filters.update(clip=clip, digest=_digest, blocks=_blocks)
+    environment.filters.update(clip=clip, printable=printable, digest=_digest, blocks=_blocks)
     return environment
 
 

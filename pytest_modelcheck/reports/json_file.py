@@ -14,11 +14,13 @@ def render(run: Run) -> str:
     gates = []
     for result in run.results:
         gate = result.to_json() | {"spread": spread(result)}
-        del gate["charts"], gate["sketch"]
+        del gate["charts"], gate["sketch"], gate["parts"]
         gates.append(gate)
     report = {
         "version": VERSION,
         "gates": gates,
+        "run_failed": run.failed,
+        "failed_tests": list(run.failed_tests),
         "fits": {name: run.fits.get(name, 0) for name in ("run", "reused", "disk")},
         "remarks": [*run.alerts, *run.remarks],
         "baselines": list(run.baselines),

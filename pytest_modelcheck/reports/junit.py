@@ -18,9 +18,11 @@ def properties(
     seen: Counter[tuple[str, str]] = Counter()
     for result in results:
         stem, test = f"modelcheck.{gate_name(result)}", f" in {result.test}" if with_test else ""
-        values = [(result.name, result.value)]
+        values: list[tuple[str, object]] = [(result.name, result.value)]
         if result.value is None:
             values = [(check.label, check.value) for check in result.checks]
+        if result.warned:
+            values.append((f"{result.name}.WARN", printable(result.headline)))
         for label, value in values:
             name = printable(f"{stem}.{label}")  # XML cannot hold control characters
             seen[name, test] += 1

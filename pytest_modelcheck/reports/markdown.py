@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
-from pytest_modelcheck.core.text import count
+from pytest_modelcheck.core.text import count, printable
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.fitting import clip
 
 _LONGEST_NAME = 160
 _LONGEST_LINE = 500
-_MOST_LINES = 40
+_MOST_LINES = 100
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class _Section:
 
 def render(run: Run, budget: int = 60_000) -> str:
     """At most `budget` bytes of UTF-8. The default fits in a comment on GitHub."""
-    icon = "❌ " if run.red else "✅ " if run.results else ""
-    heading = f"### {icon}modelcheck: {run.tally}\n"
+    warnings = any(result.warned for result in run.results)
+    icon = "❌ " if run.failed else "⚠️ " if warnings else "✅ " if run.results else ""
+    heading = f"### {icon}modelcheck: {run.summary}\n"
     sections = [section for section in _sections(run) if section.rows]
     whole = heading + "".join(s.opening + "".join(s.rows) + s.closing for s in sections)
     versions = "".join(f"; {_code(f'{name} {v}')}" for name, v in sorted(run.versions.items()))
@@ -71,6 +72,8 @@ def _size(text: str) -> int:
 def _sections(run: Run) -> Iterator[_Section]:
     """In the order in which they are kept."""
     yield _Section("", [_failure(result) for result in run.red])
+    yield _Section("\n#### Failed outside a gate\n\n", _bullets(run.other_failures))
+    yield _Section("", [_failure(result) for result in run.results if result.warned])
     yield _Section(
         "\n#### Against the baseline\n"
         + _header("", "Test", "Metric", "Baseline:", "Now:", "Change:", "What changed"),
@@ -90,20 +93,24 @@ def _folded(summary: str, opening: str, rows: Sequence[str]) -> _Section:
 
 
 def _failure(result: GateResult) -> str:
-    lines = [clip(line, _LONGEST_LINE) for line in result.message.split("\n")]
+    lines = [clip(line, _LONGEST_LINE) for line in replace(result, command="").message.split("\n")]
     if len(lines) > _MOST_LINES:
         # The last lines say what to do next.
         lines[_MOST_LINES - 5 : -4] = [f"  ({len(lines) - _MOST_LINES + 1:,} more lines)"]
-    body = "\n".join(lines)
-    fence = _ticks(body, 3)
     heading = f"**{cells.badge(result)}** {_code(result.test)} · {_code(result.gate)}"
-    return f"\n{heading}\n\n{fence}text\n{body}\n{fence}\n"
+    command = _block("sh", printable(result.command)) if result.command else ""
+    return f"\n{heading}\n" + _block("text", "\n".join(lines)) + command
+
+
+def _block(language: str, body: str) -> str:
+    fence = _ticks(body, 3)
+    return f"\n{fence}{language}\n{body}\n{fence}\n"
 
 
 def _baseline_row(result: GateResult) -> Iterator[str]:
     if texts := cells.against_baseline(result):
         yield _row(
-            f"**{cells.badge(result)}**" if cells.is_red(result) else cells.badge(result),
+            f"**{cells.badge(result)}**" if cells.needs_reading(result) else cells.badge(result),
             _code(result.test),
             _code(result.name),
             *texts,

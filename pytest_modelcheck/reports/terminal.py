@@ -11,6 +11,8 @@ from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.fitting import aligned, wrap
 from pytest_modelcheck.reports.terminal_table import STYLES, Line, Table, spelled
 
+_MOST_TESTS = 10
+
 
 @dataclass(frozen=True)
 class Terminal:
@@ -18,15 +20,15 @@ class Terminal:
     unicode: bool = True
 
     def summary(self, run: Run) -> Iterator[Line]:
-        for result in run.red:
+        for result in filter(cells.needs_reading, run.failures_first):
             line = self._text(f"{result.test}: {result.title}")
-            yield [(f"{cells.badge(result)} ", "red"), (line, "")]
+            yield [(f"{cells.badge(result)} ", STYLES[status(result)]), (line, "")]
         yield from self._closing(run)
 
     def report(self, run: Run) -> Iterator[Line]:
         yield from Table(run, self._room, self.unicode).lines()
         for result in run.failures_first:
-            if cells.is_red(result) or (result.passed and any(map(aligned, result.sketch))):
+            if cells.needs_reading(result) or (result.passed and any(map(aligned, result.sketch))):
                 yield []
                 yield from self._explanation(result)
         if notes := cells.notes(run):
@@ -47,6 +49,8 @@ class Terminal:
         yield from self._wrapped([badge], result.test, "bold")
         for line in (result.title, *(() if result.passed else result.lines)):
             yield from self._wrapped([("  ", "")], line, indent="  ")
+        if result.command:  # in one piece, so that it can be copied
+            yield [(f"    {self._text(result.command)}", "bold")]
         for line in result.sketch:
             if aligned(line):
                 yield [(f"  {self._text(line)}", "")]
@@ -56,11 +60,16 @@ class Terminal:
     def _closing(self, run: Run) -> Iterator[Line]:
         for line in (*cells.data_changes(run), *run.alerts, *run.baselines):
             yield [(self._text(line), "yellow")]
-        if run.results:
-            yield [
-                (f"modelcheck: {run.tally}", "red" if run.red else "green"),
-                (f"; {run.fit_tally}", ""),
-            ]
+        if not run.results:
+            return
+        shown = run.other_failures[:_MOST_TESTS]
+        for test in shown:
+            yield [("Failed outside a gate: ", "red"), (self._text(test), "")]
+        if more := len(run.other_failures) - len(shown):
+            yield [(f"and {more:,} more", "")]
+        warned = any(result.warned for result in run.results)
+        colour = "red" if run.failed else "yellow" if warned else "green"
+        yield [(f"modelcheck: {run.summary}", colour), (f"; {run.fit_tally}", "")]
 
     def _text(self, text: str) -> str:
         return spelled(text, self.unicode)

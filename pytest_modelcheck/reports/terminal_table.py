@@ -16,7 +16,8 @@ from pytest_modelcheck.reports.fitting import aligned, wrap
 Line: TypeAlias = list[tuple[str, str]]
 """Pieces of text, each with a style that pytest's terminal writer knows, or none."""
 
-STYLES = {"passed": "green", "failed": "red", "error": "red", "expected": "yellow"}
+STYLES = {"passed": "green", "failed": "red", "error": "red"}
+STYLES |= dict.fromkeys(("warned", "expected"), "yellow")
 
 _HEADINGS = {"value": "value", "spread": "", "limit": "limit", "margin": "margin", "folds": "folds"}
 _MOST_MARKS = 10
@@ -72,7 +73,7 @@ class Table:
         yield [(" " * self._badge + pad(names, self._names) + numbers, "light")]
         for test, group in groupby(self._results, key=lambda result: result.test):
             yield from ([(line, "bold")] for line in wrap(self._text(test), self._room))
-            for result in sorted(group, key=lambda result: not cells.is_red(result)):
+            for result in sorted(group, key=lambda result: not cells.needs_reading(result)):
                 start = f" {cells.badge(result)}"
                 for line in self._gate_lines(result):
                     yield [

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts, ratio
-from pytest_modelcheck.metrics.sample import Sample
+from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 
 _MOST_CELLS = 5_000_000
-_POWERS: dict[tuple[str, ...], tuple[int, float]] = {
-    ("mean_absolute_error",): (1, 1.0),
-    ("mean_squared_error",): (2, 1.0),
-    ("root_mean_squared_error",): (2, 0.5),
-}
-"""The power of each row's error, and that of their mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +32,14 @@ class Batch:
 
 def batches(metric: Metric, sample: Sample) -> Callable[[Array], Batch | None]:
     """A function of each row's segment number. It gives None if there is no such short cut."""
-    if sample.truth.ndim == 1 and metric.scorer is None:
+    if sample.truth.ndim == 1 and metric.scorer is None and not sample.task.needs_groups:
         if metric.formula:
             return lambda codes: _of_counts(metric, sample, codes)
-        if metric.functions in _POWERS:
-            return _of_errors(metric, sample.as_numbers())
+        numbers_or_scores = sample.response.ndim > 1 or not sample.task.judged
+        if metric.losses and metric.usual_constant and numbers_or_scores:
+            with suppress(Undefined, ValueError):  # each segment then says why
+                metric.checked(sample)
+                return _of_losses(metric, sample)
     return lambda codes: None
 
 
@@ -69,11 +67,11 @@ def _of_counts(metric: Metric, sample: Sample, codes: Array) -> Batch | None:
     return Batch(np.where(rarest > 0, scores, np.nan), constants, rarest)
 
 
-def _of_errors(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
-    (power, root), sign = _POWERS[metric.functions], -metric.sign
-    truth = sample.truth.astype(float)
-    weights = np.ones(len(truth)) if sample.weights is None else sample.weights
-    losses = np.abs(truth - sample.response) ** power
+def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
+    assert metric.losses is not None
+    of_rows, of_means = metric.losses, np.vectorize(metric.of_mean_loss, otypes=[float])
+    losses = of_rows(sample).values
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
 
     def batch(codes: Array) -> Batch:
         codes = codes.astype(np.intp)
@@ -82,9 +80,16 @@ def _of_errors(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
         def mean(values: Array) -> Array:
             return ratio(np.bincount(codes, weights * values), mass)
 
-        loss, constant = mean(losses), mean(np.abs(truth - mean(truth)[codes]) ** power)
+        if sample.response.ndim == 1:
+            constants = mean(sample.truth)
+        else:
+            classes = range(sample.response.shape[1])
+            constants = np.column_stack([mean(sample.truth == index) for index in classes])
+        with np.errstate(invalid="ignore", divide="ignore"):  # a deviance from a constant zero
+            hopeless = of_means(mean(of_rows(replace(sample, response=constants[codes])).values))
+        loss = mean(losses)
         error = np.sqrt(ratio(mean(weights * (losses - loss[codes]) ** 2), mass))
-        errors = root * loss**root * ratio(error, loss)
-        return Batch(sign * loss**root, sign * constant**root, errors=errors)
+        scores = of_means(loss)
+        return Batch(scores, hopeless, errors=np.abs(of_means(loss + error) - scores))
 
     return batch

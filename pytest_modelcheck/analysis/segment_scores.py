@@ -44,7 +44,7 @@ class Scored:
     """How far from perfect a constant prediction is here."""
     trials: int = 0
     """The rows that the score hangs on: for a metric by class, those of the rarest.
-    Where groups are scored whole, those count instead."""
+    Queries count instead where they are too few for a jackknife."""
     error: float = 0.0
     """The score's standard error, where that comes cheaply."""
     alpha: float = _ALPHA
@@ -169,7 +169,8 @@ class Survey:
             self.evaluation.task.needs_groups
             and (groups := self.evaluation.data.groups) is not None
         ):
-            trials = len(np.unique(groups[self.evaluation.rows[among]])) * family.repeats
+            queries = len(np.unique(groups[self.evaluation.rows[among]]))
+            trials = queries * family.repeats if queries < weak_spots.FEWEST_BLOCKS else trials
         part.trials = max(1, round(trials / family.repeats))
 
     def _compare(self, found: list[Scored]) -> None:
@@ -196,7 +197,9 @@ class Survey:
         if self.metric.scale != "rate":
             return weak_spots.many_rows(errors, trials, alpha)
         room = np.where(floors, self.metric.high - levels, levels - self.metric.low)
-        return weak_spots.few_trials(1 - room, trials, alpha)
+        span = np.nan_to_num(self.metric.high - self.metric.low, posinf=1)
+        slack: Array = span * weak_spots.few_trials(1 - room / span, trials, alpha)
+        return slack
 
     def noise(self, part: Scored) -> float:
         """How far chance could move the segment's score, or zero if that cannot be measured."""

@@ -18,7 +18,7 @@ from pytest_modelcheck.stats.dealing import scramble
 from pytest_modelcheck.tasks.base import PREDICT
 
 _BLOCKS = 40
-_FEWEST_BLOCKS = 8
+FEWEST_BLOCKS = 8
 _MOST_ROWS = 20_000
 
 
@@ -45,7 +45,7 @@ def _jackknife(score: Callable[[Array], float], among: Array, units: Array, alph
     for left_out in range(block.max() + 1):
         with suppress(Undefined):
             scores.append(score(part[block != left_out]))
-    if len(scores) < max(block.max() + 1, _FEWEST_BLOCKS):
+    if len(scores) < max(block.max() + 1, FEWEST_BLOCKS):
         raise Undefined("hangs on too few rows or groups")
     error = np.sqrt((len(scores) - 1) * np.var(scores) * kept.mean())
     return float(special.stdtrit(len(scores) - 1, 1 - alpha) * error)
@@ -66,7 +66,7 @@ def many_rows(errors: Array, rows: Array, alpha: Array) -> Array:
 
 def difficulty(metric: Metric, sample: Sample) -> float:
     """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
-    if metric.uses_positive:
+    if metric.uses_positive or not sample.task.pools:  # clusters have no constant
         return 1.0
     constant: Any
     # A search asks this of thousands of segments, which is too often to fit a dummy model.
@@ -76,8 +76,8 @@ def difficulty(metric: Metric, sample: Sample) -> float:
         constant = support.argmax() if sample.method in PREDICT else support / support.sum()
     else:
         return 1.0
+    response = np.broadcast_to(constant, sample.response.shape)
     try:
-        response = np.broadcast_to(constant, sample.response.shape)
         return shortfall(metric, metric.checked(replace(sample, response=response)))
     except (Undefined, ValueError):
         return 1.0

@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import (
@@ -12,6 +15,7 @@ from sklearn.metrics import (
     make_scorer,
     mean_absolute_error,
     roc_auc_score,
+    root_mean_squared_error,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -380,6 +384,7 @@ def test_ratios_that_mean_nothing():
     ("kind", "scoring", "oracle"),
     [
         ("amounts", "mae", mean_absolute_error),
+        ("amounts", "rmse", root_mean_squared_error),
         ("common", "accuracy", accuracy_score),
         ("common", "f1", f1_score),
     ],
@@ -400,3 +405,42 @@ def test_a_column_taken_out_of_X_can_be_named_but_is_not_searched():
     run = evaluate_predictions(TRUTH, y_pred=TRUTH ^ (ROWS % 12 == 3), X=table, groups="shop")
     assert "shop = 3" in failure(assert_slices, run, by="shop").headline
     assert_slices(run)
+
+
+def test_segments_of_a_ranking_hold_whole_queries():
+    query, relevance = ROWS // 10, (SIGNAL > 0.5) * 1
+    table = pd.DataFrame({"market": query % 3, "position": ROWS % 10})
+    score = SIGNAL + np.roll(SIGNAL, 7) / 2
+
+    def run(score):
+        return evaluate_predictions(relevance, y_pred=score, X=table, groups=query, task="ranking")
+
+    assert set(assert_slices(run(score)).details["slices"]) == {f"market = {i}" for i in range(3)}
+    guessed = run(np.where(query % 3 == 1, np.roll(score, 50), score))
+    assert failure(assert_slices, guessed).details["worst"] == "market = 1"
+    with refused("Cutting queries apart by position"):
+        assert_slices(run(score), by="position")
+
+
+def test_segments_of_anomalies():
+    marks = ROWS % 25 == 0
+    for score, gate in (
+        (marks * 3, assert_slices),
+        (marks * 3 * ~PART, partial(failure, assert_slices)),
+    ):
+        run = evaluate_predictions(marks, y_score=SIGNAL + score, task="anomaly")
+        assert gate(run, by=PART).metric == "roc_auc"
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_segments_of_clusters_need_one_fit(labelled):
+    side, model = ROWS[:800] // 4 % 2, KMeans(2, n_init=1)
+    truth = side if labelled else None
+    apart, blurred = (
+        SIGNAL[:800, None] + 12 * at[:, None] for at in (side, np.where(PART[:800], 0.5, side))
+    )
+    assert_slices(model, apart, truth, by=PART[:800], cv=0.5)
+    result = failure(assert_slices, model, blurred, truth, by=PART[:800], cv=0.5)
+    assert result.details["worst"] == "segment = True"
+    with refused("does not suit a clustering task"):
+        assert_slices(model, apart, truth, by=PART[:800])

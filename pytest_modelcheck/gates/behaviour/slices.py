@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple, Unpack
 import numpy as np
 
 from pytest_modelcheck.analysis import segments
-from pytest_modelcheck.analysis.guessing import Skill
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
-from pytest_modelcheck.analysis.segment_scores import Scored, Survey
+from pytest_modelcheck.analysis.slices.guessing import Skill
+from pytest_modelcheck.analysis.slices.survey import Scored, Survey
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult

@@ -12,10 +12,10 @@ from itertools import combinations
 import numpy as np
 
 from pytest_modelcheck.analysis import segments, weak_spots
-from pytest_modelcheck.analysis.guessing import Guess, Skill
-from pytest_modelcheck.analysis.segment_batches import batches
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric
 from pytest_modelcheck.analysis.segments import Family
+from pytest_modelcheck.analysis.slices.batches import batches
+from pytest_modelcheck.analysis.slices.guessing import Guess, Skill
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
 

@@ -1,0 +1,1 @@
+"""Scores segments of the held-out rows, and finds the weak ones."""

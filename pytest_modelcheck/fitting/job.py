@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
@@ -17,7 +17,7 @@ from sklearn import config_context
 from pytest_modelcheck.cache.fingerprint import Fingerprint, fingerprint
 from pytest_modelcheck.cache.memory import MemoryStore, weigh
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting import estimators, tree_counts
 from pytest_modelcheck.fitting.isolation import Caught, Filters, isolated
 from pytest_modelcheck.fitting.recipe import Step
 from pytest_modelcheck.fitting.responses import (
@@ -55,6 +55,8 @@ class Chain:
     """Names this very fit, so that features made by another are never mixed with it."""
     output: Fingerprint | None = None
     """Of what the last step made of the training rows, where that step is user code."""
+    warned: bool = False
+    """The last step raised a warning of its own."""
 
 
 class Stores:
@@ -108,6 +110,8 @@ class Job:
     wants_model: bool = False
     outputs: tuple[str, ...] | None = None
     """For steps that only transform: the parts to return, and `fit` if it must be among them."""
+    fewer_trees: tuple[int, ...] = ()
+    """Smaller sizes of the final ensemble, whose responses are wanted too."""
 
     @property
     def library(self) -> bool:
@@ -125,6 +129,8 @@ class Result:
     features: dict[str, Any] = field(default_factory=dict)
     prints: dict[str, Fingerprint] = field(default_factory=dict)
     caught: tuple[Caught, ...] = ()
+    fewer_trees: dict[int, Responses] = field(default_factory=dict)
+    """For the job's smaller sizes, unless they would differ from those of separate fits."""
 
     def key(self) -> str:
         """Equal for two runs of a job only if a gate could not tell them apart."""
@@ -221,7 +227,8 @@ class _Execution:
                 else:
                     X = estimator.fit(X, y, **params).transform(X)
             seconds = time.perf_counter() - step_began
-            chain = Chain((*chain.steps, estimator), tuple(caught), chain.size + weigh(estimator))
+            size, warned = chain.size + weigh(estimator), len(caught) > len(chain.caught)
+            chain = Chain((*chain.steps, estimator), tuple(caught), size, warned=warned)
             if not final:
                 chain = replace(chain, output=fingerprint(X) if step.user_code else None)
                 self.stores.chains.put(job.keys[index], chain, chain.size)
@@ -281,19 +288,13 @@ class _Execution:
         result = Result(chain if kept or job.wants_model else None, self.fitted)
 
         def find(part: Part, method: str) -> Response:
-            model, caught = chain.steps[-1], list(chain.caught)
-            if not offers(model, method, job.data.target.task):
-                return Response(None, chain.caught)
-            X = self._transformed(chain, len(chain.steps) - 1, part, caught)
-            target, began = job.data.target, time.perf_counter()
-            shape = (len(self._rows(part)), *target.truth.shape[1:])
-            with isolated(job.seed, caught):
-                values = respond(model, X, method, target.task, shape)
-            self.seconds[part] = time.perf_counter() - began
-            return Response(values, tuple(caught))
+            return self._responses(chain, chain.steps[-1:], part, method)[0]
 
         for want in job.wants:
             find_response(want, result.responses, find)
+        if job.fewer_trees and not chain.warned:  # a shorter fit might not have warned
+            with suppress(Exception):  # raised again by the fit of that size
+                result.fewer_trees = self._read_off(chain, result.responses)
         more = job.keep.responses
         if self.fitted and len(job.fold.test) and more != "none":
             for part in () if kept and more == "cheap if no model" else job.part_keys:
@@ -302,6 +303,31 @@ class _Execution:
                         with suppress(Exception):  # raised again if anyone does ask
                             find_response((part, (method,)), result.responses, find)
         return result
+
+    def _responses(
+        self, chain: Chain, models: Sequence[Any], part: Part, method: str
+    ) -> list[Response]:
+        """Those of the chain's final estimator, or of models that stand in for it."""
+        job, target, caught = self.job, self.job.data.target, list(chain.caught)
+        if not offers(chain.steps[-1], method, target.task):
+            return [Response(None, chain.caught)] * len(models)
+        X = self._transformed(chain, len(chain.steps) - 1, part, caught)
+        began, shape = time.perf_counter(), (len(self._rows(part)), *target.truth.shape[1:])
+        with isolated(job.seed, caught):
+            found = [respond(model, X, method, target.task, shape) for model in models]
+        self.seconds[part] = time.perf_counter() - began
+        return [Response(values, tuple(caught)) for values in found]
+
+    def _read_off(self, chain: Chain, asked: Responses) -> dict[int, Responses]:
+        counts = self.job.fewer_trees
+        found: dict[int, Responses] = {count: {} for count in counts}
+        for part, method in asked:
+            if not (models := tree_counts.shortened(chain.steps[-1], counts)):
+                return {}
+            responses = self._responses(chain, models, part, method)
+            for count, response in zip(counts, responses, strict=True):
+                found[count][part, method] = response
+        return found
 
     def _training_responses_are_cheap(self) -> bool:
         """Cheaper than the refit that they would save."""

@@ -27,6 +27,7 @@ from pytest_modelcheck.fitting.job import Job, Result, execute
 from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.parallel.cluster import DaskPool
 from pytest_modelcheck.parallel.job_queue import JobQueue, Pending
+from pytest_modelcheck.parallel.largest_first import LargestFirst
 from pytest_modelcheck.parallel.processes import LocalPool
 from pytest_modelcheck.parallel.witness import Witnesses
 from pytest_modelcheck.parallel.workers import Pool, WorkerDied, pack
@@ -70,10 +71,14 @@ class _Batch:
         self.runtime, self.data = runtime, runs[0].data
         if runtime.sends_user_code:  # the first fold is the witness, and should see the most rows
             runs = sorted(runs, key=lambda run: -run.fold.train_size - len(run.fold.test))
-        self.plans = [(run, run.plan(request, runtime)) for run in runs]
-        self.waiting = deque(self.plans)
+        self.plans = {run: run.plan(request, runtime) for run in runs}
+        self.ensembles = LargestFirst(runs, request)
+        self.waiting = deque(
+            (run, plan) for run, plan in self.plans.items() if self.ensembles.may_begin(run)
+        )
         """Plans that have not begun, or that wait for a fit which another process is making."""
-        self.unfinished = len(runs)
+        self.unfinished = len(self.waiting)
+        """Ensembles that one fit may serve count as one."""
         self.fitted_here = 0
         self.queue = JobQueue(workers_only=runtime.sends_user_code)
         self.witnesses = Witnesses()
@@ -91,15 +96,12 @@ class _Batch:
         self.most_under_way = 1 if self.holding else len(runs)
 
     def run(self) -> None:
-        self.runtime.progress.total += self.unfinished
+        self.runtime.progress.total += len(self.plans)
         planned_workers = False
         try:
             while self.unfinished:
                 self._collect()
-                for _ in range(len(self.waiting)):
-                    if self.unfinished - len(self.waiting) >= self.most_under_way:
-                        break
-                    self._resume(*self.waiting.popleft(), None)
+                self._begin()
                 if not planned_workers and self.unfinished > len(self.waiting):
                     planned_workers = True
                     self._plan_workers()
@@ -110,25 +112,43 @@ class _Batch:
                 _pool(self.runtime).stop(worker)
             with suppress(Exception):  # after Ctrl-C or an error, keep what did finish
                 self._collect()
-            for _, plan in self.plans:
+            for plan in self.plans.values():
                 plan.close()
+
+    def _begin(self) -> None:
+        """Give each waiting plan one turn, while there is room."""
+        tried: set[FoldRun] = set()
+        while self.waiting and self.unfinished - len(self.waiting) < self.most_under_way:
+            if (run := self.waiting[0][0]) in tried:
+                break
+            tried.add(run)
+            self._resume(*self.waiting.popleft(), None)
 
     def _resume(self, run: FoldRun, plan: Plan, result: Result | Exception | None) -> None:
         """Run the plan up to its next job."""
         try:
             if isinstance(result, Exception):
                 job = plan.throw(result)
+            elif result:
+                self.ensembles.note(run, result)
+                job = plan.send(result)
             else:
-                job = plan.send(result) if result else next(plan)
+                job = next(plan)
         except StopIteration:
-            self.unfinished -= 1
             self.runtime.progress.done += 1
+            if smaller := self.ensembles.finish(run):
+                self.waiting.appendleft((smaller, self.plans[smaller]))
+            else:
+                self.unfinished -= 1
             return
         if job is None:
             self.waiting.append((run, plan))
         elif message := self.runtime.fatal_jobs.get(job.keys[-1]):
             raise WorkerDied(message)
+        elif answer := self.ensembles.answer(run, job):
+            self._resume(run, plan, answer)
         else:
+            job = self.ensembles.widened(run, job)
             self.queue.put(Pending(run, plan, job), portable=self._portable(job))
 
     def _portable(self, job: Job) -> bool:

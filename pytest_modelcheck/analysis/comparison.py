@@ -105,7 +105,8 @@ class Comparison:
         but the model's share of that error does not."""
         best = self.metric.perfect if self.metric.unit_free else 0
         old, new = self.old - best, self.new - best
-        if self.metric.scale == "rate" or not (self.metric.sign * old < 0).all():
+        errs = (self.metric.sign * old < 0).all()
+        if self.metric.scale == "rate" or not (errs and self.paired):
             return self.noise
         relative = replace(self, old=np.full(len(old), old.mean()), new=new / old * old.mean())
         return relative.noise + max(relative.drop - self.drop, 0)

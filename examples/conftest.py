@@ -20,3 +20,9 @@ def spoil():
         return make_pipeline(SelectKBest(lambda X, y: -X.std(axis=0), k=3), tree)
 
     return swap
+
+
+@pytest.fixture(scope="session")
+def broken():
+    """Whether a story should use its broken variant."""
+    return bool(os.environ.get("BAD_MODEL"))

@@ -161,8 +161,8 @@ def _global_names(code: CodeType) -> frozenset[str]:
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
     def find() -> Any:
         # A part that cannot answer at all is a template, and is not worth a fit of the model.
-        overheard = [partial(_overheard, model, part, data)] * estimators.is_fitted(part)
-        for source in (X, *overheard):
+        sources: list[Input] = [X, partial(_overheard, model, part, data)]
+        for source in sources if estimators.is_fitted(part) else sources[:1]:
             with suppress(Exception), isolated(0, []):
                 return np.array([_refits_alike(part, source(), data)])
         return np.array([False])  # it cannot even be fitted on these rows and labels

@@ -1,0 +1,27 @@
+"""Each story in the examples passes, and goes red in its broken variant."""
+
+import importlib.util
+import shutil
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+NEEDS = {"fraud": "lightgbm", "pytorch": "torch"}
+
+
+@pytest.mark.parametrize(
+    "story", ["fraud", "insurance", "forecast", "search_ranker", "pytorch", "must_pass"]
+)
+def test_a_story(story, pytester, run, monkeypatch):
+    if not importlib.util.find_spec(NEEDS.get(story, "sklearn")):
+        pytest.skip(f"needs {NEEDS[story]}")
+    for name in ("conftest.py", f"test_{story}.py"):
+        shutil.copy(EXAMPLES / name, pytester.path)
+    assert len((EXAMPLES / f"test_{story}.py").read_text("utf-8").splitlines()) < 60
+    # Native libraries cannot be imported again after pytester has forgotten them.
+    assert run("-W", "error", subprocess=story in NEEDS).ret == 0
+    monkeypatch.setenv("BAD_MODEL", "1")
+    outcomes = {gate["outcome"] for gate in run(subprocess=story in NEEDS).report["gates"]}
+    assert "failed" in outcomes
+    assert "error" not in outcomes

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.dummy import DummyClassifier
 
 from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.evaluations.evaluation import Evaluation
@@ -93,6 +94,13 @@ def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
     return bool(metric.compute) and not any(map(varies, (metric.needs, PREDICT, RANKING)))
 
 
+class _RandomScores(DummyClassifier):  # type: ignore[misc]
+    by_row = True
+
+    def predict_proba(self, X: Array) -> Array:
+        return np.random.default_rng(0).dirichlet(np.ones(len(self.classes_)), len(X))
+
+
 def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
     """What it predicts, and its scores. Which constant is best depends on the metric."""
     source = first_run(source)
@@ -104,6 +112,8 @@ def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
             return -np.inf
 
     rivals = list(source.task.constants())
+    if metric.rewards_luck:
+        rivals.insert(0, ("random scores", _RandomScores))
     if not metric.usual_constant:
         rivals += source.task.other_constants(source.data.target.truth[source.rows], merit)
     merits = list(map(merit, rivals))

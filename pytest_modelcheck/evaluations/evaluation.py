@@ -23,7 +23,7 @@ from pytest_modelcheck.fitting.isolation import Caught, replay
 from pytest_modelcheck.fitting.responses import Part, Responses, Want, respond
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.sample import Sample, Undefined, pool
+from pytest_modelcheck.metrics.sample import Sample, Undefined, WithPredictions, pool
 from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
@@ -222,10 +222,15 @@ class Evaluation(ABC):
             sample = Sample.of(*self.side(fold, part), values, method)
             if method in PREDICT:
                 answers, no_answers = sample.task.answers(sample.truth, values)
-                sample, strays = replace(sample, response=answers), strays + no_answers
+                if no_answers:
+                    sample = replace(sample, response=answers, predictions=values)
+                strays += no_answers
             samples.append(sample)
         if strays and not train:
             self._strays = strays
+        if isinstance(methods, WithPredictions):
+            pairs = zip(samples, self.samples(PREDICT, purpose, train=train), strict=True)
+            return [replace(scored, predictions=said.replies) for scored, said in pairs]
         return samples
 
     def _responses(

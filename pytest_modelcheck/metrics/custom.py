@@ -124,9 +124,7 @@ def _argument(key: str, sample: Sample) -> Any:
         case "sample_weight":
             return None if sample.weights is None else sample.weights.copy()
         case "y_pred":
-            predicted = sample.response if sample.method in PREDICT else sample.predictions
-            assert predicted is not None
-            return task.decode(predicted).copy()
+            return task.decode(sample.replies).copy()
     if _two_classes(task) and sample.method not in PREDICT:
         return sample.response[:, task.judged[0]].copy()
     return sample.response.copy()

@@ -43,7 +43,8 @@ class Sample:
     weights: Array | None
     method: str
     predictions: Array | None = None
-    """The predicted labels, if the response is scores and they were asked for too."""
+    """The model's own replies, where `response` is not them: it is scores, and labels were asked
+    for too; or some replies are no label, and it has wrong answers in their place."""
     taken_from: Sample | None = None
 
     @classmethod
@@ -53,6 +54,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def replies(self) -> Array:
+        return self.response if self.predictions is None else self.predictions
 
     @property
     def whole(self) -> Sample:
@@ -98,10 +103,10 @@ class Sample:
 
     def as_numbers(self) -> Sample:
         """The truth and the predictions by value, so that ordered classes can be measured."""
-        truth, response = self.task.numbers(self.truth), self.task.numbers(self.response)
+        truth, response = self.task.numbers(self.truth), self.task.numbers(self.replies)
         if response is not self.response and np.isnan(response).any():
             raise Undefined("has a prediction that is no label", 'Pass task="regression".')
-        return replace(self, truth=truth, response=response)
+        return replace(self, truth=truth, response=response, predictions=None)
 
     def support(self) -> Array:
         """The weight of each class among these rows."""
@@ -138,6 +143,7 @@ def pool(samples: list[Sample]) -> Sample:
     first = samples[0]
     rows = np.concatenate([sample.rows for sample in samples])
     response = np.concatenate([sample.response for sample in samples])
-    labels = [sample.predictions for sample in samples if sample.predictions is not None]
     pooled = Sample.of(first.data, rows, response, first.method)
-    return replace(pooled, predictions=np.concatenate(labels)) if labels else pooled
+    if all(sample.predictions is None for sample in samples):
+        return pooled
+    return replace(pooled, predictions=np.concatenate([sample.replies for sample in samples]))

@@ -129,5 +129,8 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 def _replay(scorer: Any, library: bool, sample: Sample) -> float:
     """The user's own function gets y as the user gave it, index and all."""
     weights = {} if sample.weights is None else {"sample_weight": sample.weights.copy()}
+    # The library's functions for two classes cannot take a third label.
+    if sample.method in PREDICT and not (library and len(sample.task.classes) == 2):
+        sample = replace(sample, response=sample.replies)
     truth = sample.data.y(sample.rows, as_given=not library)
     return float(scorer(_Replay(sample), np.empty((len(sample), 0)), truth, **weights))

@@ -27,7 +27,8 @@ _MOST_CONSTANTS = 30
 
 
 class Classification(Task):
-    """Labels are stored as indices into `classes`. One past the end is a reply that is no label."""
+    """Labels are stored as indices into `classes`. One past the end is a reply that is no label,
+    and those beyond it are whole numbers that are none: 0, -1, 1, -2 and so on."""
 
     name = "classification"
     estimator_type = "classifier"
@@ -76,7 +77,7 @@ class Classification(Task):
 
     @property
     def suits(self) -> tuple[str, ...]:
-        return (self.kind, "regression") if self.classes.dtype.kind in "iuf" else (self.kind,)
+        return (self.kind, "regression") if self._numeric else (self.kind,)
 
     @property
     def judged(self) -> list[int]:
@@ -102,7 +103,7 @@ class Classification(Task):
                 f"but it has {values.shape[1]}."
             )
         columns = self._codes(known, "classes_")
-        if columns.max() == len(self.classes):
+        if columns.max() >= len(self.classes):
             raise GateUsageError(
                 f"The model has the class {known[columns.argmax()].item()!r}, which is not among "
                 f"the labels {self.census()}."
@@ -124,8 +125,19 @@ class Classification(Task):
         index = {label: i for i, label in enumerate(self.classes.tolist())}
         said = distinct.tolist()
         self._refuse_misread([reply for reply in said if reply not in index], len(said), name)
-        found: Array = labels.compact(np.array([index.get(s, size) for s in said]), size)[codes]
+        stored = np.array([index[s] if s in index else self._stray_code(s) for s in said])
+        found: Array = (labels.compact(stored, size) if stored.max() <= size else stored)[codes]
         return found
+
+    def _stray_code(self, reply: Any) -> int:
+        number = isinstance(reply, int | float) and abs(reply) < 2**60 and self._numeric
+        return len(self.classes) + (
+            int(2 * reply + 1 if reply >= 0 else -2 * reply) if number else 0
+        )
+
+    @property
+    def _numeric(self) -> bool:
+        return self.classes.dtype.kind in "iuf"
 
     def _refuse_misread(self, strays: list[Any], distinct: int, name: str) -> None:
         """A reply that is no label is a wrong answer, unless it shows that we misread them all."""
@@ -142,10 +154,12 @@ class Classification(Task):
 
     def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
         """With two classes there is one way to be wrong, so a stray counts as the other class."""
-        strays = predicted == len(self.classes)
+        strays = predicted >= len(self.classes)
         if not strays.any():
             return predicted, 0
-        return np.where(strays, 1 - truth, predicted) if self.binary else predicted, strays.sum()
+        return np.where(
+            strays, 1 - truth if self.binary else len(self.classes), predicted
+        ), strays.sum()
 
     def decide(self, probabilities: Array, threshold: float | None) -> Array:
         if not self.binary and threshold is not None:
@@ -160,15 +174,17 @@ class Classification(Task):
     def decode(self, values: Array, method: str = "predict") -> Array:
         if method not in PREDICT:
             return values[:, 1] if self.binary and method == "decision_function" else values
-        known = self.classes
-        if values.max(initial=0) == len(known):
-            known = np.append(known, "(no label)" if known.dtype.kind in "US" else known.min() - 1)
-        found: Array = known[values]
-        return found
+        if (beyond := values.astype(np.int64) - len(self.classes)).max(initial=-1) < 0:
+            found: Array = self.classes[values]
+            return found
+        known = self.classes[np.minimum(values, len(self.classes) - 1)]
+        if not self._numeric or not beyond.all():
+            return np.where(beyond < 0, known.astype(object), "(no label)")
+        return np.where(beyond < 0, known, np.where(beyond % 2, beyond // 2, -beyond // 2))
 
     def numbers(self, values: Array) -> Array:
-        found: Array = np.append(self.classes.astype(float), np.nan)[values]
-        return found
+        found = self.decode(values)
+        return np.full(len(found), np.nan) if found.dtype == object else found.astype(float)
 
     def strata(self, truth: Array) -> Array:
         return labels.factorize(truth, "y")[0]
@@ -189,7 +205,7 @@ class Classification(Task):
         return RANKING[::-1], self.require_positive("The direction")
 
     def show(self, prediction: Array) -> str:
-        return self.label(int(prediction)) if prediction < len(self.classes) else "no label"
+        return repr(self.decode(np.reshape(prediction, 1)).tolist()[0])
 
     def constants(self) -> Iterator[Rival]:
         yield "the class shares", DummyClassifier

@@ -101,6 +101,7 @@ def search_metric(evaluation: Evaluation) -> Metric:
     if scoring is None and own not in (ClassifierMixin.score, RegressorMixin.score, None):
         return Metric("score", None, of_model=_own_score)
     metric, task = evaluation.metric(scoring), evaluation.task
+    metric.require_direction("A search")
     if not runs_here(search) and isinstance(scoring, str):
         other_side = metric.uses_positive and task.classes.tolist()[task.positive or 0] != 1
         if other_side or scoring not in get_scorer_names():

@@ -6,7 +6,13 @@ import pytest
 from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import assert_cv_score, evaluate, evaluate_predictions
+from pytest_modelcheck import (
+    assert_beats_dummy,
+    assert_cv_score,
+    assert_slices,
+    evaluate,
+    evaluate_predictions,
+)
 from pytest_modelcheck.metrics import metric
 
 from support import cancer, failure, load, refused
@@ -48,6 +54,20 @@ def test_scores_are_of_the_positive_class_or_of_every_class():
     run = evaluate(GaussianNB(), *load("wine"), cv=3)
     found = run.scores(lower(lambda y_true, y_score: log_loss(y_true, y_score)))
     assert found == pytest.approx(run.scores("log_loss"))
+
+
+def test_it_can_have_labels_and_scores_together():
+    @higher
+    def agreement(y_pred, y_score):
+        return np.mean(y_pred == (y_score >= 0.01))
+
+    run = evaluate(GaussianNB(), X, y, cv=3, decision_threshold=0.01)
+    assert run.scores(agreement).tolist() == run.scores(agreement, train=True).tolist() == [1] * 3
+    assert_slices(run, by="mean area", scoring=agreement, at_least=1)
+    failure(assert_cv_score, GaussianNB(), X, y, 1, scoring=agreement, confidence=0.9)
+    assert_beats_dummy(
+        run, scoring=higher(lambda y_true, y_pred, y_score: np.mean(y_true == y_pred))
+    )
 
 
 def test_weights_are_passed_or_refused():

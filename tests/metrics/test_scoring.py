@@ -113,8 +113,7 @@ def test_gates_tell_a_sound_model_from_a_blind_one(metric, task, cv):
         for features in (X, X[:, 1:], np.where(side[:, None], X, X[::-1]))
     )
     assert_beats_dummy(sound, scoring=metric)
-    if not metric.rewards_luck:
-        failure(assert_beats_dummy, blind, scoring=metric)
+    failure(assert_beats_dummy, blind, scoring=metric)
     middle = (sound.scores(metric).mean() + 2 * blind.scores(metric).mean()) / 3
     limit = {"at_least" if metric.higher_is_better else "at_most": middle, "scoring": metric}
     assert_cv_score(sound, confidence=0.9, **limit)

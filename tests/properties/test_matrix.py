@@ -201,9 +201,10 @@ def test_every_gate(task, kind):
             expected = "failed"  # both ends of a column are anomalous
         if not found.startswith(expected):
             wrong[gate] = found
-        elif expected == "passed" and gate in JUDGE_SKILL:
-            if (found := outcome(gate, task, useless, sound)) != "failed":
-                wrong[f"{gate}, useless"] = found
+        if expected != "passed" or gate not in JUDGE_SKILL:
+            continue
+        if (found := outcome(gate, task, useless, sound)) != "failed":
+            wrong[f"{gate}, useless"] = found
     assert wrong == {}
 
 

@@ -11,7 +11,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import assert_cv_score, assert_not_worse_than, evaluate, evaluate_predictions
+from pytest_modelcheck import (
+    assert_cv_score,
+    assert_metrics,
+    assert_not_worse_than,
+    evaluate,
+    evaluate_predictions,
+)
 
 from support import failure, load, refused
 
@@ -91,3 +97,13 @@ def test_outputs_are_paired_by_name():
     assert evaluate_predictions(truth, y_pred=truth[["far", "near"]]).scores() == [1]
     tags = (truth > 0).astype(int)
     assert evaluate_predictions(tags, y_score=truth[["far", "near"]]).scores("roc_auc") == [1]
+
+
+@pytest.mark.parametrize("truth", [VISITS, VISITS % 2])
+def test_the_users_own_metric_gets_the_real_predictions(truth):
+    said = truth + np.resize([0, 500, -40], len(truth))
+    run = evaluate_predictions(truth, y_pred=said)
+    own = make_scorer(lambda truth, said: np.abs(truth - said).mean())
+    assert run.scores(own) == run.scores("mae") == [180]
+    assert run.predictions()["prediction"].tolist() == said.tolist()
+    assert_metrics(run, at_least={"accuracy": 0.3}, at_most={"mae": 180})

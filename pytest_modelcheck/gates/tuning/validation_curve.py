@@ -57,6 +57,7 @@ def assert_validation_curve(
     """
     base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_validation_curve")
     metric = base.metric(scoring)
+    metric.require_direction("assert_validation_curve")
     tolerance = None if tolerance is None else difference("tolerance", tolerance, metric)
     params = estimators.settable(base.model)
     owner, _, short = str(param_name).rpartition("__")

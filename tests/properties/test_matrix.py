@@ -1,6 +1,8 @@
 """Every gate against every task and kind of model: a right verdict or a refusal, never a crash."""
 
+import sys
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -34,7 +36,14 @@ TASKS = {
         ("C", [1.0, 2.0]),
         0.65,
     ),
-    "multilabel": (KNeighborsClassifier(15), X, (X[["a", "b"]] > 0) * 1, {}, ("p", [1, 2]), 0.7),
+    "multilabel": (
+        KNeighborsClassifier(15),
+        X,
+        (X[["a", "b"]].add(X["unused"], axis=0) > 0) * 1,
+        {},
+        ("p", [1, 2]),
+        0.7,
+    ),
     "regression": (Ridge(), X, SIGNAL, {}, ("alpha", [1.0, 2.0]), 0.8),
     "forecast": (Ridge(), X, SIGNAL, {"time": np.arange(ROWS) // 3}, ("alpha", [1.0, 2.0]), 0.8),
     "ranking": (
@@ -125,10 +134,14 @@ def evaluation(task, kind, *, useless=False):
 def search(task, run, gate, limit):
     model, _, _, keywords, (name, values), _ = TASKS[task]
     cv = mc.TimeFolds(3) if "time" in keywords else 3
-    if not run.model or run.folds.scheme == "held-out" or not hasattr(run.model, name):
+    if run.folds.scheme == "held-out" or not hasattr(run.model, name):
         return gate(run, at_least=limit)
     return gate(
-        GridSearchCV(model, {name: values}, cv=cv), run.data.X, TASKS[task][2], limit, **keywords
+        GridSearchCV(model, {name: values}, cv=cv, scoring=run.task.default_metric),
+        run.data.X,
+        TASKS[task][2],
+        limit,
+        **keywords,
     )
 
 
@@ -171,6 +184,7 @@ def refuses(gate, task, kind):
         or (gate in REFITS and kind in ("prefit", "predictions"))
         or (gate in ("search_score", "nested_cv_score") and kind == "function")
         or (gate in NEEDS_MODEL and kind == "predictions")
+        or (gate, task, kind) == ("no_leakage", "no y", "predictions")
         or (
             gate == "slices"
             and task in ("clustering", "no y")
@@ -201,11 +215,30 @@ def test_every_gate(task, kind):
             expected = "failed"  # both ends of a column are anomalous
         if not found.startswith(expected):
             wrong[gate] = found
-        if expected != "passed" or gate not in JUDGE_SKILL:
+        # Any partition by distance has a better silhouette than a random one.
+        if (
+            expected != "passed"
+            or gate not in JUDGE_SKILL
+            or (gate, task) == ("beats_dummy", "no y")
+        ):
             continue
         if (found := outcome(gate, task, useless, sound)) != "failed":
             wrong[f"{gate}, useless"] = found
     assert wrong == {}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("task", TASKS)
+def test_the_regression_gate(task, kind, pytester, run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "given", given := ModuleType("given"))
+    pytester.makepyfile(
+        "import given, pytest_modelcheck as mc\ndef test_it(): mc.assert_no_regression(given.run)"
+    )
+    given.run = evaluation(task, kind)
+    assert (run("--modelcheck-update").ret, run().ret) == (0, 0)
+    given.run = evaluation(task, kind, useless=True)
+    (gate,) = run().report["gates"]
+    assert (gate["outcome"], gate["details"]["baseline"] is None) == ("failed", False)
 
 
 def test_the_table_has_every_model_gate():

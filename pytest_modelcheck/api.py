@@ -9,6 +9,7 @@ from pytest_modelcheck.evaluations.predictions import evaluate_predictions as ev
 from pytest_modelcheck.folds.splits import Split as Split
 from pytest_modelcheck.folds.stable_folds import StableFolds as StableFolds
 from pytest_modelcheck.folds.time_folds import TimeFolds as TimeFolds
+from pytest_modelcheck.gates.healthy import assert_healthy as assert_healthy
 from pytest_modelcheck.kit.all_gates import all_gates as all_gates
 from pytest_modelcheck.gates.data.balanced_classes import assert_balanced_classes as assert_balanced_classes
 from pytest_modelcheck.gates.behaviour.invariant import assert_invariant as assert_invariant

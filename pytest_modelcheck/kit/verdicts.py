@@ -131,7 +131,7 @@ def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
     parts = tuple(part for result in results for part in result.parts or [result])
     misses = sorted((part for part in parts if not part.passed), key=lambda part: part.warned)
     failing = sum(part.fails for part in parts)
-    lines = []
+    lines, listed = [], {note for part in misses for note in part.notes}
     for part in misses:
         lines += f"{'Warning from ' * part.warned}{part.gate}: {part.message}".split("\n")
     state = "did not pass" if failing else "warned" if misses else "passed"
@@ -141,7 +141,7 @@ def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
         metric=metric,
         checks=tuple(check for part in parts for check in part.checks),
         lines=tuple(lines),
-        notes=tuple(dict.fromkeys(note for part in parts if part.passed for note in part.notes)),
+        notes=tuple(dict.fromkeys(n for part in parts for n in part.notes if n not in listed)),
         warned=bool(misses) and not failing,
         parts=parts,
     )

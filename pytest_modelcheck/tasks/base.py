@@ -206,7 +206,8 @@ class Task(ABC):
     def refuse(self, purpose: str, remedy: str = "") -> GateUsageError:
         """The error for a gate or a metric that has no meaning here."""
         doubt = " If the task is another, pass task=." if self.guessed else ""
-        text = f"{purpose} does not suit a {self.kind} task. {remedy}".rstrip()
+        article = "an" if self.kind[0] in "aeiou" else "a"
+        text = f"{purpose} does not suit {article} {self.kind} task. {remedy}".rstrip()
         return GateUsageError(text + doubt)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -20,6 +21,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.kit.limits import Limits, difference, read_limits, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.metrics.scoring import Scoring
 
 __tracebackhide__ = True
@@ -70,7 +72,7 @@ def assert_slices(
             row; or "auto" to search all columns, allowing for the search. Numbers go in quartiles.
         max_gap: The most that the best and the worst segment may differ.
         min_ratio: The least that the lowest segment's value may be of the highest's.
-        min_rows: Smaller segments are listed as unjudged.
+        min_rows: Smaller segments are listed as unjudged, and together must meet the limits.
 
     Example:
         assert_slices(model, X, y, by="sex", scoring="recall", max_gap=0.05)
@@ -88,12 +90,15 @@ def assert_slices(
     min_rows = segments.read_min_rows(min_rows)
     families = [] if searched else segments.named(evaluation, by, min_rows)
 
+    pooled: list[Check] = []
+
     def survey(score: SegmentMetric) -> tuple[Survey, list[Judged]]:
         found = Survey(score, unlimited, Skill.of(evaluation) if own_yardstick else None)
         found.search(min_rows) if searched else found.add(families)
         judge = _allowing_for_noise if searched or unlimited else _strictly
         if min_ratio is not None:
             _refuse_negative(found)
+        pooled.extend(_small_together(score, families, limits))
         return found, judge(found, limits, max_gap, min_ratio) + _guessed(found)
 
     found, judged = with_segments(evaluation, metric, survey)
@@ -133,11 +138,9 @@ def assert_slices(
             f"{metric.name} is undefined where a class is absent or the target is constant, so "
             f"these are scored by the rows that they have: {listing(one_sided, 5)}."
         )
+    listed = judged[: max(sum(not check.holds for check, _ in judged), 1)][:_MOST_FAILING]
     return verdict(
-        [
-            check
-            for check, _ in judged[: max(sum(not c.holds for c, _ in judged), 1)][:_MOST_FAILING]
-        ],
+        [check for check, _ in listed] + [check for check in pooled if not check.holds],
         metric=metric.name,
         value=worst.score,
         details={
@@ -171,6 +174,18 @@ def assert_slices(
             )
         ],
     )
+
+
+def _small_together(
+    score: SegmentMetric, families: list[segments.Family], limits: Limits
+) -> Iterator[Check]:
+    """Segments that are each too small to judge must still meet the limits as one."""
+    for family in families if limits else ():
+        small = family.sizes < family.min_rows
+        if family.sizes[small].sum() >= family.min_rows:
+            label = f"{score.metric.name} of the small segments of {family.title} together"
+            with suppress(Undefined):
+                yield from limits.checks(label, score(np.flatnonzero(small[family.codes])))
 
 
 def _refuse_negative(survey: Survey) -> None:

@@ -444,3 +444,13 @@ def test_segments_of_clusters_need_one_fit(labelled):
     assert result.details["worst"] == "segment = True"
     with refused("does not suit a clustering task"):
         assert_slices(model, apart, truth, by=PART[:800])
+
+
+def test_small_segments_must_meet_the_floor_together():
+    shop, truth = (
+        np.r_[np.zeros(100, int), np.arange(100) // 10 + 1].astype(str),
+        np.arange(200) % 2,
+    )
+    assert_slices(evaluate_predictions(truth, y_pred=truth), by=shop, at_least=0.9)
+    run = evaluate_predictions(truth, y_pred=np.where(shop == "0", truth, 1 - truth))
+    assert "small segments" in failure(assert_slices, run, by=shop, at_least=0.9).headline

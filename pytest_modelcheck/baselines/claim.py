@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -26,6 +27,8 @@ class Claim(Generic[R]):
     old: R | None
     neighbours: list[R] | None
     """The entries of the test's other parameters, if its id is only a position."""
+    beside: Collection[str]
+    """The keys of all the test's entries."""
 
     @property
     def command(self) -> str:
@@ -64,12 +67,13 @@ def claim(name: str, kind: type[R]) -> Claim[R]:
     if place.former_name in entries and not entries[place.former_name].checksum:
         use["found_under"] = place.former_name
     old = entries.pop(use["found_under"], None)
+    beside = file.read(path).get(use["found_under"], {}).keys()
     # Format 1 knew a fixture's parameter by its position, whatever its id.
     if not place.positional and use["found_under"] == place.name:
-        return Claim(place, use, old, None)
+        return Claim(place, use, old, None, beside)
     function = place.name.partition("[")[0]
     others = [entry for test, entry in entries.items() if test.partition("[")[0] == function]
-    return Claim(place, use, old, others)
+    return Claim(place, use, old, others, beside)
 
 
 def baselines_found(found: int) -> Check:

@@ -135,3 +135,13 @@ def test_the_json_report_keeps_every_field(run, path):
         assert new["checks"][0].keys() == old["checks"][0].keys()
         assert new["scores"] == pytest.approx(old["scores"])
         assert [new[k] for k in ("test", "name")] == [old[k] for k in ("test", "name")]
+
+
+def test_entries_that_are_read_otherwise_today(run, path, monkeypatch):
+    shutil.copy(RELEASE / "reread" / "suite.py", path.parents[1] / "test_model.py")
+    shutil.copy(RELEASE / "reread" / "baseline.json", path)
+    gates = run("--modelcheck-update").report["gates"]
+    assert [gate["details"].get("drop") for gate in gates] == [0, 0, None]
+    assert 'Pass task="regression"' in gates[2]["headline"]
+    monkeypatch.setenv("TASK", "regression")
+    assert run().ret == 0

@@ -22,7 +22,11 @@ from pytest_modelcheck.evaluations.paired import Paired, paired_scores
 from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread, repeated
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops, snapshot
-from pytest_modelcheck.gates.comparisons.recorded_folds import as_recorded
+from pytest_modelcheck.gates.comparisons.recorded_folds import (
+    as_read_today,
+    as_recorded,
+    refuse_other_task,
+)
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
@@ -64,8 +68,10 @@ def assert_no_regression(
     metric = evaluation.metric(scoring)
     rule = drops.Rule.read(metric, alpha, max_drop, tolerance)
     held = claim(str(name or metric.name), Entry)
+    if scoring is None:
+        refuse_other_task(evaluation, held)
     if old := held.old:
-        old = replace(old, parameters=parameters.scrubbed(old.parameters))
+        old = as_read_today(old)
         evaluation = as_recorded(evaluation, model, old)
     repeats = may_repeat(model, options.get("cv"), evaluation) and (not old or old.repeats > 1)
     scored = repeated(evaluation) if repeats else evaluation

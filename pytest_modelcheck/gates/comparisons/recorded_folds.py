@@ -9,14 +9,43 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
+from pytest_modelcheck.baselines.claim import Claim
 from pytest_modelcheck.baselines.entry import Entry
-from pytest_modelcheck.cache.fingerprint import combine
+from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.secrets import without_passwords
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluate import folds_for
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.tasks.base import Hints
 from pytest_modelcheck.tasks.classification import Classification
+from pytest_modelcheck.tasks.regression import Regression
+
+
+def as_read_today(old: Entry) -> Entry:
+    """Without the credentials, and the weights of one, that format 1 recorded."""
+    if old.checksum:
+        return old
+    ones = "weights" in old.digests and fingerprint(np.ones(old.rows)).key[:16]
+    return replace(
+        old,
+        parameters=parameters.scrubbed(old.parameters),
+        slices={without_passwords(key): part for key, part in old.slices.items()},
+        digests={name: key for name, key in old.digests.items() if key != ones},
+    )
+
+
+def refuse_other_task(evaluation: Evaluation, held: Claim[Entry]) -> None:
+    """Many whole numbers were read as a regression. Which they are, only the user knows."""
+    recorded = [held.old.metric] if held.old else held.beside
+    if evaluation.task.guessed and Regression.default_metric in recorded:
+        raise GateUsageError(
+            "The baseline holds r2, but y and the predictions are whole numbers, which are read as "
+            'classes. Pass task="regression" to keep the baseline, or task="classification".'
+        )
 
 
 def as_recorded(evaluation: Evaluation, given: object, old: Entry) -> Evaluation:

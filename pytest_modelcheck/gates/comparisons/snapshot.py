@@ -103,7 +103,9 @@ def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
         groups=0 if data.groups is None else int(np.count_nonzero(np.bincount(data.groups))),
         class_count=len(+counts),
         classes={label: rounded(counts[label] / len(data), 3) for label in sorted(named)},
-        target_scale=[] if counts else _scale(data.target.truth.astype(float)),
+        target_scale=[]
+        if counts or data.given_y is None
+        else _scale(data.target.truth.astype(float)),
     )
     return _with_columns(exam, data.X) if len(getattr(data.X, "shape", ())) == 2 else exam
 

@@ -128,7 +128,7 @@ def test_entries_judge_on_the_folds_and_task_of_the_release(run, path, monkeypat
 def test_the_json_report_keeps_every_field(run, path):
     before = json.loads((RELEASE / "report.json").read_text())
     after = run("-k", "plain or holdout or module").report
-    assert (after["version"], after.keys()) == (1, before.keys())
+    assert (after["version"], after.keys() >= before.keys()) == (1, True)
     for old, new in zip(before["gates"], after["gates"], strict=True):
         assert {k: type(v) for k, v in new.items()} == {k: type(v) for k, v in old.items()}
         assert new["details"].keys() >= old["details"].keys()

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn import config_context
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, fingerprint
 from pytest_modelcheck.cache.memory import MemoryStore, weigh
@@ -40,6 +44,7 @@ _METHODS = ("predict", "predict_proba", "decision_function")
 _NEGLIGIBLE_SECONDS = 0.5
 _SMALL_BYTES = 4 * 10**6
 _BYTES_A_SECOND = 5 * 10**7
+_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 
 Features: TypeAlias = tuple[Any, tuple[Caught, ...]]
 
@@ -142,13 +147,32 @@ class Result:
 
 def execute(job: Job, stores: Stores) -> Result:
     stores.turn_to(job.fold)
-    with config_context(**job.config), np.errstate(**job.numpy_errors):
-        run, had_torch = _Execution(job, stores), "torch" in sys.modules
-        result = run.predict() if job.outputs is None else run.transform()
+    had_torch = "torch" in sys.modules
+    result = _Execution(job, stores).run()
     if had_torch or "torch" not in sys.modules:
         return result
     stores.chains.discard(job.keys)  # the fit itself imported PyTorch, too late to be seeded
     return execute(job, stores)
+
+
+def predict_together(jobs: Sequence[Job], stores: Stores, threads: int) -> list[Result] | None:
+    """Run jobs of library steps that are fitted already, in threads.
+
+    Threads share the warning filters and the global generator. So if any job warns, draws from
+    that or fails, this gives None, and each must be executed alone.
+    """
+
+    def predict(job: Job) -> Result:
+        return _ThreadedExecution(job, stores).run()
+
+    caught: list[Caught] = []
+    with suppress(Exception):
+        with isolated(0, caught), ThreadPoolExecutor(threads) as pool:
+            results = list(pool.map(predict, jobs))
+            drew = np.random.random() != np.random.RandomState(0).random()
+        if not (caught or drew):
+            return results
+    return None
 
 
 def filters_for(step: Step, filters: Filters) -> Filters:
@@ -173,6 +197,13 @@ class _Execution:
         self.rows: dict[str, Array] = {"test": job.fold.test}
         self.fitted = False
         self.seconds: dict[str, float] = {}
+
+    def run(self) -> Result:
+        with config_context(**self.job.config), np.errstate(**self.job.numpy_errors):
+            return self._predict() if self.job.outputs is None else self._transform()
+
+    def _isolated(self, caught: list[Caught]) -> AbstractContextManager[None]:
+        return isolated(self.job.seed, caught)
 
     def _rows(self, part: str) -> Array:
         if part != "test" and "train" not in self.rows:
@@ -222,6 +253,8 @@ class _Execution:
                 if final:
                     estimator.fit(X, y, **params)
                     X, self.fitted = None, True
+                elif index == 0 and _may_scale_in_place(step, X):
+                    X = _in_place(estimator.fit(X, y, **params)).transform(X)
                 elif hasattr(estimator, "fit_transform"):
                     X = estimator.fit_transform(X, y, **params)
                 else:
@@ -259,15 +292,17 @@ class _Execution:
             return tables.duplicate(held[0])
         raised: list[Caught] = []
         X = self._transformed(chain, count - 1, part, raised)
-        began = time.perf_counter()
-        with isolated(self.job.seed, raised):
-            X = _detached(chain.steps[count - 1].transform(X), self.job.steps[count - 1])
+        step, fitted, began = self.job.steps[count - 1], chain.steps[count - 1], time.perf_counter()
+        if count == 1 and _may_scale_in_place(step, X):
+            fitted = _in_place(fitted)
+        with self._isolated(raised):
+            X = _detached(fitted.transform(X), step)
         caught.extend(raised)
         if not same and count < len(chain.steps) - 1:
             return X
         return self._hold(key, (X, tuple(raised)), count, time.perf_counter() - began)
 
-    def transform(self) -> Result:
+    def _transform(self) -> Result:
         chain, output = self._fit()
         assert chain.output is not None
         result = Result(chain, prints={"fit": chain.output})
@@ -281,7 +316,7 @@ class _Execution:
         result.caught = tuple(caught)
         return result
 
-    def predict(self) -> Result:
+    def _predict(self) -> Result:
         job = self.job
         chain, _ = self._fit()
         kept = chain.size <= job.keep.model_bytes
@@ -295,25 +330,22 @@ class _Execution:
         if job.fewer_trees and not chain.warned:  # a shorter fit might not have warned
             with suppress(Exception):  # raised again by the fit of that size
                 result.fewer_trees = self._read_off(chain, result.responses)
-        more = job.keep.responses
-        if self.fitted and len(job.fold.test) and more != "none":
-            for part in () if kept and more == "cheap if no model" else job.part_keys:
-                if part == "test" or more == "all" or self._training_responses_are_cheap():
-                    for method in _METHODS:
-                        with suppress(Exception):  # raised again if anyone does ask
-                            find_response((part, (method,)), result.responses, find)
+        for part in job.part_keys if self.fitted and len(job.fold.test) else ():
+            for method in _METHODS if self._pays_to_respond(part, kept) else ():
+                with suppress(Exception):  # raised again if anyone does ask
+                    find_response((part, (method,)), result.responses, find)
         return result
 
     def _responses(
         self, chain: Chain, models: Sequence[Any], part: Part, method: str
     ) -> list[Response]:
         """Those of the chain's final estimator, or of models that stand in for it."""
-        job, target, caught = self.job, self.job.data.target, list(chain.caught)
+        target, caught = self.job.data.target, list(chain.caught)
         if not offers(chain.steps[-1], method, target.task):
             return [Response(None, chain.caught)] * len(models)
         X = self._transformed(chain, len(chain.steps) - 1, part, caught)
         began, shape = time.perf_counter(), (len(self._rows(part)), *target.truth.shape[1:])
-        with isolated(job.seed, caught):
+        with self._isolated(caught):
             found = [respond(model, X, method, target.task, shape) for model in models]
         self.seconds[part] = time.perf_counter() - began
         return [Response(values, tuple(caught)) for values in found]
@@ -329,15 +361,43 @@ class _Execution:
                 found[count][part, method] = response
         return found
 
-    def _training_responses_are_cheap(self) -> bool:
-        """Cheaper than the refit that they would save."""
-        fold = self.job.fold
-        rate = self.seconds.get("test", 0) / max(len(fold.test), 1)
-        return rate * fold.train_size <= max(self.seconds["fit"], _NEGLIGIBLE_SECONDS)
+    def _pays_to_respond(self, part: Part, model_kept: bool) -> bool:
+        """Whether responses that nobody has asked for are cheaper than the refit that they save."""
+        more, fold = self.job.keep.responses, self.job.fold
+        fit, test = self.seconds["fit"], self.seconds.get("test", 0)
+        if more == "cheap if no model" and model_kept:  # only a later run would have to refit
+            return part == "test" and fit > max(_NEGLIGIBLE_SECONDS, 50 * test)
+        cheap = test / len(fold.test) * fold.train_size <= max(fit, _NEGLIGIBLE_SECONDS)
+        return more != "none" and (part == "test" or more == "all" or cheap)
+
+
+class _ThreadedExecution(_Execution):
+    """Cannot tell which warnings are its own, so it stores nothing and fits nothing."""
+
+    def _isolated(self, caught: list[Caught]) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _hold(self, key: tuple[str, str], made: Features, count: int, seconds: float) -> Any:
+        return made[0]
+
+    def _fit(self) -> tuple[Chain, Any]:
+        if chain := self.stores.chains.get(self.job.keys[-1]):
+            return chain, None
+        raise LookupError("The fitted model has left the store.")
 
 
 def _consistent(step: Step) -> bool:
     return step.library and estimators.consistent(step.estimator)
+
+
+def _may_scale_in_place(first: Step, X: Any) -> bool:
+    """The first step gets a private copy of the rows, which a scaler need not copy again."""
+    plain = type(X) in (np.ndarray, pd.DataFrame)
+    return plain and first.library and type(first.estimator) in _SCALERS
+
+
+def _in_place(scaler: Any) -> Any:
+    return copy.copy(scaler).set_params(copy=False)
 
 
 def _detached(X: Any, step: Step) -> Any:

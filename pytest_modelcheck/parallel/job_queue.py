@@ -57,6 +57,14 @@ class JobQueue:
             self._changed.wait(0.02)
             return None
 
+    def take_all(self, chosen: Callable[[Job], bool]) -> list[Pending]:
+        """Those that are chosen among the jobs which no worker may have."""
+        with self._changed:
+            taken = [pending for pending in self._here if chosen(pending.job)]
+            gone = set(taken)
+            self._here = deque(pending for pending in self._here if pending not in gone)
+            return taken
+
     def take_for(self, worker: int) -> list[Pending]:
         """Jobs of one fold, so that they share their first steps. Empty once the batch is over."""
         with self._changed:

@@ -6,6 +6,7 @@ would import the user's main module again.
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import shutil
@@ -65,6 +66,9 @@ def _warm_up(path: str, modules: list[str]) -> None:
     for module in modules:
         __import__(module)
     _load(path)
+    if not gc.isenabled():
+        gc.freeze()  # what the imports made is never garbage
+        gc.enable()
 
 
 def _work(packed: bytes, path: str, memory: int, threads: int) -> bytes:
@@ -81,7 +85,10 @@ class _Worker:
     def __init__(self, folder: str) -> None:
         self._turn = threading.Lock()
         self._mailbox = os.path.join(tempfile.mkdtemp(dir=folder), "mailbox")
-        start = f"import sys; sys.path = sys.argv[2:]; import {__name__} as w; w.serve(sys.argv[1])"
+        start = (  # looking for garbage would take a sixth of the time of the imports
+            "import gc, sys; gc.disable(); sys.path = sys.argv[2:]; "
+            f"import {__name__} as worker; worker.serve(sys.argv[1])"
+        )
         paths = map(str, sys.path)
         self.process = _python("-c", start, self._mailbox, *paths, stdout=subprocess.PIPE)
 

@@ -6,6 +6,9 @@ sent back to its plan. Plans only ever run in the test's thread.
 Under `auto` the test's own process starts on the jobs at once. Workers start in the background
 only if the batch proves long and leaves cores idle, and take jobs once they are ready. So
 nothing ever waits for a worker to start.
+
+Predictions from models that are already in this process are made in threads, since sending a
+fitted model away takes about as long as asking it.
 """
 
 from __future__ import annotations
@@ -23,7 +26,7 @@ from weakref import WeakKeyDictionary
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting.fold_run import FoldRun, Plan, Request
 from pytest_modelcheck.fitting.isolation import one_blas_thread, thread_limit
-from pytest_modelcheck.fitting.job import Job, Result, execute
+from pytest_modelcheck.fitting.job import Job, Result, execute, predict_together
 from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.parallel.cluster import DaskPool
 from pytest_modelcheck.parallel.job_queue import JobQueue, Pending
@@ -83,6 +86,7 @@ class _Batch:
         self.queue = JobQueue(workers_only=runtime.sends_user_code)
         self.witnesses = Witnesses()
         self.threads_each = 1
+        self.may_use_threads = runtime.settings.jobs != 1 and runtime.cores > 1 and not request.many
         # Candidates travel several at a time, and their fitted models do not come back.
         self.smallest_job = _SMALLEST_JOB_SECONDS / (5 if request.many else 1)
         shape: tuple[int, ...] = getattr(self.data.X, "shape", ())
@@ -161,7 +165,8 @@ class _Batch:
 
     def _execute(self, pending: Pending) -> None:
         job = pending.job
-        began, portable = time.perf_counter(), self._portable(job)
+        portable, later = self._portable(job), self._only_predicts(job)
+        began, cpu_began = time.perf_counter(), time.process_time()
         result: Result | Exception
         try:
             with self._threads(job):
@@ -169,10 +174,35 @@ class _Batch:
         except Exception as error:
             result = error
         self.fitted_here += job.outputs is None
-        self.runtime.portable_seconds += portable * (time.perf_counter() - began)
+        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
+        self.runtime.portable_seconds += portable * seconds
         if self.witnesses.is_witness(pending):
             self._compare(pending, result)
         self._resume(pending.run, pending.plan, result)
+        if later and isinstance(result, Result) and self.may_use_threads:
+            quiet = not any(response.caught for response in result.responses.values())
+            if quiet and _SMALLEST_JOB_SECONDS < cpu < 1.5 * seconds:  # slow, and on one core
+                self._predict_in_threads()
+
+    def _only_predicts(self, job: Job) -> bool:
+        """Whether library steps that are fitted already, and held here, can do the job."""
+        held = self.runtime.stores.chains.get(job.keys[-1]) is not None
+        plain = job.library and not self.data.X_print.user_code
+        return held and plain and job.outputs is None and not job.wants_model
+
+    def _predict_in_threads(self) -> None:
+        threads = self.runtime.settings.jobs or self.runtime.cores
+        threads = min(threads, self._room_for_workers() + 1)
+        if threads < 2 or not (taken := self.queue.take_all(self._only_predicts)):
+            return
+        with self._threads(taken[0].job):
+            results = predict_together([p.job for p in taken], self.runtime.stores, threads)
+        self.may_use_threads = results is not None
+        for number, pending in enumerate(taken):
+            if results:
+                self._resume(pending.run, pending.plan, results[number])
+            else:
+                self.queue.put(pending, portable=False)
 
     def _threads(self, job: Job) -> AbstractContextManager[object]:
         if self.queue.workers:

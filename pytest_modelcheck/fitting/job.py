@@ -116,7 +116,7 @@ class Job:
     outputs: tuple[str, ...] | None = None
     """For steps that only transform: the parts to return, and `fit` if it must be among them."""
     fewer_trees: tuple[int, ...] = ()
-    """Smaller sizes of the final ensemble, whose responses are wanted too."""
+    """Smaller sizes of the final ensemble, in rising order, whose responses are wanted too."""
 
     @property
     def library(self) -> bool:
@@ -353,12 +353,12 @@ class _Execution:
     def _read_off(self, chain: Chain, asked: Responses) -> dict[int, Responses]:
         counts = self.job.fewer_trees
         found: dict[int, Responses] = {count: {} for count in counts}
-        for part, method in asked:
+        for (part, method), largest in asked.items():
             if not (models := tree_counts.shortened(chain.steps[-1], counts)):
                 return {}
             responses = self._responses(chain, models, part, method)
             for count, response in zip(counts, responses, strict=True):
-                found[count][part, method] = response
+                found[count][part, method] = replace(largest, values=response.values)
         return found
 
     def _pays_to_respond(self, part: Part, model_kept: bool) -> bool:

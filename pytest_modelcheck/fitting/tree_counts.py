@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import check_array
 
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.fitting import estimators
@@ -29,39 +31,28 @@ _HARMLESS_KEYWORDS = frozenset(
 _HARMLESS_FIT_PARAMS = frozenset({"sample_weight", "categorical_feature"})
 
 
-def _first_trees(forest: Any, counts: Sequence[int]) -> list[Any]:
-    models = [copy.copy(forest).set_params(n_estimators=count) for count in counts]
-    for model in models:
-        model.estimators_ = forest.estimators_[: model.n_estimators]
-    return models
+def _averages(forest: Any, method: str, X: Any, counts: Sequence[int]) -> Iterator[Any]:
+    """A forest has no staged methods. It adds up its trees in order, and divides by their count."""
+    X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+    classifies, total = is_classifier(forest), 0.0
+    for count, tree in enumerate(forest.estimators_[: counts[-1]], 1):
+        total = total + (tree.predict_proba if classifies else tree.predict)(X, check_input=False)
+        if count in counts:
+            mean, labels = total / count, classifies and method in PREDICT
+            yield forest.classes_[np.argmax(mean, axis=1)] if labels else mean
 
 
-def _answering(model: Any, answer: Callable[..., Any]) -> Any:
-    """A stand-in for the model, whose every response is `answer(method, X)`."""
-    stand_in = copy.copy(model)
-    for method in PREDICT + RANKING:
-        if hasattr(model, method):
-            setattr(stand_in, method, partial(answer, method))
-    return stand_in
+def _stages(model: Any, method: str, X: Any, counts: Sequence[int]) -> Iterator[Any]:
+    stages = enumerate(getattr(model, f"staged_{method}")(X), 1)
+    return (stage for count, stage in islice(stages, counts[-1]) if count in counts)
 
 
-def _stages(model: Any, counts: Sequence[int]) -> list[Any]:
-    found: dict[str, dict[int, Any]] = {}
-
-    def answer(count: int, method: str, X: Any) -> Any:
-        if method not in found:  # one pass over the trees serves every count
-            stages = islice(getattr(model, f"staged_{method}")(X), max(counts))
-            found[method] = {n: stage for n, stage in enumerate(stages, 1) if n in counts}
-        return found[method][count]
-
-    return [_answering(model, partial(answer, count)) for count in counts]
+def _iterations(model: Any, method: str, X: Any, counts: Sequence[int]) -> Iterator[Any]:
+    return (getattr(model, method)(X, num_iteration=count) for count in counts)
 
 
-def _rounds(keywords: Callable[[int], Any], model: Any, counts: Sequence[int]) -> list[Any]:
-    def answer(count: int, method: str, X: Any) -> Any:
-        return getattr(model, method)(X, **keywords(count))
-
-    return [_answering(model, partial(answer, count)) for count in counts]
+def _ranges(model: Any, method: str, X: Any, counts: Sequence[int]) -> Iterator[Any]:
+    return (getattr(model, method)(X, iteration_range=(0, count)) for count in counts)
 
 
 @dataclass(frozen=True)
@@ -69,12 +60,18 @@ class _Kind:
     parameter: str
     allowed: dict[str, tuple[Any, ...]]
     """The only values that these other parameters may have."""
-    shorten: Callable[[Any, Sequence[int]], list[Any]]
-    ran_through: Callable[[Any], bool] = lambda fitted: True
-    """Whether the fit made every round, with no rows set aside for stopping early."""
+    responses: Callable[[Any, str, Any, Sequence[int]], Iterator[Any]]
+    """What a method gives for X at each of some rising counts."""
+    exact: Callable[[Any], bool] = lambda fitted: True
+    """The conditions that only the fitted model shows."""
 
 
-_FOREST = _Kind("n_estimators", {"oob_score": (False,)}, _first_trees)
+_FOREST = _Kind(
+    "n_estimators",
+    {"oob_score": (False,)},
+    _averages,
+    lambda fitted: fitted.n_outputs_ == 1 or not is_classifier(fitted),
+)
 _BOOSTING = _Kind("n_estimators", {"n_iter_no_change": (None,)}, _stages)
 _HISTOGRAMS = _Kind(
     "max_iter",
@@ -85,14 +82,14 @@ _HISTOGRAMS = _Kind(
 _LIGHTGBM = _Kind(
     "n_estimators",
     {"boosting_type": ("gbdt", "goss")},
-    partial(_rounds, lambda count: {"num_iteration": count}),
+    _iterations,
     # It drops a round that finds no split, and the later ones move up.
     lambda fitted: fitted.n_estimators_ == fitted.n_estimators,
 )
 _XGBOOST = _Kind(
     "n_estimators",
     {"booster": (None, "gbtree"), "early_stopping_rounds": (None,), "callbacks": (None,)},
-    partial(_rounds, lambda count: {"iteration_range": (0, count)}),
+    _ranges,
 )
 _KINDS = {
     name + purpose: kind
@@ -127,6 +124,20 @@ def read(step: Step) -> tuple[str, int] | None:
 
 
 def shortened(fitted: Any, counts: Sequence[int]) -> list[Any]:
-    """A model for each smaller count, all to be asked about one X. Empty if they would differ."""
-    kind = _KINDS[type(fitted).__name__]
-    return kind.shorten(fitted, counts) if kind.ran_through(fitted) else []
+    """A stand-in for each of these rising counts, all to be asked about the same rows.
+
+    Empty if they would differ from separate fits.
+    """
+    kind, found = _KINDS[type(fitted).__name__], {}
+
+    def answer(number: int, method: str, X: Any) -> Any:
+        if method not in found:  # one pass over the trees serves every count
+            found[method] = list(kind.responses(fitted, method, X, counts))
+        return found[method][number]
+
+    stand_ins = [copy.copy(fitted) for _ in counts if kind.exact(fitted)]
+    for number, stand_in in enumerate(stand_ins):
+        for method in PREDICT + RANKING:
+            if hasattr(fitted, method):
+                setattr(stand_in, method, partial(answer, number, method))
+    return stand_ins

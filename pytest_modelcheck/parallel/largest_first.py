@@ -62,7 +62,7 @@ class LargestFirst:
         return replace(
             job,
             wants=tuple(want for want in self._wants if want[0] in job.part_keys),
-            fewer_trees=tuple({count for count, _ in family.runs[:-1]}),
+            fewer_trees=tuple(sorted({count for count, _ in family.runs[:-1]})),
         )
 
     def note(self, run: FoldRun, result: Result) -> None:

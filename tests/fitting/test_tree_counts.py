@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import ensemble
@@ -68,7 +69,7 @@ def fits_for_exact_responses(model, X, y, jobs=1, **options):
 
 
 RANDOMISED = {
-    "RandomForest": {"max_samples": 0.7},
+    "RandomForest": {"max_samples": 0.7, "min_samples_leaf": 3},
     "ExtraTrees": {},
     "GradientBoosting": {"subsample": 0.6, "max_features": 2},
     "HistGradientBoosting": {"max_features": 0.5},
@@ -114,6 +115,14 @@ def test_ranking(name):
     X, y = table(0)
     options = {"task": "ranking", "groups": np.arange(len(y)) // 10, "cv": 2}
     assert fits_for_exact_responses(make(name), X, (y > 0).astype(int), **options) == 2
+
+
+def test_forests_on_a_frame_with_gaps_and_on_several_labels():
+    X, y = table(0)
+    X[::7, 0] = np.nan
+    model = ensemble.RandomForestClassifier(min_samples_leaf=3)
+    assert fits_for_exact_responses(model, pd.DataFrame(X).add_prefix("x"), y > 0) == 2
+    assert fits_for_exact_responses(model, X, np.column_stack([y > 0, y > 1]).astype(int)) == 6
 
 
 def test_several_outputs_after_user_code_and_on_workers():

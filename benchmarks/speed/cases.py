@@ -1,15 +1,9 @@
 """The models and data that are timed. Each case returns (model, X, y)."""
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import (
-    GradientBoostingRegressor,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -68,24 +62,16 @@ def table(final, *, one_hot=True):
 
 
 class Volume(TransformerMixin, BaseEstimator):
-    """A custom transformer. `refactored` is another way to write the same thing."""
-
-    def __init__(self, refactored=False):
-        self.refactored = refactored
-
     def fit(self, X, y=None):
         return self
 
     def transform(self, X):
-        if self.refactored:
-            return pd.concat([X, X["x"].mul(X["y"]).mul(X["z"]).rename("volume")], axis=1)
         return X.assign(volume=X["x"] * X["y"] * X["z"])
 
 
-def custom(final, **options):
-    return make_pipeline(
-        Volume(**options), *(step for _, step in table(final, one_hot=False).steps)
-    )
+def price_forest():
+    forest = RandomForestRegressor(2, max_depth=10, random_state=0)
+    return make_pipeline(Volume(), *table(forest, one_hot=False))
 
 
 def text_model():
@@ -96,30 +82,12 @@ def scaled():
     return make_pipeline(StandardScaler(), LogisticRegression())
 
 
-def forest(trees):
-    return table(RandomForestClassifier(trees, random_state=0))
-
-
-def price_forest(trees):
-    return custom(RandomForestRegressor(trees, max_depth=10, random_state=0))
-
-
 CASES = {
     "churn, linear": lambda: (table(LogisticRegression()), *churn()),
-    "churn, 30 trees": lambda: (forest(30), *churn()),
-    "churn, 250 trees": lambda: (forest(250), *churn()),
+    "churn, 30 trees": lambda: (table(RandomForestClassifier(30, random_state=0)), *churn()),
     "ames, linear": lambda: (table(Ridge()), *ames()),
-    "ames, histogram boosting": lambda: (
-        table(HistGradientBoostingRegressor(max_iter=60, random_state=0), one_hot=False),
-        *ames(),
-    ),
-    "ames, 200 boosted trees": lambda: (
-        table(GradientBoostingRegressor(n_estimators=200, random_state=0), one_hot=False),
-        *ames(),
-    ),
     "diamonds, linear": lambda: (table(Ridge()), *diamonds()),
-    "diamonds, custom step, 2 trees": lambda: (price_forest(2), *diamonds()),
-    "diamonds, custom step, 12 trees": lambda: (price_forest(12), *diamonds()),
+    "diamonds, custom step, 2 trees": lambda: (price_forest(), *diamonds()),
     "8,000 texts": lambda: (text_model(), *texts(8000)),
     "100,000 x 50, linear": lambda: (scaled(), *synthetic(100_000)),
     "1,000,000 x 50, linear": lambda: (scaled(), *synthetic(1_000_000)),

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as scoring
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score, cross_validate
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.tree import DecisionTreeClassifier
 
 
@@ -26,12 +26,12 @@ def metrics(model):
     return ["r2", "explained_variance", *(f"neg_{loss}_error" for loss in losses)]
 
 
-def search(model, n_jobs=None):
+def search(model):
     if not is_classifier(model):
-        return GridSearchCV(model, {"ridge__alpha": np.logspace(-1, 3, 12)}, n_jobs=n_jobs)
+        return GridSearchCV(model, {"ridge__alpha": np.logspace(-1, 3, 12)})
     grid = {"decisiontreeclassifier__max_depth": range(1, 5)}
     grid["decisiontreeclassifier__min_samples_leaf"] = [1, 10, 100]
-    return GridSearchCV(cases.table(DecisionTreeClassifier(random_state=0)), grid, n_jobs=n_jobs)
+    return GridSearchCV(cases.table(DecisionTreeClassifier(random_state=0)), grid)
 
 
 def floor(model, X, y, folds):
@@ -57,42 +57,15 @@ def floor(model, X, y, folds):
     return seconds
 
 
-def by_hand(model, X, y, folds):
-    for name in metrics(model):
-        cross_val_score(model, X, y, cv=folds, scoring=name)
-    cross_validate(model, X, y, cv=folds, return_train_score=True)
-    if is_classifier(model):
-        scoring.confusion_matrix(y, cross_val_predict(model, X, y, cv=folds))
-
-
 def multi_metric(model, X, y, folds):
     scorers = {name: name for name in metrics(model)}
     if is_classifier(model):
         scorers["misses"] = scoring.make_scorer(lambda *pair: scoring.confusion_matrix(*pair)[1, 0])
-    cross_validate(model, X, y, cv=folds, scoring=scorers, return_train_score=True)
-
-
-def with_skore(model, X, y, folds):
-    import skore
-
-    from pytest_modelcheck import StableFolds
-
-    began = time.perf_counter()
-    if is_classifier(model):
-        X = np.array(X, object) if isinstance(X, list) else X
-        report = skore.CrossValidationReport(model, X, y, pos_label=1, splitter=StableFolds())
-        for name in ("accuracy", "precision", "recall", "roc_auc", "log_loss", "confusion_matrix"):
-            getattr(report.metrics, name)()
-        report.metrics.accuracy(data_source="train")
-    else:
-        report = skore.CrossValidationReport(model, X, y, splitter=StableFolds())
-        report.metrics.summarize()
-        report.metrics.r2(data_source="train")
-    return time.perf_counter() - began
+    cross_validate(model, X, y, cv=folds, scoring=scorers, return_train_score=True, n_jobs=-1)
 
 
 def grid_search(model, X, y, folds):
-    search(model, len(os.sched_getaffinity(0))).set_params(refit=False).fit(X, y)
+    search(model).set_params(refit=False, n_jobs=-1).fit(X, y)
 
 
 def gates(*arguments):

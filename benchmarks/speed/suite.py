@@ -6,7 +6,6 @@ import cases
 import contenders
 import pytest
 from sklearn.base import is_classifier
-from sklearn.tree import DecisionTreeClassifier
 
 from pytest_modelcheck import (
     assert_confusion,
@@ -16,7 +15,6 @@ from pytest_modelcheck import (
 )
 
 model, X, y = cases.CASES[os.environ["CASE"]]()
-EDITED = "EDITED" in os.environ
 
 
 @pytest.mark.parametrize("scoring", contenders.metrics(model))
@@ -35,12 +33,3 @@ def test_eight_confusion():
 
 def test_search():
     assert_search_score(contenders.search(model), X, y, 0.5)
-
-
-@pytest.mark.parametrize("depth", [2, 3, 4, 5, 7 if EDITED else 6])
-def test_five_models(depth):
-    assert_cv_score(cases.table(DecisionTreeClassifier(max_depth=depth)), X, y, 0.5)
-
-
-def test_refactored():
-    assert_cv_score(cases.custom(model[-1], refactored=EDITED), X, y, 0.5)

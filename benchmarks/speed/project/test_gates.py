@@ -1,0 +1,24 @@
+"""The same checks as gates."""
+
+import pytest
+from shop import features, models
+from sklearn.model_selection import StratifiedKFold
+
+from pytest_modelcheck import assert_cv_score, assert_no_overfit_gap, evaluate
+
+FOLDS = StratifiedKFold(10, shuffle=True, random_state=0)
+LIMITS = {"roc_auc": 0.7, "accuracy": 0.6}
+
+
+@pytest.fixture(scope="session", params=models.MODELS)
+def run(request):
+    return evaluate(models.MODELS[request.param], *features.load(), cv=FOLDS)
+
+
+@pytest.mark.parametrize("scoring", LIMITS)
+def test_score(run, scoring):
+    assert_cv_score(run, scoring=scoring, at_least=LIMITS[scoring])
+
+
+def test_overfitting(run):
+    assert_no_overfit_gap(run, scoring="roc_auc", max_gap=0.2)

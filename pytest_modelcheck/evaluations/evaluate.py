@@ -22,11 +22,10 @@ from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.evaluations.inputs import Options as Options
 from pytest_modelcheck.evaluations.inputs import (
     read_inputs,
-    read_training_rows,
     refuse_target_in_X,
     refuse_unknown,
-    training_target,
 )
+from pytest_modelcheck.evaluations.training_rows import read_training_rows, training_target
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction, is_function
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay

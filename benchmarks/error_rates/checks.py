@@ -90,6 +90,12 @@ def beats_dummy(world):
         yield from _healthy(mc.assert_beats_dummy, world, models.for_trial(world.trial))
 
 
+def healthy(world):
+    """Boosting, as for slices. A warning fails nothing, and so counts as a pass."""
+    if truth.useful(world, models.boosting(world.whole.table)):
+        yield from _healthy(mc.assert_healthy, world, models.boosting)
+
+
 def seed_stability(world):
     return _healthy(mc.assert_seed_stable, world, models.boosting)
 
@@ -102,6 +108,7 @@ CHECKS = {
     "calibration": (calibration, 4),
     "overfit_gap": (overfit_gap, 4),
     "beats_dummy": (beats_dummy, 2),
+    "healthy": (healthy, 3),
     "seed_stability": (seed_stability, 1),
     "learning_curve": (learning_curve, 1),
 }

@@ -44,10 +44,13 @@ def skill(metric, score, constant):
     return (score - constant) / (perfect - constant)
 
 
-def useful(world):
-    """Whether the trial's model truly beats a constant, at ranking where there are two classes."""
+def useful(world, model=None):
+    """Whether this model, or the trial's, truly beats a constant; at ranking, for two classes."""
     metric = {"binary": "roc_auc", "classes": "accuracy"}.get(world.whole.table.task, "r2")
-    sound, constant = (true_scores(world, side.model)[metric] for side in changes.constant(world))
+    own, dummy = (side.model for side in changes.constant(world))
+    sound, constant = (
+        true_scores(world, m)[metric] for m in (own if model is None else model, dummy)
+    )
     return skill(metric, sound, constant) >= USEFUL
 
 

@@ -48,7 +48,8 @@ def judge(gate, *arguments, **options):
         result = failure.result
     except GateUsageError as error:
         return {"gate": gate.__name__, "verdict": "refused", "headline": str(error)}
-    found = {"gate": gate.__name__, "verdict": result.outcome, "headline": result.headline}
+    found = {"gate": gate.__name__, "verdict": "failed" if result.fails else "passed"}
+    found |= {"headline": next((p for p in result.parts if p.fails), result).headline}
     found |= {"metric": result.metric, "score": result.value}
     if result.checks:
         check = min(result.checks, key=lambda c: (c.value - c.limit) * (-1 if c.op == "<=" else 1))

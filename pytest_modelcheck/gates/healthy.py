@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+from scipy import stats
+
 from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
@@ -22,6 +25,8 @@ from pytest_modelcheck.gates.comparisons.beats_dummy import assert_beats_dummy
 from pytest_modelcheck.gates.data.no_leakage import assert_no_leakage
 from pytest_modelcheck.gates.scores.no_overfit_gap import assert_no_overfit_gap
 from pytest_modelcheck.kit.verdicts import Gate, gate, no_verdict, stamped, together
+from pytest_modelcheck.metrics import metric
+from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, PROBA, RANKING
 
 __tracebackhide__ = True
@@ -60,20 +65,50 @@ def _without_training_rows(evaluation: Evaluation) -> str:
     return "the training rows are not known" if unknown else ""
 
 
+def _always(evaluation: Evaluation, miss: GateResult) -> bool:
+    return True
+
+
+@metric(better="higher")
+def rank_correlation(y_true: Array, y_pred: Array, sample_weight: Array | None) -> float:
+    ranks: Array = stats.rankdata([np.ravel(y_true), np.ravel(y_pred)], axis=1)
+    (truth, both), (_, said) = np.cov(ranks, aweights=sample_weight, bias=True)
+    return float(both / np.sqrt(truth * said)) if min(truth, said) > 1e-9 else 0.0
+
+
+def _only_unproven(evaluation: Evaluation, miss: GateResult) -> bool:
+    """Whether a regressor is ahead of the constant, and clearly does more than guess.
+
+    A few huge targets can make a real gain in R² too noisy to prove, but they hardly move ranks.
+    With times the rival may be the last known value, which ranks well too.
+    """
+    data, gain = evaluation.data, miss.value or 0
+    plain = data.target.task.continuous and data.target.truth.ndim == 1 and data.times is None
+    if not plain or gain <= 0:
+        return False
+    try:
+        return assert_beats_dummy.__wrapped__(
+            evaluation, scoring=rank_correlation, alpha=0.01
+        ).passed
+    except GateUsageError:
+        return False
+
+
 class _Check(NamedTuple):
     gate: Gate[...]
     unsuited: Callable[[Evaluation], str] = lambda evaluation: ""
     """Why it has no meaning here, if so."""
     keywords: Callable[[Evaluation], dict[str, str]] = lambda evaluation: {}
-    warn: bool = False
+    warns: Callable[[Evaluation, GateResult], bool] = lambda evaluation, miss: False
+    """Whether a miss is only a warning."""
 
 
 _CHECKS = {
-    "beats_dummy": _Check(assert_beats_dummy),
+    "beats_dummy": _Check(assert_beats_dummy, warns=_only_unproven),
     "no_leakage": _Check(assert_no_leakage, _without_X),
     "slices": _Check(assert_slices, _without_segments, _segment_scoring),
-    "calibrated": _Check(assert_calibrated, _without_probabilities, warn=True),
-    "no_overfit_gap": _Check(assert_no_overfit_gap, _without_training_rows, warn=True),
+    "calibrated": _Check(assert_calibrated, _without_probabilities, warns=_always),
+    "no_overfit_gap": _Check(assert_no_overfit_gap, _without_training_rows, warns=_always),
 }
 
 
@@ -115,7 +150,8 @@ def assert_healthy(
         if not part.passed:
             remedy = f'To give it options, call {title} yourself, and pass skip=["{key}"] here.'
             part = replace(part, lines=(*part.lines, remedy))
-        parts.append(stamped(part, title, name, began, warn=check.warn))
+        warn = not part.passed and check.warns(evaluation, part)
+        parts.append(stamped(part, title, name, began, warn=warn))
         began = time.perf_counter()
     if not parts:
         raise GateUsageError(f"assert_healthy has nothing left to check: {listing(left_out)}.")
@@ -126,7 +162,9 @@ def assert_healthy(
 
 
 def _read_skip(skip: object) -> list[str]:
-    names = list(skip) if isinstance(skip, Iterable) and not isinstance(skip, str) else [skip]
+    names: list[Any] = (
+        list(skip) if isinstance(skip, Iterable) and not isinstance(skip, str) else [skip]
+    )
     if unknown := [name for name in names if not (isinstance(name, str) and name in _CHECKS)]:
         raise GateUsageError(f"skip takes {listing(map(repr, _CHECKS))}; not {unknown[0]!r}.")
     return names

@@ -94,6 +94,20 @@ def test_a_check_that_applies_but_cannot_be_judged_is_red_even_if_it_only_warns(
     assert red(result) == ["no_leakage", "slices", "calibrated"]
 
 
+def test_a_gain_that_huge_targets_leave_unproven_warns_unless_the_model_is_behind_or_guesses():
+    rng = np.random.default_rng(1)
+    truth = rng.lognormal(X[:400, 0], 1.8)
+
+    def run(predicted):
+        return evaluate_predictions(truth, y_pred=predicted, folds=np.arange(400) % 10)
+
+    sound = np.exp(X[:400, 0] + 1)
+    assert assert_healthy(run(sound)).warned
+    assert red(failure(assert_healthy, run(100 * sound))) == ["beats_dummy"]
+    guesses = np.median(truth) + rng.random(400)
+    assert red(failure(assert_healthy, run(guesses))) == ["beats_dummy"]
+
+
 def test_warn_covers_every_measured_miss():
     result = assert_healthy(DummyClassifier(), X, y, warn=True)
     assert result.warned

@@ -78,4 +78,4 @@ def claim(name: str, kind: type[R]) -> Claim[R]:
 
 def baselines_found(found: int) -> Check:
     """The check of a gate that has nothing to compare with, or has just accepted a change."""
-    return Check("number of comparable baselines", found, ">=", 1)
+    return Check("number of comparable baselines", found, ">=", 1, measured=found > 0)

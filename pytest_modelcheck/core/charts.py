@@ -39,6 +39,8 @@ class Chart:
     """Draw y = x, as on ROC and reliability curves."""
     limits: Sequence[float] = ()
     """Each bar's own limit, one for each tick, where no one rule holds for them all."""
+    band: str = "the likely range"
+    """What the band around each series stands for."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Chart:

@@ -7,7 +7,7 @@ import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.secrets import without_passwords
@@ -49,6 +49,14 @@ class Check:
         return f"{self.label} is {value}, {good if self.holds else bad} {limit}"
 
 
+class Recorded(NamedTuple):
+    """A baseline's score, and the commit that recorded it."""
+
+    commit: str
+    date: str
+    score: float
+
+
 @dataclass(frozen=True)
 class GateResult:
     """What a gate found. `passed`, `value`, `scores` and `details` are the usual fields to read."""
@@ -79,6 +87,8 @@ class GateResult:
     warned: bool = False
     """It missed, and `warn=True` made that a warning."""
     seconds: float = 0.0
+    history: tuple[Recorded, ...] = ()
+    """Its baseline's past, which is read at the end of the run if a report shows it."""
     parts: tuple[GateResult, ...] = ()
     """The results that this one sums up. Reports show them in its place."""
 

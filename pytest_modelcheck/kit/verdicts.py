@@ -16,7 +16,9 @@ from pytest_modelcheck.core.errors import GateFailure, GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
+from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.kit.wrapped import libraries_of
 
 __tracebackhide__ = True
 
@@ -64,6 +66,10 @@ def gate(function: Callable[P, GateResult]) -> Gate[P]:
                 raise GateUsageError(f"warn must be True or False, not {warn!r}.")
             with runtime().working():
                 result = function(*args, **kwargs)
+            given = args[0] if args else kwargs.get("model")
+            session.libraries |= libraries_of(
+                given.model if isinstance(given, Evaluation) else given
+            )
             if result.gate:  # another gate's, which has recorded it
                 return result
             result = stamped(result, function.__name__, name, began, warn=_warning.get())

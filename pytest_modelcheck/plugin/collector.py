@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -91,6 +94,11 @@ class Collector:
 
     def _results(self) -> list[GateResult]:
         from pytest_modelcheck.core.result import GateResult
+        from pytest_modelcheck.reports.history import History
+
+        with_history = any(format.history for format in self._files)
+        with_history |= bool(options.job_summary(self._config))
+        history = cache(History)
 
         def severity(result: GateResult) -> int:
             return result.fails + (not result.passed)
@@ -100,6 +108,11 @@ class Collector:
         for attempt in sorted(self._attempts.values(), key=lambda attempt: attempt.order):
             for gate in attempt.gates:
                 result, key = GateResult.from_json(gate["result"]), gate["shared"] or object()
+                if with_history and (entry := gate["entry"]):
+                    past = history(Path(entry["path"])).of(
+                        entry["tests"], entry["key"], result.metric
+                    )
+                    result = replace(result, history=past)
                 if key not in unique or severity(result) > severity(unique[key]):
                     unique[key] = result
         return list(unique.values())

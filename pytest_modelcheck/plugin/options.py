@@ -88,6 +88,11 @@ def path(config: pytest.Config, name: str) -> Path | None:
     return (config.invocation_params.dir if on_command_line else in_file) / Path(text).expanduser()
 
 
+def job_summary(config: pytest.Config) -> str | None:
+    """The file of GitHub's job summary, if this run is to write there."""
+    return os.environ.get("GITHUB_STEP_SUMMARY") if config.option.modelcheck_report else None
+
+
 def junit_path(config: pytest.Config) -> Path | None:
     """Where pytest writes its JUnit XML, if it does."""
     if not (given := config.getoption("xmlpath", None)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import pytest
 
 from pytest_modelcheck.core.run import Run
 from pytest_modelcheck.core.text import inert, printable
-from pytest_modelcheck.plugin.options import junit_on_cases, junit_path
+from pytest_modelcheck.plugin.options import job_summary, junit_on_cases, junit_path
 from pytest_modelcheck.reports.formats import Format
 from pytest_modelcheck.reports.terminal import Terminal
 
@@ -56,8 +55,7 @@ def write_files(run: Run, files: dict[Format, Path], session: pytest.Session) ->
         from pytest_modelcheck.reports import junit
 
         junit.add_to_suite(xml, run.results)
-    summary = os.environ.get("GITHUB_STEP_SUMMARY")
-    if summary and (run.results or run.failed) and session.config.option.modelcheck_report:
+    if (summary := job_summary(session.config)) and (run.results or run.failed):
         from pytest_modelcheck.reports import markdown
 
         try:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_modelcheck.core.session import MISSES, Place, Session
+from pytest_modelcheck.core.session import MISSES, BaselineUse, Place, Session
 from pytest_modelcheck.plugin import names
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Recorder:
         self._config, self._session = config, session
         self._pending: list[tuple[dict[str, Any], BaseException | None]] = []
         self._made_here = 0
+        self._last_use: BaselineUse | None = None
         self._variants: dict[str, list[names.Name]] = {}
         self._names: dict[pytest.Item, names.Name] = {}
         self._item: pytest.Item | None = None
@@ -52,7 +53,15 @@ class Recorder:
         place, result = self._session.place, replace(result, details=reported(result.details))
         shared = f"{place.shared} {self._made_here}" if place and place.shared else None
         self._made_here += 1
-        self._pending.append(({"result": result.to_json(), "shared": shared}, error))
+        # A gate claims its baseline before it reaches a verdict, so a new claim is this gate's.
+        uses, entry = self._session.baselines, None
+        if uses and uses[-1] is not self._last_use:
+            use = self._last_use = uses[-1]
+            tests = [use["test"], place.former_name if place else None]
+            entry = {"path": use["path"], "key": use["key"], "tests": list(filter(None, tests))}
+        self._pending.append(
+            ({"result": result.to_json(), "shared": shared, "entry": entry}, error)
+        )
 
     def _selector(self, path: Path) -> str:
         start = self._config.invocation_params.dir
@@ -174,7 +183,7 @@ class Recorder:
         waiting = {id(failure) for block in session.deferred for failure in block}
         ready = [item for item in self._pending if id(item[1]) not in waiting]
         self._pending[:] = [item for item in self._pending if id(item[1]) in waiting]
-        loaded = (sys.modules[name] for name in sorted(session.libraries) if name in sys.modules)
+        versions = {n: getattr(sys.modules.get(n), "__version__", "") for n in session.libraries}
         payload = {
             "gates": [
                 gate | {"raised": assume_raised or id(error) in causes} for gate, error in ready
@@ -184,7 +193,7 @@ class Recorder:
             "remarks": sorted(session.remarks),
             "alerts": sorted(session.alerts),
             "baselines": session.baselines,
-            "versions": {module.__name__: module.__version__ for module in loaded},
+            "versions": {name: str(text) for name, text in sorted(versions.items()) if text},
         }
         setattr(report, ATTRIBUTE, json.dumps(payload))
         for drained in (session.fits, session.baselines, session.remarks, session.alerts):

@@ -20,6 +20,8 @@ class Format(NamedTuple):
     description: str
     charts: bool = False
     """Whether it draws charts, which gates compute only on demand."""
+    history: bool = False
+    """Whether it shows the past of baselines, which is read from git only on demand."""
 
     def render(self, run: Run) -> str:
         text: str = importlib.import_module(f"{__package__}.{self.module}").render(run)
@@ -28,6 +30,6 @@ class Format(NamedTuple):
 
 FORMATS = (
     Format("json", "json_file", "a JSON report"),
-    Format("html", "html", "a self-contained HTML report", charts=True),
-    Format("markdown", "markdown", "a Markdown report for a pull-request comment"),
+    Format("html", "html", "a self-contained HTML report", charts=True, history=True),
+    Format("markdown", "markdown", "a Markdown report for a pull-request comment", history=True),
 )

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import groupby
+from typing import Any
 
 import jinja2
 
-from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
-from pytest_modelcheck.core.text import count, printable
+from pytest_modelcheck.core.text import count, number, printable, width
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.drawing import bars, matrix, plots
 from pytest_modelcheck.reports.fitting import aligned, clip
@@ -25,6 +27,7 @@ _LEAST_GATES = 50
 """Up to this many gates share the same allowance: just under 300 KB."""
 _LONGEST_TEXT = 500
 _MOST_CHECKS = 12
+_ENDS_IN_NUMBER = re.compile(r"  [-+]?\d[-+\d.,e]*%?$")
 _GROUPS = {
     "failed": "Failed",
     "error": "Errors",
@@ -39,6 +42,7 @@ class _Card:
     """One gate on the page."""
 
     result: GateResult
+    anchor: str
     charts: list[Chart]
     figures: list[str] = field(default_factory=list)
     """The first of the charts, rendered: as many as there is room for."""
@@ -62,7 +66,10 @@ class _Card:
 
 def render(run: Run) -> str:
     templates = _environment()
-    cards = [_Card(result, list(filter(_drawable, result.charts))) for result in run.results]
+    cards = [
+        _Card(result, anchor, list(filter(_drawable, (*result.charts, *_trend(result)))))
+        for result, anchor in zip(run.results, _anchors(run.results), strict=True)
+    ]
     groups = {name: [card for card in cards if status(card.result) == name] for name in _GROUPS}
     style, script = (_asset(name) for name in ("page.css", "page.js"))
 
@@ -79,6 +86,25 @@ def render(run: Run) -> str:
     figure = templates.get_template("figure.html")
     _illustrate(cards, lambda chart: figure.render(chart=chart), room)
     return page() + "\n"
+
+
+def _anchors(results: Iterable[GateResult]) -> Iterator[str]:
+    """Each depends only on its test and gate, so a link outlives other tests and other verdicts."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for result in results:
+        seen[result.test, result.gate] += 1
+        key = ascii((result.test, result.gate, seen[result.test, result.gate]))
+        yield f"gate-{hashlib.sha256(key.encode()).hexdigest()[:10]}"
+
+
+def _trend(result: GateResult) -> Iterator[Chart]:
+    if result.history:
+        scores = [past.score for past in result.history]
+        series = [Series("baseline", scores)]
+        rules = [("this run", result.value)] if cells.finite(result.value) else []
+        ticks = [past.commit for past in result.history]
+        since = f"commits since {result.history[0].date}"
+        yield Chart("lines", "The baseline's past", series, since, result.metric, ticks, rules)
 
 
 def _illustrate(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int) -> None:
@@ -121,14 +147,36 @@ def _environment() -> jinja2.Environment:
         # Every plain string is made printable and bounded here, so no template can forget to.
         finalize=lambda value: clip(value, _LONGEST_TEXT) if type(value) is str else value,
     )
-    environment.globals.update(cells=cells, count=count, bars=bars, matrix=matrix, plots=plots)
-    environment.filters.update(clip=clip, printable=printable, digest=_digest, blocks=_blocks)
+    environment.globals.update(
+        cells=cells, count=count, number=number, bars=bars, matrix=matrix, plots=plots
+    )
+    environment.filters.update(printable=printable, digest=_digest, blocks=_blocks)
     return environment
 
 
-def _blocks(lines: Iterable[str]) -> list[tuple[bool, list[str]]]:
-    """Runs of aligned lines and of prose."""
-    return [(fixed, list(run)) for fixed, run in groupby(lines, key=aligned)]
+def _blocks(lines: Iterable[str], tables: bool) -> Iterator[tuple[str, list[Any]]]:
+    """Runs of `prose`, of `fixed` lines, and of the rows of a `table`.
+
+    Lines of one width and as many cells are a table. On a narrow screen its names wrap, and its
+    numbers stay in their columns.
+    """
+
+    def shape(line: str) -> tuple[int, int] | None:
+        return (width(line), len(_cells(line))) if aligned(line) else None
+
+    found: list[tuple[str, Any]] = []
+    for key, run in groupby(lines, key=shape):
+        block = list(run)
+        if tables and key and block[1:] and all(map(_ENDS_IN_NUMBER.search, block[1:])):
+            found += [("table", _cells(line)) for line in block]
+        else:
+            found += [("fixed" if key else "prose", line) for line in block]
+    for kind, items in groupby(found, key=lambda item: item[0]):
+        yield kind, [item for _, item in items]
+
+
+def _cells(line: str) -> list[str]:
+    return re.split("  +", line.strip())
 
 
 def _asset(name: str) -> str:

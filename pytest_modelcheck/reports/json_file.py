@@ -14,7 +14,7 @@ def render(run: Run) -> str:
     gates = []
     for result in run.results:
         gate = result.to_json() | {"spread": spread(result)}
-        del gate["charts"], gate["sketch"], gate["parts"]
+        del gate["charts"], gate["sketch"], gate["parts"], gate["history"]
         gates.append(gate)
     report = {
         "version": VERSION,

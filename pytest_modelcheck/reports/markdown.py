@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
-from pytest_modelcheck.core.text import count, printable
+from pytest_modelcheck.core.text import count, number, printable
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.fitting import clip
 
@@ -79,6 +79,11 @@ def _sections(run: Run) -> Iterator[_Section]:
         + _header("", "Test", "Metric", "Baseline:", "Now:", "Change:", "What changed"),
         [row for result in run.failures_first for row in _baseline_row(result)],
     )
+    yield _Section(
+        "\n#### Baselines over past commits\n"
+        + _header("Test", "Metric", "Since", "Scores, oldest first"),
+        [_history_row(result) for result in run.failures_first if result.history],
+    )
     yield _Section("\n#### Baseline files\n\n", _bullets(run.baselines))
     columns = _header("Test", "Gate", "Check", "Value:", "Limit:", "Margin:")
     for wanted, noun in (("expected", "expected failure"), ("passed", "passing gate")):
@@ -116,6 +121,12 @@ def _baseline_row(result: GateResult) -> Iterator[str]:
             *texts,
             "<br>".join(map(_code, result.details.get("changes", ()))),
         )
+
+
+def _history_row(result: GateResult) -> str:
+    scores = [f"{number(past.score)}\xa0({_code(past.commit)})" for past in result.history]
+    scores += [f"{number(result.value)}\xa0(now)"] if cells.finite(result.value) else []
+    return _row(_code(result.test), _code(result.name), result.history[0].date, " → ".join(scores))
 
 
 def _gate_row(result: GateResult) -> str:

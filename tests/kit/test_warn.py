@@ -82,3 +82,42 @@ def test_every_report_shows_a_warning(pytester, run):
         assert "WARN" in (pytester.path / name).read_text("utf-8")
     assert "✅" not in (pytester.path / "r.md").read_text("utf-8")
     run("--modelcheck-report").stdout.fnmatch_lines([" WARN value*", "  size is 2, above*"])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "assert_no_regression(globals()[os.environ['MODEL']], X, y, warn=True)",
+        "assert_no_value_regression('n', len(os.environ['MODEL']), better='higher', warn=True)",
+    ],
+)
+def test_a_missing_baseline_stays_red_and_a_warning_records_nothing(
+    pytester, run, monkeypatch, call
+):
+    write_tests(pytester, f"def test_it(): {call}")
+    monkeypatch.setenv("MODEL", "good")
+    run().assert_outcomes(failed=1)
+    run("--modelcheck-update").assert_outcomes(passed=1)
+    baseline = pytester.path / "__modelcheck__" / "test_model.json"
+    recorded = baseline.read_bytes()
+    monkeypatch.setenv("MODEL", "bad")
+    result = run()
+    assert (result.ret, result.report["gates"][0]["warned"]) == (0, True)
+    assert baseline.read_bytes() == recorded
+
+
+def test_an_incomparable_baseline_stays_red(pytester, run):
+    body = "def test_it(): assert_no_regression(good, X[::{0}], y[::{0}], warn=True)"
+    write_tests(pytester, body.format(1))
+    run("--modelcheck-update")
+    write_tests(pytester, body.format(3) + "\n")
+    result = run()
+    result.assert_outcomes(failed=1)
+    assert "a new baseline is needed" in result.report["gates"][0]["headline"]
+
+
+def test_a_segment_that_cannot_be_scored_stays_red_beside_a_weak_one():
+    truth = [0.0] * 40 + [1.0, 2.0] * 20
+    run = mc.evaluate_predictions(truth, y_pred=[value + 5.5 for value in truth])
+    options = {"by": [0] * 40 + [1] * 40, "scoring": "wape", "at_most": 0.1, "warn": True}
+    assert "no wape" in failure(mc.assert_slices, run, **options).message

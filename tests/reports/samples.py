@@ -46,6 +46,13 @@ def test_columns():
     assert_no_drift(frame, frame + 5)
 """
 
+ONE_GATE = """
+from pytest_modelcheck import assert_value
+
+def test_it():
+    assert_value("cost", 2, at_most=3)
+"""
+
 SUITE = """
 import pytest
 from sklearn.datasets import load_iris

@@ -160,7 +160,15 @@ def test_bars_grow_both_ways_from_zero_and_misses_are_signed():
     assert zero == also_zero
     assert right - zero == pytest.approx(2 * (zero - left), abs=2)
     assert right > zero
-    assert [text for _, _, text, _ in canvas.labels["ink"]] == ["✕ a", "b"]
+    assert [text for _, _, text in canvas.labels["ink"]] == ["✕ a", "b"]
+
+
+def test_small_segments_that_miss_together_have_a_bar():
+    shop = np.r_[np.zeros(100, int), 1 + np.arange(60) // 10].astype(str)
+    y = np.arange(160) % 2
+    run = mc.evaluate_predictions(y, y_pred=np.where(shop == "0", y, 1 - y))
+    (chart,) = mc.assert_slices(run, by=shop, at_least=0.9, warn=True).charts
+    assert (chart.series[0].y, chart.marked) == ([1, 0], [1])
 
 
 def test_only_points_on_the_way_are_dropped_from_a_path():

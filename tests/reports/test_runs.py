@@ -5,18 +5,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from reports.samples import AWKWARD, AWKWARD_SUITE, SHOWN, SUITE
+from reports.samples import AWKWARD, AWKWARD_SUITE, ONE_GATE, SHOWN, SUITE
 
 from pytest_modelcheck.reports.formats import FORMATS
 
 FILES = ("--modelcheck-html=r.html", "--modelcheck-markdown=r.md", "--junitxml=r.xml")
 ON_CASES = "-ojunit_family=xunit1"
-ONE_GATE = """
-from pytest_modelcheck import assert_value
-
-def test_it():
-    assert_value("cost", 2, at_most=3)
-"""
 
 
 def read(name):
@@ -199,3 +193,49 @@ def test_an_unwritable_path_is_refused_before_any_test(pytester, run, kind, path
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines([f"*--modelcheck-{kind}: cannot write *"])
     assert not Path("started").exists()
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
+def test_every_report_names_the_tests_that_failed_outside_a_gate(pytester, run, workers):
+    if workers:
+        pytest.importorskip("xdist")
+    crashes = """
+import pytest
+def test_crash(): raise KeyError
+def test_setup(no_such_fixture): pass
+@pytest.mark.xfail
+def test_known(): raise KeyError
+"""
+    pytester.makepyfile(test_a=ONE_GATE, test_b=crashes, test_c="import no_such_module")
+    result = run(*FILES, "--continue-on-collection-errors", "--tb=no", "-rN", *workers)
+    failed = ["test_b.py::test_crash", "test_b.py::test_setup", "test_c.py"]
+    assert (result.report["run_failed"], result.report["failed_tests"]) == (True, failed)
+    for text in (read("r.html"), read("r.md"), result.stdout.str()):
+        assert "run failed: 3 tests failed outside a gate" in text
+        assert all(test in text for test in failed)
+        assert "test_known" not in text
+    assert read("r.md").startswith("### ❌")
+
+
+def test_a_run_that_ends_at_collection_still_writes_its_job_summary(pytester, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(pytester.path / "summary.md"))
+    pytester.makepyfile(test_a=ONE_GATE, test_c="import no_such_module")
+    pytester.runpytest_inprocess("--modelcheck-report")
+    assert "❌ modelcheck: the run failed" in read("summary.md")
+    assert "- `test_c.py`" in read("summary.md")
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"), [("pytest.exit('')", "was interrupted"), ("pytest.exit('', 7)", "code 7")]
+)
+def test_a_run_that_was_cut_short_is_not_green(pytester, run, ending, said):
+    pytester.makepyfile(f"import pytest{ONE_GATE}def test_stop(): {ending}")
+    assert run(*FILES).report["run_failed"]
+    assert said in read("r.md")
+
+
+def test_a_test_that_passes_when_retried_is_no_failure(pytester, run):
+    pytest.importorskip("pytest_rerunfailures")
+    pytester.makepyfile(ONE_GATE + "    1 / divisors.pop()\ndivisors = [1, 0]")
+    report = run("--reruns=1").report
+    assert (report["run_failed"], report["failed_tests"]) == (False, [])

@@ -13,11 +13,12 @@ from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
 from pytest_modelcheck.analysis.slices.guessing import Skill
 from pytest_modelcheck.analysis.slices.survey import Scored, Survey
-from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, listing, number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.gates.behaviour import slice_charts
+from pytest_modelcheck.gates.behaviour.slice_charts import MOST_SHOWN, Judged, ends
 from pytest_modelcheck.kit.limits import Limits, difference, read_limits, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
@@ -26,13 +27,10 @@ from pytest_modelcheck.metrics.scoring import Scoring
 
 __tracebackhide__ = True
 
-_MOST_SHOWN = 12
 _MOST_FAILING = 50
 _MOST_IN_DETAILS = 200
 _GUESSES = "A correlation near zero means that the model only guesses there."
 _OWN_LIMITS = "Each segment has its own limit, which allows for chance."
-
-Judged = tuple[Check, Scored]
 
 
 class _Bound(NamedTuple):
@@ -129,7 +127,7 @@ def assert_slices(
     ranked = sorted(found.scored, key=lambda part: metric.sign * part.score)
     failing = list(dict.fromkeys(part for check, part in judged if not check.holds))
     worst = min(failing or ranked, key=lambda part: metric.sign * part.score)
-    shown = list(dict.fromkeys([*failing, *ranked]))[:_MOST_SHOWN]
+    shown = list(dict.fromkeys([*failing, *ranked]))[:MOST_SHOWN]
     notes = list(evaluation.notes)
     if total and not searched:
         notes.append(f"Unjudged, for too few rows or no score: {left_out}.")
@@ -139,8 +137,10 @@ def assert_slices(
             f"these are scored by the rows that they have: {listing(one_sided, 5)}."
         )
     listed = judged[: max(sum(not check.holds for check, _ in judged), 1)][:_MOST_FAILING]
+    label = f"number of segments with wrong predictions and no {metric.name}"
+    others = *pooled, Check(label, len(found.undefined), "<=", 0, measured=False)
     return verdict(
-        [check for check, _ in listed] + [check for check in pooled if not check.holds],
+        [check for check, _ in listed] + [check for check in others if not check.holds],
         metric=metric.name,
         value=worst.score,
         details={
@@ -163,14 +163,10 @@ def assert_slices(
         ],
         notes=notes,
         charts=lambda: [
-            Chart(
-                "bars",
-                "Weakest segments" if len(shown) < len(ranked) else "Segments",
-                [Series(metric.name, [part.score for part in shown])],
-                y_label=metric.name,
-                ticks=[f"{part.name} ({part.rows:,})" for part in shown],
-                rules=limits.rules(),
-                marked=list(range(min(len(failing), len(shown)))),
+            slice_charts.allowing_for_noise(found, judged)
+            if searched or unlimited
+            else slice_charts.with_pooled(
+                slice_charts.strict(found, judged, limits, max_gap, min_ratio), pooled
             )
         ],
     )
@@ -223,9 +219,7 @@ def _strictly(
         return judged
     gaps = []
     for family in (family for family in survey.families if len(family) > 1):
-        worst, *others = sorted(family, key=lambda part: metric.sign * part.score)
-        # A stand-in is no yardstick for the metric itself.
-        best = next((part for part in [*others[::-1], worst] if part.exact), others[-1])
+        worst, best = ends(survey, family)
         if max_gap is not None:
             label = f"{metric.name} gap between {best.name} and {worst.name}"
             gaps.append((Check(label, abs(best.score - worst.score), "<=", max_gap), worst))
@@ -283,7 +277,7 @@ def _allowing_for_noise(
         checks = limits.checks(name, part.score)
         bounds += [_Bound(part, "<=" if c.op == "<=" else ">=", c.limit) for c in checks]
     bounds.sort(key=lambda bound: bound.margin * math.sqrt(bound.part.rows))
-    bounds = [bound for bound in bounds if bound.margin < 0] or bounds[:1]
+    bounds = bounds[: max(sum(bound.margin < 0 for bound in bounds), MOST_SHOWN)]
     levels, floors = np.array([b.level for b in bounds]), np.array([b.op == ">=" for b in bounds])
     cheap = survey.least_noise([bound.part for bound in bounds], levels, floors).tolist()
     failures: list[Judged] = []
@@ -294,7 +288,7 @@ def _allowing_for_noise(
         if slack * widening <= -bound.margin:
             slack = max(slack, survey.noise(part))
         fails = not slack * widening >= -bound.margin
-        if fails or not passes:
+        if fails or len(passes) < MOST_SHOWN:
             level += slack * widening * (1 if op == "<=" else -1)
             check = Check(f"{name} where {part.name}", part.score, op, level)
             (failures if fails else passes).append((check, part))

@@ -73,9 +73,10 @@ def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
     for index, ranked in poorest[:_MOST_CURVES]:
         x, y = ranked.curve(roc=roc)
         series.append(Series(f"class {evaluation.task.label(index)}", y.tolist(), x.tolist()))
+    scope = "all held-out rows"
+    if len(series) < len(rankings):
+        scope += f": the poorest {len(series)} of {len(rankings):,} classes"
     if roc:
         axes = "false positive rate", "true positive rate"
-        return Chart("lines", "ROC curve, all held-out rows", series, *axes, diagonal=True)
-    return Chart(
-        "lines", "Precision-recall curve, all held-out rows", series, "recall", "precision"
-    )
+        return Chart("lines", f"ROC curve, {scope}", series, *axes, diagonal=True)
+    return Chart("lines", f"Precision-recall curve, {scope}", series, "recall", "precision")

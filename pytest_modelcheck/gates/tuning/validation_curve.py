@@ -32,6 +32,8 @@ from pytest_modelcheck.tuning.search import show
 
 __tracebackhide__ = True
 
+_BAND = "±1 standard deviation over folds"
+
 
 @gate
 def assert_validation_curve(
@@ -105,8 +107,11 @@ def assert_validation_curve(
     diagnosis = "good fit" if check.holds else "high variance" if overfits else "high bias"
 
     names = [show({param_name: value}) for value in values]
-    ticks = [text.partition("=")[2][:24] for text in names]
-    marks = {best: "best", now: "current, best" if best == now else "current"}
+    # Numbers are drawn in order of size, and whatever else there is after them.
+    order = sorted(range(len(values)), key=lambda i: _size(values[i]))
+    drawn = Curve(metric, curve.held_out[order], curve.trained[order])
+    ticks, at = [names[i].partition("=")[2] for i in order], order.index(now)
+    marks = {order.index(best): "best", at: "current, best" if best == now else "current"}
     return verdict(
         [check],
         metric=metric.name,
@@ -125,10 +130,16 @@ def assert_validation_curve(
             f"{names[best]} scores {number(mean(curve.held_out[best]))}, against "
             f"{number(mean(curve.held_out[now]))} for {names[now]}.",
         ],
-        sketch=[*curve.sketch(short, ticks, marks), REMEDIES[diagnosis]],
+        sketch=[*drawn.sketch(short, ticks, marks), REMEDIES[diagnosis]],
         notes=base.notes,
-        charts=lambda: [curve.chart("Validation curve", short, ticks=ticks, marked=[now])],
+        charts=lambda: [
+            drawn.chart("Validation curve", short, ticks=ticks, marked=[at], band=_BAND)
+        ],
     )
+
+
+def _size(value: Any) -> float:
+    return float(value) if isinstance(value, Real) else np.inf
 
 
 def _equal(name: str, a: Any, b: Any) -> bool:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from itertools import accumulate
+
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.text import number, width
 from pytest_modelcheck.reports.cells import finite
 from pytest_modelcheck.reports.drawing.canvas import CELL, WIDTH, Canvas, Point, colour, rules
 from pytest_modelcheck.reports.drawing.scale import Scale
+from pytest_modelcheck.reports.fitting import clip, wrap
 
 _LONGEST_BESIDE = 14
 """Longer names go above their bars."""
+_LONGEST_NAME = 300
+_LINE = 26
 _CLOSE = 0.2
 
 
@@ -36,19 +42,22 @@ def draw(chart: Chart) -> Canvas:
 
     longest = max(width(name) for name, _, _ in rows)
     beside = longest <= _LONGEST_BESIDE
-    pitch = 36 if beside else 60
+    names = [wrap(clip(name, _LONGEST_NAME), WIDTH // CELL - 1, "") for name, _, _ in rows]
     left = longest * CELL + 24 if beside else 10
     right = WIDTH - 24 - CELL * max(map(len, texts))
-    canvas = Canvas(pitch * len(rows) + 66)
-    heights = [pitch * (row + 1) - 14 for row in range(len(rows))]
+    pitches = (36 if beside else 36 + _LINE * len(lines) for lines in names)
+    heights = [bottom - 14 for bottom in accumulate(pitches)]
+    canvas = Canvas(heights[-1] + 80)
 
     def across(value: float) -> int:
         return scale.place(value, left, right)
 
     canvas.strokes("grid" if dots else "track", ([(left, y), (right, y)] for y in heights))
     strokes: dict[str, list[list[Point]]] = {}
-    for (name, value, style), text, y in zip(rows, texts, heights, strict=True):
-        canvas.label("ink", 0 if beside else left, y + 7 if beside else y - 20, name)
+    for (_, value, style), lines, text, y in zip(rows, names, texts, heights, strict=True):
+        for above, line in zip(range(len(lines))[::-1], lines, strict=True):
+            place = (0, y + 7) if beside else (left, y - 20 - _LINE * above)
+            canvas.label("ink", *place, line)
         canvas.label("end", WIDTH, y + 7, text)
         if finite(value):
             start = [] if dots else [(across(0), y)]
@@ -63,11 +72,13 @@ def draw(chart: Chart) -> Canvas:
     if chart.limits:
         limits = (limit for limit in chart.limits for _ in chart.series)
         places = [(across(v), y) for v, y in zip(limits, heights, strict=True) if finite(v)]
-        canvas.strokes("rule r0 notch", ([(x, y - 13), (x, y + 13)] for x, y in places))
-        canvas.key("rule r0 notch", "each bar's own limit")
+        style = "rule own notch" if chart.rules else "rule notch"
+        canvas.strokes(style, ([(x, y - 13), (x, y + 13)] for x, y in places))
+        canvas.key(style, "each bar's own limit")
     marks = scale.marks()
-    for value, text in marks[:: 1 if max(len(text) for _, text in marks) < 6 else 2]:
+    needed = len(marks) * (max(len(text) for _, text in marks) + 1) * CELL
+    for value, text in marks[:: math.ceil(needed / max(right - left, 1))]:
         x = max(across(value), len(text) * CELL // 2)
         canvas.label("mid", x, canvas.height - 38, text)
-    canvas.label("mid", (left + right) // 2, canvas.height - 8, chart.y_label, 36)
+    canvas.caption((left + right) // 2, chart.y_label)
     return canvas

@@ -8,9 +8,8 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from pytest_modelcheck.core.charts import Chart
-from pytest_modelcheck.core.text import number
+from pytest_modelcheck.core.text import number, width
 from pytest_modelcheck.reports.cells import finite
-from pytest_modelcheck.reports.fitting import clip
 
 Point: TypeAlias = tuple[int, int]
 
@@ -28,9 +27,11 @@ class Canvas:
 
     height: int
     paths: list[tuple[str, str]] = field(default_factory=list)
-    labels: dict[str, list[tuple[int, int, str, str]]] = field(default_factory=dict)
-    """By style: the position, the text, and the whole text if that had to be cut."""
+    labels: dict[str, list[tuple[int, int, str]]] = field(default_factory=dict)
+    """By style: the position and the text."""
     legend: list[tuple[str, str]] = field(default_factory=list)
+    numbered: Sequence[str] = ()
+    """Names too long for the picture, in which their numbers stand."""
 
     def strokes(self, style: str, strokes: Iterable[Sequence[Point]]) -> None:
         """One path through each sequence of points. A single point is a dot."""
@@ -43,13 +44,18 @@ class Canvas:
         if path:
             self.paths.append((style, path))
 
-    def label(self, style: str, x: int, y: int, text: str, cells: int = WIDTH // CELL) -> None:
-        shown = clip(text, cells)
-        whole = "" if shown == text else clip(text, 160)
-        self.labels.setdefault(style, []).append((x, y, shown, whole))
+    def label(self, style: str, x: int, y: int, text: str) -> None:
+        self.labels.setdefault(style, []).append((x, y, text))
+
+    def caption(self, centre: int, text: str) -> None:
+        """What the horizontal axis shows: under it, or in the legend, where it can wrap."""
+        if width(text) * CELL > 2 * min(centre, WIDTH - centre):
+            self.key("plain", f"horizontal: {text}")
+        elif text:
+            self.label("mid", centre, self.height - 8, text)
 
     def key(self, style: str, text: str) -> None:
-        self.legend.append((style, clip(text, 40)))
+        self.legend.append((style, text))
 
 
 def colour(index: int) -> str:

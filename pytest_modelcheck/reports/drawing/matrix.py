@@ -5,10 +5,20 @@ from __future__ import annotations
 import math
 
 from pytest_modelcheck.core.charts import Chart
-from pytest_modelcheck.core.text import number
+from pytest_modelcheck.core.text import number, width
 from pytest_modelcheck.reports.cells import finite
 
 _SHADES = 4
+_LONGEST_NAME = 14
+
+
+def labels(chart: Chart) -> tuple[list[str], list[str]]:
+    """What heads the columns and the rows. Long names give way to their numbers in a key."""
+    names = [series.label for series in chart.series]
+    if max(map(width, names)) <= _LONGEST_NAME:
+        return list(chart.ticks), names
+    numbers = {name: f"({index})" for index, name in enumerate(names, 1)}
+    return [numbers.get(tick, tick) for tick in chart.ticks], [numbers[name] for name in names]
 
 
 def shade(chart: Chart) -> list[tuple[str, list[tuple[str, str]]]]:

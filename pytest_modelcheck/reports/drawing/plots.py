@@ -36,9 +36,12 @@ class _Plot:
         self._x = Scale(positions if self._numeric else (-0.5, self._count - 0.5))
         # A chart of folds is titled with what its axis would say.
         titled = chart.y_label not in ("", chart.title)
+        if titled and width(chart.y_label) * CELL > self._bottom:
+            self.canvas.key("plain", f"vertical: {chart.y_label}")
+            titled = False
         self._left = 14 + 30 * titled + CELL * max(len(text) for _, text in self._y.marks())
         if titled:
-            self.canvas.label("up", -(_TOP + self._bottom) // 2, 20, chart.y_label, 26)
+            self.canvas.label("up", -(_TOP + self._bottom) // 2, 20, chart.y_label)
         self._axes()
         self._series()
         self._guides()
@@ -58,13 +61,15 @@ class _Plot:
         for value, text in marks:
             canvas.label("end", self._left - 12, self._up(value) + 7, text)
         ticks = self._x.marks() if self._numeric else list(enumerate(self._chart.ticks))
-        longest = min(max((width(text) for _, text in ticks), default=0), _LONGEST_TICK)
+        if any(width(text) > _LONGEST_TICK for _, text in ticks) and not self._numeric:
+            canvas.numbered = self._chart.ticks
+            ticks = [(index, f"({index + 1})") for index in range(len(ticks))]
+        longest = max((width(text) for _, text in ticks), default=0)
         every = math.ceil(len(ticks) * (longest + 1) * CELL / (_RIGHT - self._left)) or 1
         for position, text in ticks[::every]:
-            x = min(self._across(position), WIDTH - min(width(text), longest) * CELL // 2)
-            canvas.label("mid", x, self._bottom + 32, text, _LONGEST_TICK)
-        if label := self._chart.x_label:
-            canvas.label("mid", (self._left + _RIGHT) // 2, self._bottom + 62, label, 40)
+            x = min(self._across(position), WIDTH - width(text) * CELL // 2)
+            canvas.label("mid", x, self._bottom + 32, text)
+        canvas.caption((self._left + _RIGHT) // 2, self._chart.x_label)
 
     def _points(self, series: Series, values: Sequence[float]) -> list[Point | None]:
         return [
@@ -94,11 +99,14 @@ class _Plot:
         for index, series in enumerate(every):
             shape = "line" if self._chart.kind == "lines" else "dot"
             canvas.key(f"{shape} {colour(index)}", series.label)
+        if any(series.low for series in every):
+            canvas.key("band s0", f"shaded: {self._chart.band}")
 
     def _guides(self) -> None:
         canvas, chart = self.canvas, self._chart
         if chart.diagonal:
             canvas.strokes("guide", [[(self._across(end), self._up(end)) for end in (0, 1)]])
+            canvas.key("guide", f"{chart.y_label or 'y'} = {chart.x_label or 'x'}")
         for style, text, level in rules(chart):
             canvas.strokes(style, [self._level(level)])
             canvas.key(style, text)

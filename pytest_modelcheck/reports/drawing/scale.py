@@ -45,7 +45,7 @@ class Scale:
             return [(self.low, number(self.low))]
         first, last = math.ceil(self.low / step - _SLACK), math.floor(self.high / step + _SLACK)
         size, exponent = max(abs(self.low), abs(self.high)), math.floor(math.log10(step))
-        if size < 1e7 and exponent > -6:
+        if size < 1e9 and exponent > -6:
             form = f",.{max(-exponent, 0)}f"
         else:
             form = f".{max(math.floor(math.log10(size)) - exponent, 0) + 1}g"

@@ -4,7 +4,7 @@ if (filters) {
   const search = document.getElementById("search");
   const expand = document.getElementById("expand");
   const gates = [...document.querySelectorAll(".gate")];
-  const texts = new Map(gates.map((gate) => [gate, gate.textContent.toLowerCase()]));
+  const texts = new Map(gates.map((gate) => [gate, gate.textContent.replace(gate.querySelector("a").text, "").toLowerCase()]));
   const visible = () => gates.filter((gate) => !gate.hidden);
   const allOpen = () => visible().every((gate) => gate.open);
   const relabel = () => (expand.textContent = allOpen() ? "Close all" : "Open all");
@@ -12,17 +12,33 @@ if (filters) {
   const apply = () => {
     const outcome = filters.querySelector(":checked").value;
     const words = search.value.toLowerCase().split(/\s+/);
-    for (const gate of gates) {
-      const wanted = !outcome || gate.parentNode.dataset.outcome === outcome;
-      gate.hidden = !(wanted && words.every((word) => texts.get(gate).includes(word)));
+    const found = new Set(gates.filter((gate) => words.every((word) => texts.get(gate).includes(word))));
+    const fits = (gate, wanted) =>
+      found.has(gate) && (!wanted || gate.parentNode.dataset.outcome === wanted);
+    for (const gate of gates) gate.hidden = !fits(gate, outcome);
+    for (const chip of filters.querySelectorAll("[type=radio]")) {
+      chip.nextElementSibling.textContent = gates.filter((gate) => fits(gate, chip.value)).length;
     }
     for (const section of document.querySelectorAll("section")) {
       section.hidden = !section.querySelector(".gate:not([hidden])");
     }
     const shown = visible().length;
     document.getElementById("shown").textContent =
-      shown === gates.length ? "" : `Showing ${shown} of ${gates.length}`;
+      shown === gates.length ? "" : shown ? `Showing ${shown} of ${gates.length}` : "No gate matches.";
     relabel();
+  };
+
+  // A link shows its gate, whatever the filters were.
+  const follow = () => {
+    const gate = document.getElementById(location.hash.slice(1))?.closest(".gate");
+    if (!gate) return;
+    if (gate.hidden) {
+      search.value = "";
+      filters.querySelector("[type=radio]").checked = true;
+      apply();
+    }
+    gate.open = true;
+    gate.scrollIntoView();
   };
 
   filters.addEventListener("input", apply);
@@ -41,4 +57,6 @@ if (filters) {
   });
   filters.hidden = false;
   apply();
+  follow();
+  window.addEventListener("hashchange", follow);
 }

@@ -96,7 +96,9 @@ def inputs(model, X, y):
         "one with `validation`": (train_with_validation, X, y, {}),
         "ranking, ridge": (Ridge(), X, y, {"groups": rows // 20, "task": "ranking"}),
         "anomaly, 10 trees": (IsolationForest(n_estimators=10), X.mul(1 + odd, axis=0), odd, {}),
-        "clustering, k-means": (KMeans(4, max_iter=10), X, None, {}),
+        "clustering, k-means, with labels": (KMeans(4, max_iter=10), X, y, {}),
+        # A silhouette takes every pair of up to 10,000 rows on each side of each fold.
+        "the same without, on one holdout": (KMeans(4, max_iter=10), X, None, {"cv": 0.1}),
     }
 
 

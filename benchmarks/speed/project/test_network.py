@@ -12,7 +12,7 @@ X, y = load_digits(return_X_y=True)
 
 
 class Network(ClassifierMixin, BaseEstimator):
-    def __init__(self, epochs=100, random_state=0):
+    def __init__(self, epochs=300, random_state=0):
         self.epochs, self.random_state = epochs, random_state
 
     def fit(self, X, y):
@@ -22,7 +22,7 @@ class Network(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         layers = torch.nn.Linear(64, 32), torch.nn.ReLU(), torch.nn.Linear(32, 10)
         self.network_ = torch.nn.Sequential(*layers)
-        optimiser = torch.optim.Adam(self.network_.parameters(), lr=0.01)
+        optimiser = torch.optim.Adam(self.network_.parameters(), lr=0.01, weight_decay=1e-4)
         features, labels = torch.tensor(X / 16).float(), torch.tensor(y)
         for _ in range(self.epochs):
             optimiser.zero_grad()

@@ -9,6 +9,7 @@ from pytest_modelcheck import GateFailure, assert_no_regression
 from pytest_modelcheck.baselines import file
 from pytest_modelcheck.baselines.upkeep import maintain
 from pytest_modelcheck.core.session import Place, Session, Settings, activate
+from pytest_modelcheck.reuse import trial
 
 import support  # noqa: F401
 
@@ -30,6 +31,8 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def session(monkeypatch):
     """Each test gets its own empty stores, and its gates stay out of this run's summary."""
+    # Whether user code counts as quick must not hang on how busy the machine is.
+    monkeypatch.setattr(trial, "CHEAP_SECONDS", float("inf"))
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
     with activate(Session(Settings(jobs=1, charts=True))) as fresh:
         yield fresh

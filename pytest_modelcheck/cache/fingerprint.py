@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import os
 import uuid
@@ -46,7 +47,7 @@ def combine(*parts: object) -> str:
 
 def fingerprint(value: Any, vouch: Callable[[Any], object] | None = None) -> Fingerprint:
     """Hash everything that a pickle of the value would hold, and note any user code in it."""
-    walk = _Walk(vouch)
+    walk = Walk(vouch)
     walk.feed(value)
     key = combine(walk.hasher.hexdigest(), [token for _, token in walk.foreign], walk.opaque)
     reasons = [reason for reason, _ in walk.foreign + walk.opaque]
@@ -58,7 +59,7 @@ def fingerprint(value: Any, vouch: Callable[[Any], object] | None = None) -> Fin
     return Fingerprint(key, next(iter(reasons), None), walk.vouched, frozenset(walk.used), code)
 
 
-class _Walk:
+class Walk:
     def __init__(self, vouch: Callable[[Any], object] | None) -> None:
         self.hasher = xxhash.xxh3_128()
         self.foreign: list[tuple[str, object]] = []
@@ -163,7 +164,8 @@ class _Walk:
     def _object(self, value: Any) -> None:
         self._code(type(value))
         try:
-            recipe = value.__reduce_ex__(4)
+            reducer = copyreg.dispatch_table.get(type(value))  # as for a compiled pattern
+            recipe = reducer(value) if reducer else value.__reduce_ex__(4)
             if isinstance(recipe, str):  # a global, pickled by name
                 self._write(recipe)
                 if hasattr(value, "__name__"):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
@@ -23,6 +25,9 @@ _TRUSTED = (
     | {"packaging", "pandas", "plotly", "polars", "pyarrow", "rich", "six", "sklearn_compat"}
     | {"threadpoolctl", "toolz", "typing_extensions"}
 )
+WELL_KNOWN = (_TRUSTED - sys.stdlib_module_names) | {"torch", "pytest_modelcheck"}
+_PACKAGE_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _INERT = frozenset(
     {str, int, float, bool, tuple, list, dict, set, frozenset, type(None), type(sys)}
 )
@@ -30,11 +35,15 @@ _NOT_USED_IN_FITS = re.compile(r"\.(_?testing|tests|conftest|externals|estimator
 _IMPORT = re.compile(r"^\s*(?:import (\w+)[\w.]*(?: as \w+)?$|from (\w+)[\w.]* import )", re.M)
 
 
+def is_installed(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY) or any(part in path for part in _PACKAGE_FOLDERS)
+
+
 def used_in_fits(module: str) -> bool:
     return module.partition(".")[0] in LIBRARIES and not _NOT_USED_IN_FITS.search(module)
 
 
-def _module(code: Any) -> str:
+def module_of(code: Any) -> str:
     # `functools.wraps` copies `__module__`; a function's globals cannot be borrowed that way.
     if isinstance(code, FunctionType):
         return str(code.__globals__.get("__name__"))
@@ -43,13 +52,13 @@ def _module(code: Any) -> str:
 
 def package(code: Any) -> str:
     """The top-level package in which a class or function was really written."""
-    return _module(code).partition(".")[0]
+    return module_of(code).partition(".")[0]
 
 
 def name_of(code: Any) -> str:
     """Its true name, which shows one library function put for another."""
     name = code.__code__.co_qualname if isinstance(code, FunctionType) else code.__qualname__
-    return f"{_module(code)}.{name}"
+    return f"{module_of(code)}.{name}"
 
 
 def layers(value: Any) -> Iterator[Any]:
@@ -99,7 +108,7 @@ def foreign(value: Any) -> bool:
     if type(value) is FunctionType and not value.__dict__ and package(value) in LIBRARIES:
         return False  # by far the commonest case
     for layer in layers(value):
-        module = _module(layer)
+        module = module_of(layer)
         # Compiled and generated code goes by odd names. A patch is written in some Python file.
         if isinstance(layer, FunctionType):
             written = not module.startswith("namedtuple_")

@@ -33,6 +33,8 @@ from pytest_modelcheck.cache import libraries
 _PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
 # Libraries fill these in as they work. Keying them would only cause needless fits.
 _WORKING_STATE = re.compile(r"^__|cache|registry|memo$|^aliases$|^_abc_impl$", re.I)
+_DISPLAY = re.compile(r"^__repr__$|_repr\b|_repr_|_html|^_pprint")
+"""Names of code that only shows an object."""
 _NUMERICAL = ("numpy", "scipy")
 _IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 _TABLES = tuple({*pd.DataFrame.__mro__, *pd.Series.__mro__} - {object})
@@ -101,7 +103,7 @@ class _Reader:
 
     def _node(self, code: Any) -> _Node:
         self._nodes[id(code)] = node = _Node(code)
-        if libraries.package(code) not in libraries.LIBRARIES:
+        if libraries.package(code) not in libraries.LIBRARIES or _DISPLAY.search(code.__name__):
             return node
         if isinstance(code, type):
             node.leads_to += code.__bases__
@@ -116,11 +118,11 @@ class _Reader:
         return node
 
     def _function(self, node: _Node, function: FunctionType) -> None:
-        bodies = list(_bodies(function.__code__))
-        names = set(chain.from_iterable(body.co_names for body in bodies))
+        code = list(bodies(function.__code__))
+        names = set(chain.from_iterable(body.co_names for body in code))
         spaces = [function.__globals__]
         if libraries.package(function) not in _NUMERICAL:
-            spaces += map(vars, _imported(bodies, function.__globals__))
+            spaces += map(vars, _imported(code, function.__globals__))
             for name in names & _TABLE_METHODS:
                 for kind in _TABLES:
                     if name in vars(kind):
@@ -196,27 +198,39 @@ def _working_state(name: str, value: Any) -> bool:
     return type(value) is not FunctionType and bool(_WORKING_STATE.search(name))
 
 
-def _bodies(body: CodeType) -> Iterator[CodeType]:
+def bodies(body: CodeType) -> Iterator[CodeType]:
     yield body
     for constant in body.co_consts:
         if type(constant) is CodeType:
-            yield from _bodies(constant)
+            yield from bodies(constant)
 
 
-def _imported(bodies: list[CodeType], space: Mapping[str, Any]) -> Iterator[ModuleType]:
-    """The modules of its own library that a function imports when it is called."""
-    for body in bodies:
+def imports(code: Iterable[CodeType]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The module of each import statement, with any leading dots, and the names taken from it."""
+    for body in code:
         if _IMPORT_NAME not in body.co_code[::2]:
             continue
-        steps = [step for step in dis.get_instructions(body) if step.opcode != dis.EXTENDED_ARG]
-        for level, step in zip(steps, steps[2:], strict=False):
-            if step.opcode == _IMPORT_NAME:
-                dots = "." * level.argval if type(level.argval) is int else ""
-                with suppress(ImportError):
-                    name = resolve_name(dots + step.argval, space.get("__package__"))
-                    own = name.partition(".")[0] == space["__name__"].partition(".")[0]
-                    if own and libraries.used_in_fits(name):
-                        yield importlib.import_module(name)
+        steps: list[Any] = []
+        high = 0  # `dis` takes ten times as long as reading the bytes
+        for opcode, low in zip(body.co_code[::2], body.co_code[1::2], strict=True):
+            if opcode == dis.EXTENDED_ARG:
+                high = (high | low) << 8
+                continue
+            steps.append(body.co_consts[high | low] if opcode in dis.hasconst else high | low)
+            if opcode == _IMPORT_NAME:
+                level, names, _ = steps[-3:]
+                yield "." * level + body.co_names[high | low], names or ()
+            high = 0
+
+
+def _imported(code: list[CodeType], space: Mapping[str, Any]) -> Iterator[ModuleType]:
+    """The modules of its own library that a function imports when it is called."""
+    for relative, _ in imports(code):
+        with suppress(ImportError):
+            name = resolve_name(relative, space.get("__package__"))
+            own = name.partition(".")[0] == space["__name__"].partition(".")[0]
+            if own and libraries.used_in_fits(name):
+                yield importlib.import_module(name)
 
 
 _reader = _Reader()

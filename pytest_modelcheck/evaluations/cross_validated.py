@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from sklearn import get_config
@@ -16,16 +16,18 @@ from pytest_modelcheck.fitting import job
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
 from pytest_modelcheck.fitting.isolation import isolated, replay
 from pytest_modelcheck.fitting.recipe import Recipe, Scope, patches
-from pytest_modelcheck.fitting.responses import Part, Responses, Want, find_response
+from pytest_modelcheck.fitting.responses import Part, Responses, Want
 from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.fitting.seeds import reseeded_copy
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.parallel import scheduler
 from pytest_modelcheck.parallel.workers import WorkerDied
+from pytest_modelcheck.reuse import batch
+from pytest_modelcheck.reuse.answers import Questions, StandIn, only_predicts
 from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.safeguards.frozen_parts import refuse_frozen_model
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.base import Methods
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
@@ -76,6 +78,29 @@ class CrossValidated(Evaluation):
         return [run.responses for run in self.runs]
 
     def map_models(self, use: Callable[[Fold, Any], T], wants: Sequence[Want] = ()) -> list[T]:
+        return self._map(use, lambda call: _run([self], Request(wants, call)))
+
+    def probe_models(self, use: Callable[[Fold, Any], T], scorer: Any = None) -> list[T]:
+        if scorer is not None and not only_predicts(scorer):
+            return self.map_models(use)
+
+        def run(call: Callable[[Fold, Any], None]) -> None:
+            questions = Questions(call, runtime())
+            _run([self], questions.request, questions)
+
+        return self._map(use, run)
+
+    def ask(self, fitted: Any, X: Any, methods: Methods) -> Array | None:
+        ask = partial(super().ask, X=X, methods=methods)
+        if not isinstance(fitted, StandIn):
+            return ask(fitted)
+        question = "ask", X, tuple(methods), self.decision_threshold, self.task.positive
+        answer: Array | None = fitted.answer(question, ask)
+        return answer
+
+    def _map(
+        self, use: Callable[[Fold, Any], T], run: Callable[[Callable[[Fold, Any], None]], None]
+    ) -> list[T]:
         results: dict[Fold, T] = {}
         caught: list[Any] = []
 
@@ -83,8 +108,8 @@ class CrossValidated(Evaluation):
             with isolated((self.seed + fold.number) % 2**31, caught):
                 results[fold] = use(fold, model)
 
-        _run([self], Request(wants, call))
-        replay([w for run in self.runs for w in run.fit_caught] + caught)
+        run(call)
+        replay([w for each in self.runs for w in each.fit_caught] + caught)
         return [results[fold] for fold in self.folds.folds]
 
     def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
@@ -110,20 +135,14 @@ class CrossValidated(Evaluation):
                 run.recipe = fresh(run.recipe)
 
 
-def _run(evaluations: Sequence[CrossValidated], request: Request) -> None:
-    def pending(run: FoldRun) -> bool:
-        known = all(find_response(want, run.responses) for want in request.wants)
-        return bool(request.use_model) or not known
-
-    runs = []
-    for evaluation in evaluations:
-        if todo := list(filter(pending, evaluation.runs)):
-            evaluation._refresh()
-            runs += todo
-    if runs:
-        # Fold by fold, so that candidates find their common first steps still in memory.
-        runs.sort(key=lambda run: (run.fold.number, run.fold.train_key))
-        scheduler.run(runs, request, runtime())
+def _run(
+    evaluations: Sequence[CrossValidated], request: Request, questions: Questions | None = None
+) -> None:
+    pending = [each for each in evaluations if any(run.lacks(request) for run in each.runs)]
+    for evaluation in pending:
+        evaluation._refresh()
+    if pending:
+        batch.run([(each.runs, each.folds) for each in pending], request, runtime(), questions)
 
 
 def measure_all(

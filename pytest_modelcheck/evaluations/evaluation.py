@@ -6,7 +6,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -99,6 +99,11 @@ class Evaluation(ABC):
     @abstractmethod
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
         """Call `use` with each fold and its fitted model."""
+
+    def probe_models(self, use: Callable[[Fold, Any], T], scorer: Any = None) -> list[T]:
+        """The same, where the model only goes to `ask` or to this scorer, so that stored answers
+        may stand in for it."""
+        return self.map_models(use)
 
     @abstractmethod
     def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:
@@ -279,7 +284,7 @@ class Evaluation(ABC):
     def measure(self, metric: Metric, *, train: bool = False) -> Array:
         if metric.compute is None:
             part: Part = "train" if train else "test"
-            scores = self.map_models(lambda fold, model: self._call(metric, fold, model, part))
+            scores = self.probe_models(partial(self._call, metric, part=part), metric.of_model)
         else:
             samples = self.samples(metric.needs, metric.name, train=train)
             scores = [

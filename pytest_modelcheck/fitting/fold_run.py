@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import copy
+import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pytest_modelcheck.cache.fingerprint import combine
+from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.fitting.isolation import Caught, error_filters
 from pytest_modelcheck.fitting.job import Job, Keep, Result, filters_for
 from pytest_modelcheck.fitting.recipe import Recipe, Step
 from pytest_modelcheck.fitting.responses import Part, Response, Responses, Want, find_response
 from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
@@ -40,12 +42,22 @@ class FoldRun:
         self.responses: Responses = {}
         self.error: Exception | None = None
         self.fit_caught: list[Caught] = []
-        self._filters = error_filters()
+        self.spare: Literal["cheap", "all"] | None = None
+        """For user code that may be reused: the responses to make besides those asked for."""
+        self.evidence: dict[str, str] = {}
+        """Digests of what its user code gave: the features, or else the responses."""
+        self.seconds = self.user_seconds = 0.0
+        """How long its fit took, and the part of that up to the end of the user code."""
+        self.filters = error_filters()
         self._counted = False
 
     @property
     def name(self) -> str:
         return f"fold {self.fold.number + 1}" + (f" of {self.folds}" if self.folds > 1 else "")
+
+    def lacks(self, request: Request) -> bool:
+        known = all(find_response(want, self.responses) for want in request.wants)
+        return bool(request.use_model) or not known
 
     def plan(self, request: Request, runtime: Runtime) -> Plan:
         try:
@@ -56,10 +68,29 @@ class FoldRun:
                 raise
             self.error = error
 
+    @property
+    def _source(self) -> str:
+        found = self.data.X_print
+        return combine(found.key, self.recipe.scope.nonce if found.user_code else None)
+
+    @property
+    def key(self) -> str:
+        """Of the whole fitted model. It lasts beyond the scope only if there is no user code."""
+        return self._keys(self._source, self.recipe.steps)[-1]
+
+    def _timed(self, job: Job) -> Generator[Job, Result, Result]:
+        began = time.perf_counter()
+        result = yield job
+        seconds = self.recipe.scope.seconds.setdefault(job.keys[-1], time.perf_counter() - began)
+        if job.inputs is None:
+            self.user_seconds = seconds
+        self.seconds = seconds + (0 if job.inputs is None else self.user_seconds)
+        return result
+
     def _keys(self, source: str, steps: Sequence[Step]) -> tuple[str, ...]:
         keys = [combine(source, self.data.target.key, self.fold.train_key, self.seed)]
         for step in steps:
-            keys.append(combine(keys[-1], step.key, filters_for(step, self._filters)))
+            keys.append(combine(keys[-1], step.key, filters_for(step, self.filters)))
         return tuple(keys[1:])
 
     def _keep(self, request: Request, runtime: Runtime) -> Keep:
@@ -74,8 +105,7 @@ class FoldRun:
 
     def _work(self, request: Request, runtime: Runtime) -> Plan:
         recipe, data, fold, scope = self.recipe, self.data, self.fold, self.recipe.scope
-        source = combine(data.X_print.key, scope.nonce if data.X_print.user_code else None)
-        steps = recipe.steps[: recipe.cut or None]
+        source, steps = self._source, recipe.steps[: recipe.cut or None]
         job = Job(
             data,
             fold,
@@ -85,7 +115,7 @@ class FoldRun:
             self.seed,
             scope.config,
             recipe.pairwise,
-            self._filters,
+            self.filters,
             self._keep(request, runtime),
             wants=tuple(want for want in request.wants if not find_response(want, self.responses)),
             wants_model=request.use_model is not None,
@@ -104,10 +134,12 @@ class FoldRun:
         parts = {part for part, _ in job.wants}
         if len(self.fold.test):
             parts |= {"test", "train"} if job.keep.responses == "cheap" else {"test"}
+        shown = (*parts, "train") if self.spare == "all" else tuple(parts)
         keep = replace(job.keep, user_features=scope.lasting)
         # The user code's output on the training rows is needed only if the rest must be fitted.
-        for outputs in (tuple(parts), (*parts, "fit")):
-            head = yield replace(job, outputs=outputs, keep=keep)
+        for outputs in (shown, (*shown, "fit")):
+            head = yield from self._timed(replace(job, outputs=outputs, keep=keep))
+            self.evidence |= {part: made.key for part, made in head.prints.items()}
             user_code = next(filter(None, (made.user_code for made in head.prints.values())), None)
             source = combine(head.prints["fit"].key, scope.nonce if user_code else None)
             tail = replace(
@@ -115,7 +147,7 @@ class FoldRun:
                 steps=rest,
                 keys=self._keys(source, rest),
                 inputs=head.features,
-                part_keys={p: head.prints[p].key for p in job.part_keys if p in head.prints},
+                part_keys={p: head.prints[p].key for p in job.part_keys if p in parts},
             )
             if (yield from self._respond(tail, request, runtime, user_code, head)):
                 return
@@ -131,7 +163,9 @@ class FoldRun:
         """Get the final estimator's responses. False if that needs features which `head` lacks."""
         key, before = job.keys[-1], head.caught if head else ()
         from_disk = False
-        if user_code and job.keep.responses != "none":  # only this evaluation could use them
+        if self.spare:
+            job = replace(job, keep=replace(job.keep, responses="cheap" if head else self.spare))
+        elif user_code and job.keep.responses != "none":  # only this evaluation could use them
             more: Any = "cheap if no model" if self.recipe.scope.lasting else "none"
             job = replace(job, keep=replace(job.keep, responses=more))
 
@@ -160,31 +194,34 @@ class FoldRun:
                         if not (release := runtime.disk.claim(key)):
                             yield None
                         continue  # the last holder may have stored what we want
-                result = yield replace(job, wants=wants)
+                result = yield from self._timed(replace(job, wants=wants))
                 self._store(job, result, runtime, user_code)
                 for name, response in result.responses.items():
                     self.responses.setdefault(name, adopt(response))
-                self._count(runtime, result.fitted, from_disk=False)
+                    if self.spare and not head:
+                        self.evidence[" ".join(name)] = fingerprint(response.values).key
+                self.count(runtime, result.fitted, from_disk=False)
                 if request.use_model and result.chain:
                     self._lend(request.use_model, head, result)
                 return True
         finally:
             if release:
                 release()
-        self._count(runtime, False, from_disk)
+        self.count(runtime, False, from_disk)
         return True
 
     def _store(self, job: Job, result: Result, runtime: Runtime, user_code: str | None) -> None:
         if result.chain and result.chain.size <= job.keep.model_bytes:
             runtime.stores.chains.put(job.keys[-1], result.chain, result.chain.size)
         if user_code:
-            name = type(job.steps[-1].estimator).__name__
-            runtime.session.remarks.add(f"{name} is fitted for each evaluation: {user_code}.")
+            if job.steps[-1].user_code is None:  # so the data is to blame
+                name = type(job.steps[-1].estimator).__name__
+                runtime.session.remarks.add(f"{name} is fitted for each evaluation: {user_code}.")
             return
         for (part, method), response in result.responses.items():
             runtime.remember(combine(job.keys[-1], job.part_keys[part], method), response)
 
-    def _count(self, runtime: Runtime, fitted: bool, from_disk: bool) -> None:
+    def count(self, runtime: Runtime, fitted: bool, from_disk: bool) -> None:
         fits = runtime.session.fits
         if fitted:
             fits["run"] += 1
@@ -192,6 +229,12 @@ class FoldRun:
             fits["reused"] += 1
             fits["disk"] += from_disk
         self._counted = True
+
+    def on_other_rows(self, rows: Array) -> FoldRun:
+        """The same fit, with these rows held out."""
+        twin = FoldRun(self.recipe, self.data, replace(self.fold, test=rows), self.folds, 0)
+        twin.seed, twin.filters, twin.spare, twin._counted = self.seed, self.filters, "cheap", True
+        return twin
 
     def _lend(self, use: Callable[[Fold, Any], None], head: Result | None, tail: Result) -> None:
         chains = [result.chain for result in (head, tail) if result and result.chain]

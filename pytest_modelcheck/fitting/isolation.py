@@ -15,6 +15,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pytest_modelcheck.cache import reads
+
 # Generators and warning filters belong to the whole process, so one fit runs at a time.
 _turn = threading.RLock()
 
@@ -57,11 +59,8 @@ def isolated(seed: int, caught: list[Caught], filters: Filters = ()) -> Iterator
     Warnings are collected in `caught`, except those which `filters` make errors.
     """
     torch = sys.modules.get("torch")
-    with _turn, warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always")
-        for entry in reversed(filters):
-            warnings.filterwarnings(*entry)
-        before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    with _turn, collecting(caught, filters), reads.listening():
+        before = generators()
         random.seed(seed)
         np.random.seed(seed)
         if torch:
@@ -73,6 +72,21 @@ def isolated(seed: int, caught: list[Caught], filters: Filters = ()) -> Iterator
             np.random.set_state(before[1])
             if torch:
                 torch.set_rng_state(before[2])
+
+
+def generators() -> tuple[Any, Any, Any]:
+    """The states of the global random generators."""
+    torch = sys.modules.get("torch")
+    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+
+
+@contextmanager
+def collecting(caught: list[Caught], filters: Filters = ()) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
+        for entry in reversed(filters):
+            warnings.filterwarnings(*entry)
+        yield
     caught.extend(dict.fromkeys(map(_plain, raised)))
 
 

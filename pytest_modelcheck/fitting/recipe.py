@@ -32,7 +32,7 @@ _BARE_PIPELINE = vars(Pipeline([])).keys()
 
 @dataclass(eq=False)
 class Scope:
-    """One evaluation, or one search: the only span over which user code's fits are shared."""
+    """One evaluation, or one search: the only span that shares user code's fitted steps."""
 
     config: Mapping[str, Any]
     """scikit-learn's global configuration when the scope began."""
@@ -41,6 +41,8 @@ class Scope:
     nonce: str = field(default_factory=lambda: uuid.uuid4().hex)
     keys: set[str] = field(default_factory=set)
     """The fits that are of no use once the scope ends."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """How long each fit took, for those who share it later."""
     models: list[Any] = field(default_factory=list)
     """Kept alive because the keys of user code hold addresses."""
 
@@ -134,7 +136,9 @@ class Recipe:
         )
         user_steps = [i for i, step in enumerate(self.steps) if step.user_code]
         self.cut = user_steps[-1] + 1 if user_steps and not self.steps[-1].user_code else 0
-        """Steps before this index run again for each evaluation, and their output is hashed."""
+        """The steps from this index on are looked up by the output of those before it."""
+        self.user_code = self.steps[user_steps[-1]] if user_steps else None
+        """The last step that is user code."""
 
     def _step(
         self, name: str, estimator: Any, data: Dataset, params: dict[str, str], weights: str | None

@@ -78,6 +78,16 @@ class Runtime:
             response.values.flags.writeable = False
         self.results.put(key, response, 0 if response.values is None else response.values.nbytes)
 
+    def note(self, key: str) -> Any:
+        """A JSON value that may be replaced, by another process too."""
+        entry = self.disk.get(key) if self.disk else None
+        return entry[1] if entry else self.results.get(key)
+
+    def put_note(self, key: str, value: Any) -> None:
+        self.results.put(key, value, len(repr(value)))
+        if self.disk:
+            self.disk.put(key, None, value)
+
     def derived(self, key: tuple[object, ...], make: Callable[[], Any]) -> Any:
         """An array that is a pure function of keyed data, stored like a response."""
         name = combine(key, VERSION)

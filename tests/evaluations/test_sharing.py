@@ -67,15 +67,15 @@ def test_equal_models_and_data_share_their_fits(session):
     assert (session.fits["run"], session.fits["reused"]) == (10, 50)
 
 
-def test_a_custom_estimator_runs_again_for_each_evaluation(session):
+def test_a_quick_custom_estimator_runs_again_for_each_evaluation(session):
     three_gates(Counting(), X, y)
     assert calls["fit"] == 30
-    assert session.remarks == {"Counting is fitted for each evaluation: Counting is user code."}
+    assert session.remarks == {"Counting runs on every fold, since it is quick."}
 
 
 def test_an_evaluation_shares_a_custom_estimator_and_is_lazy():
     evaluation = evaluate(Counting(), X, y)
-    assert calls == {"fit": 10, "rows predicted": 569}
+    assert calls == {"fit": 10, "rows predicted": 569 + 512}  # one fold is timed on all rows
     three_gates(evaluation)
     assert calls == {"fit": 10, "rows predicted": 5690}
 

@@ -69,7 +69,9 @@ FITS = 10 + 3 + 3 + 6
 
 def findings(result):
     assert result.ret == 1
-    assert result.report["remarks"] == ["Mine is fitted for each evaluation: Mine is user code."]
+    remarks = result.report["remarks"]
+    assert {remark.split()[0] for remark in remarks} == {"Logs", "Mine"}
+    assert all("on every fold" in remark for remark in remarks)
     return [{**gate, "seconds": 0} for gate in result.report["gates"]]
 
 

@@ -69,7 +69,7 @@ def assert_invariant(
         before, after = (ask(evaluation, fitted, rows, PREDICT) for rows in (original, changed))
         return before, after, differs
 
-    found = evaluation.map_models(probe)
+    found = evaluation.probe_models(probe)
     if not any(differs for _, _, differs in found):
         raise GateUsageError("change leaves X as it is, so nothing could break this gate.")
     before, after = (np.concatenate([fold[side] for fold in found]) for side in (0, 1))

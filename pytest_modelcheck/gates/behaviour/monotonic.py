@@ -79,7 +79,7 @@ def assert_monotonic(
         )
         return np.column_stack([a if positive is None else a[:, positive] for a in answers])
 
-    found = np.concatenate(evaluation.map_models(probe))
+    found = np.concatenate(evaluation.probe_models(probe))
     rising = found.astype(float) * (1 if increasing else -1)
     falls = np.maximum.accumulate(rising, axis=1) - rising
     wrong = np.flatnonzero(falls.max(axis=1) > rounding(evaluation, found))

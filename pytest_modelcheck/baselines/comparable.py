@@ -56,6 +56,9 @@ def _reasons(old: Entry, new: Entry, neighbours: Sequence[Entry] | None) -> Iter
             old.exam.groups, new.exam.groups, new.exam.scored_rows / old.exam.scored_rows
         )
         yield from _presence("time order", old.exam.time_ordered, new.exam.time_ordered)
+        if old.exam.spans != new.exam.spans:
+            before, after = (exam.spans or "the defaults" for exam in (old.exam, new.exam))
+            yield f"the folds changed from {before} to {after}"
         yield from _classes(old.exam, new.exam, old.rows, new.rows)
         if old.digests.get("y") != new.digests.get("y"):
             yield from _other_data(old.exam, new.exam)

@@ -30,6 +30,8 @@ class Exam:
     """Held-out rows with a weight above zero."""
     weighted: bool = False
     time_ordered: bool = False
+    spans: str = ""
+    """The gap and the length of the scored periods, where the folds were given them."""
     groups: int = 0
     class_count: int = 0
     classes: dict[str, float] = field(default_factory=dict)

@@ -20,7 +20,7 @@ class Check:
 
     label: str
     value: float
-    op: Literal[">=", "<=", ">"]
+    op: Literal[">=", "<=", ">", "<"]
     limit: float
     measured: bool = True
     """False where the check stands for what could not be judged, which `warn=True` leaves red."""
@@ -28,12 +28,12 @@ class Check:
     @property
     def margin(self) -> float:
         """Room to spare; negative for a miss."""
-        return self.limit - self.value if self.op == "<=" else self.value - self.limit
+        return self.limit - self.value if "<" in self.op else self.value - self.limit
 
     @property
     def holds(self) -> bool:
         return math.isfinite(self.margin) and (
-            self.margin > 0 if self.op == ">" else self.margin >= 0
+            self.margin >= 0 if "=" in self.op else self.margin > 0
         )
 
     @property
@@ -44,6 +44,7 @@ class Check:
         good, bad = {
             ">=": ("at or above the required", "below the required"),
             "<=": ("within the allowed", "above the allowed"),
+            "<": ("below the allowed", "not below the allowed"),
             ">": ("above the required", "not above the required"),
         }[self.op]
         return f"{self.label} is {value}, {good if self.holds else bad} {limit}"

@@ -148,17 +148,24 @@ def last_value(source: Evaluation, metric: Metric) -> Paired | None:
         np.zeros(len(side)) if side.groups is None else as_array(side.given_groups, "groups")
         for side in (past, data)
     ]
-    models = []
-    for fold in folds:
+
+    def forecast(fold: Fold, positive: bool) -> _LastValues:
         rows = source.side(fold, "train")[1]
         rows = rows if past.weights is None else rows[past.weights[rows] > 0]
         times, y = pd.Series(past.times[rows]), pd.DataFrame(past.target.truth[rows], dtype=float)
         latest = (times == times.groupby(names[0][rows]).transform("max")).to_numpy()
         known = y[latest].groupby(names[0][rows][latest]).mean()
+        if positive:
+            known = known.where(known > 0, y.groupby(names[0][rows]).mean())
+            known = known.where(known > 0, y.mean(), axis=1)
         # A group that is new gets the mean of the others' last values.
         values = known.reindex(names[1][fold.test]).fillna(known.mean()).to_numpy()
-        models.append(_LastValues(values.reshape(data.target.truth[fold.test].shape)))
+        return _LastValues(values.reshape(data.target.truth[fold.test].shape))
+
+    def scores(*, positive: bool) -> Paired:
+        return paired_scores(Constant(source, [forecast(f, positive) for f in folds]), metric)
+
     try:
-        return paired_scores(Constant(source, models), metric)
-    except ValueError:  # such as a last value of zero under a deviance
-        return None
+        return scores(positive=False)
+    except ValueError:  # a deviance has no value for a forecast of zero, so a mean stands in
+        return scores(positive=True)

@@ -25,7 +25,11 @@ from pytest_modelcheck.evaluations.inputs import (
     refuse_target_in_X,
     refuse_unknown,
 )
-from pytest_modelcheck.evaluations.training_rows import read_training_rows, training_target
+from pytest_modelcheck.evaluations.training_rows import (
+    check_split,
+    read_training_rows,
+    training_target,
+)
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction, is_function
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
@@ -132,12 +136,12 @@ def prepare(
     given, (model, data) = model, read_inputs(model, X, y, options, scorings, prefit=prefit)
     if not allow_seen:
         refuse_target_in_X(data)
-    data = data.snapshot() if lasting else data
     evaluation: Evaluation
     if prefit:
         evaluation = _prefit(model, data, options, origin, lasting, allow_seen)
     else:
-        evaluation = _cross_validated(model, data, cv, lasting)
+        evaluation = _cross_validated(model, data.snapshot() if lasting else data, cv, lasting)
+    data = evaluation.data
     if lasting and evaluation.task.guessed:
         kept: Options = {**options, "cv": cv if prefit or cv is None else evaluation.folds}
         again = given if is_function(given) else evaluation.model, data.table
@@ -220,7 +224,11 @@ def _prefit(
             "The model was fitted on these rows, so its score on them says nothing. Score it "
             "on held-out rows (see holdout_split), or cross-validate copies with cv=10."
         )
+    notes = () if trained is None else check_split(data, trained)
+    threshold = data.decision_threshold or (origin.decision_threshold if origin else None)
+    data = replace(data, history=trained, decision_threshold=threshold)
+    data = data.snapshot() if lasting else data
     # User code may lose state when it is copied, or not copy at all.
     if lasting and all(package(type(p)) in LIBRARIES for p in (model, *estimators.members(model))):
         model = copy.deepcopy(model)
-    return Prefit(model, data, trained, ours=origin is not None and train is None)
+    return Prefit(model, data, trained, notes, ours=origin is not None and train is None)

@@ -72,9 +72,15 @@ class Prefit(HeldOut):
     """Its predictions are not shared between evaluations: hashing a fitted model costs as much."""
 
     def __init__(
-        self, model: Any, data: Dataset, train: Dataset | None, *, ours: bool = False
+        self,
+        model: Any,
+        data: Dataset,
+        train: Dataset | None,
+        notes: tuple[str, ...] = (),
+        *,
+        ours: bool = False,
     ) -> None:
-        super().__init__(data, train)
+        super().__init__(data, train, notes)
         self.model = model
         self.responses: Responses = {}
         self.ours = ours

@@ -15,11 +15,13 @@ from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array, mean
+from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
 FEWEST_BLOCKS = 3
 _BLOCK_COUNTS = (10, 5, FEWEST_BLOCKS)
+_MANY_SERIES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +121,32 @@ def by_block(
         order = np.lexsort((texts, np.char.str_len(texts)))
         rows, which = rows[order], np.argsort(order)[which]
     classes, groups = evaluation.data.strata(rows)
+    moments = _moments(evaluation.data, rows, groups)
+    units = groups if moments is None else moments
+    size = len(rows) if units is None else units.max() + 1
     failure = Undefined("is empty")
     for blocks in _BLOCK_COUNTS:
-        if blocks <= min(most, len(rows) if groups is None else groups.max() + 1):
-            dealt = assign(classes, groups, StableFolds(blocks))[which]
+        if blocks <= min(most, size):
+            if moments is None:
+                dealt = assign(classes, groups, StableFolds(blocks))[which]
+            else:
+                dealt = moments[which] * blocks // size
             try:
                 return np.array([score(among[dealt == block]) for block in range(blocks)])
             except Undefined as reason:
                 failure = reason
     raise failure
+
+
+def _moments(data: Dataset, rows: Array, groups: Array | None) -> Array | None:
+    """The rank of each row's time, in a panel whose blocks are periods.
+
+    Between blocks of a few series each, the series' own scales would count as noise.
+    """
+    if data.times is None or groups is None or data.target.task.needs_groups:
+        return None
+    distinct, rank = np.unique(data.times[rows], return_inverse=True)
+    series = groups.max() + 1
+    return (
+        rank if series < _MANY_SERIES and len(distinct) >= min(series, _BLOCK_COUNTS[0]) else None
+    )

@@ -59,6 +59,8 @@ class Folds:
     notes: tuple[str, ...] = ()
     by_time: bool = False
     """They were checked against the rows' times, and train on no later row than they score."""
+    spans: str = ""
+    """The sizes that say how far ahead the model predicts, such as `gap=7`."""
     remakable: bool = False
     """They follow from `cv`, y and the groups alone."""
     cv: Any = None

@@ -54,9 +54,10 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
         if data.times is None:
             raise GateUsageError("TimeFolds needs each row's time. Pass time=.")
         checks.refuse_too_many(cv.n_splits)
-        return Folds(
-            checks.read_pairs(cv.split_times(data.times, data.dated), data, by_hand=False), "time"
-        )
+        pairs = cv.split_times(data.times, data.dated)
+        if data.groups is not None and data.target.task.needs_groups:
+            pairs = cv.split_queries(data.times, data.dated, data.groups)
+        return Folds(checks.read_pairs(pairs, data, by_hand=False), "time", spans=cv.spans())
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:
             raise GateUsageError(
@@ -145,4 +146,5 @@ def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
     except ValueError as error:
         raise GateUsageError(f"{name} cannot split this data: {error}") from error
     used = getattr(cv, "random_state", None)
-    return Folds(folds, name, int(used) if isinstance(used, Integral) else None)
+    spans = f"gap={cv.gap}" if isinstance(cv, model_selection.TimeSeriesSplit) and cv.gap else ""
+    return Folds(folds, name, int(used) if isinstance(used, Integral) else None, spans=spans)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -20,6 +21,9 @@ from pytest_modelcheck.folds.stable_folds import requests_groups
 from pytest_modelcheck.stats.arrays import Array
 
 Size: TypeAlias = int | str | timedelta | None
+_HOUR = 3600e6
+_MONTHS = re.compile(r"[\d ](m|MS)$")
+"""pandas reads these as minutes and milliseconds."""
 
 
 class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
@@ -64,18 +68,20 @@ class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
         distinct, place = np.unique(times, return_inverse=True)
         size, gap, window = self._sizes(dated)
         size = size or max(len(distinct) // (self.n_splits + 1), 1)
+        # Between daily times, a day is an hour longer or shorter when the clocks change.
+        slack = _HOUR if np.diff(distinct).min(initial=np.inf) >= 23 * _HOUR else 0
 
         def back(end: int, span: float) -> int:
             """Where a span starts that ends with the time before `end`."""
             if isinstance(span, int):
                 return end - span
-            return int(np.searchsorted(distinct, distinct[end - 1] - span, "right"))
+            return int(np.searchsorted(distinct, distinct[end - 1] - span + slack, "right"))
 
         edges = [back(len(distinct), size * n) for n in range(self.n_splits, -1, -1)]
         for number, (start, end) in enumerate(pairwise(edges), 1):
             last = start - gap if isinstance(gap, int) else 0
             if start < end and not isinstance(gap, int):
-                last = int(np.searchsorted(distinct, distinct[max(start, 0)] - gap))
+                last = int(np.searchsorted(distinct, distinct[max(start, 0)] - gap - slack))
             if last <= 0 or start == end:
                 fault = "no rows in its period" if 0 < start == end else "no history to train on"
                 raise GateUsageError(
@@ -86,6 +92,24 @@ class TimeFolds(BaseCrossValidator):  # type: ignore[misc]
             first = back(last, window) if window else 0
             train, test = ((a <= place) & (place < b) for a, b in ((first, last), (start, end)))
             yield np.flatnonzero(train), np.flatnonzero(test)
+
+    def split_queries(
+        self, times: Array, dated: bool, queries: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        """A query is scored in the period in which it starts, and trained on once it has ended."""
+        by_query = pd.Series(times).groupby(queries)
+        starts, ends = (by_query.transform(edge).to_numpy() for edge in ("min", "max"))
+        for train, test in self.split_times(starts, dated):
+            yield train[ends[train] < starts[test].min()], test
+
+    def spans(self) -> str:
+        """`test_size` and `gap`, in one spelling."""
+        sizes = zip(("test_size", "gap"), self._sizes(dated=True), strict=False)
+        return ", ".join(
+            f"{name}={size}" if isinstance(size, int) else f"{name}={size / (24 * _HOUR):g}D"
+            for name, size in sizes
+            if size
+        )
 
     def _sizes(self, dated: bool) -> list[float]:
         """An int counts distinct times, and a float is microseconds."""
@@ -98,7 +122,9 @@ def _size(name: str, value: Any, dated: bool) -> float:
     size: float = -1
     if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
         size = int(value)
-    elif isinstance(value, timedelta | np.timedelta64) or str(value)[-1:].isalpha():
+    elif isinstance(value, timedelta | np.timedelta64) or (
+        str(value)[-1:].isalpha() and not _MONTHS.search(str(value))
+    ):
         with suppress(ValueError):
             size = pd.Timedelta(value) / pd.Timedelta(microseconds=1)
     if not (size > 0 or (size == 0 and name == "gap")):

@@ -48,6 +48,8 @@ class Dataset:
     taken: Any = None
     """A table of the columns that arguments named, which the model does not see."""
     decision_threshold: float | None = None
+    history: Dataset | None = None
+    """What a fitted model was trained on, before these rows."""
     watched: bool = False
     """X is the user's own object, too large to copy, and may change after it was keyed."""
 

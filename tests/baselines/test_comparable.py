@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import evaluate_predictions
+from pytest_modelcheck import TimeFolds, evaluate_predictions
 
 from support import write_tests
 
@@ -41,6 +41,8 @@ LATER = [(np.arange(n), np.arange(n, n + 100)) for n in (300, 400, 500)]
     ("before", "data", "after", "reason"),
     [
         ({"groups": ROW // 5}, SAME, {}, "grouping was dropped"),
+        ({"cv": TimeSeriesSplit(5, gap=9)}, OTHER, IN_TIME, "from gap=9 to the defaults"),
+        ({"time": ROW, "cv": TimeFolds(gap=9)}, OTHER, {"time": ROW}, "from gap=9 to"),
         ({"groups": ROW // 5, "cv": 0.3}, OTHER, {"cv": 0.3}, "grouping was dropped"),
         ({"groups": ROW // 6}, OTHER, {"groups": ROW // 2}, "from 100 groups to 300"),
         ({"groups": ROW // 6}, SAME, {"groups": ROW % 100}, "split in another way"),

@@ -101,3 +101,26 @@ def test_bad_times(options, message):
 def test_bad_sizes(size):
     with refused("must be a duration"):
         TimeFolds(test_size=size)
+
+
+@pytest.mark.parametrize("last", ["2026-04-12", "2026-11-10"])
+def test_a_change_of_the_clocks_moves_no_day(last):
+    cv = TimeFolds(4, test_size="7D", gap="7D", window="21D")
+    days = pd.date_range(end=last, periods=90, tz="Europe/Berlin")
+    found = [(len(a), b[0] - a[-1], len(b)) for a, b in cv.split(days, groups=days)]
+    assert found == [(21, 8, 7)] * 4
+
+
+@pytest.mark.parametrize("gap", ["1m", "3MS", "1M"])
+def test_what_may_mean_months_is_refused(gap):
+    with refused("write them as days"):
+        TimeFolds(gap=gap)
+
+
+def test_a_query_that_spans_two_periods_stays_whole():
+    X, query = rng.normal(size=(420, 2)), np.arange(420) // 7
+    moment = np.arange(420) + 9 * (np.arange(420) % 7 == 6)
+    run = evaluate(Ridge(), X, (X[:, 0] > 0) * 1, task="ranking", groups=query, time=moment)
+    for fold in run.folds.folds:
+        assert moment[fold.train].max() < moment[fold.test].min()
+        assert {*np.bincount(query[fold.train]), *np.bincount(query[fold.test])} == {0, 7}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
+from scipy import special
 
 from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
@@ -28,6 +29,7 @@ from pytest_modelcheck.metrics.scoring import Scoring
 __tracebackhide__ = True
 
 _MOST_FAILING = 50
+_FEWEST_FOR_RATIO = 10
 _MOST_IN_DETAILS = 200
 _GUESSES = "A correlation near zero means that the model only guesses there."
 _OWN_LIMITS = "Each segment has its own limit, which allows for chance."
@@ -96,6 +98,7 @@ def assert_slices(
         judge = _allowing_for_noise if searched or unlimited else _strictly
         if min_ratio is not None:
             _refuse_negative(found)
+            pooled.extend(_small_and_far_below(score, families, min_ratio))
         pooled.extend(_small_together(score, families, limits))
         return found, judge(found, limits, max_gap, min_ratio) + _guessed(found)
 
@@ -182,6 +185,29 @@ def _small_together(
             label = f"{score.metric.name} of the small segments of {family.title} together"
             with suppress(Undefined):
                 yield from limits.checks(label, score(np.flatnonzero(small[family.codes])))
+
+
+def _small_and_far_below(
+    score: SegmentMetric, families: list[segments.Family], min_ratio: float
+) -> Iterator[Check]:
+    """A segment too small to judge exactly still fails a ratio that chance cannot explain."""
+    for family in families:
+        codes = np.flatnonzero(
+            (family.sizes >= _FEWEST_FOR_RATIO) & (family.sizes < family.min_rows)
+        )
+        if not len(codes) or not len(family.judged):
+            continue
+        rest = np.flatnonzero((family.sizes >= family.min_rows)[family.codes])
+        draws = np.random.default_rng(0).choice(rest, (100, family.min_rows))
+        with suppress(Undefined):
+            level, spread = abs(score(rest)), float(np.std([score(draw) for draw in draws]))
+            slack = spread * -special.ndtri(0.001 / len(codes))
+            for code, among in zip(codes.tolist(), family.positions(codes), strict=True):
+                limit = min_ratio * level - slack * (family.min_rows / family.sizes[code]) ** 0.5
+                label = f"{score.metric.name} where {family.names(code).name}, a small segment,"
+                with suppress(Undefined):
+                    if limit > 0:
+                        yield Check(label, abs(score(among)), ">=", limit)
 
 
 def _refuse_negative(survey: Survey) -> None:

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
-import numpy as np
-
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.constant import best_constant, last_value
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.paired import FEWEST_BLOCKS, paired_scores
+from pytest_modelcheck.evaluations.paired import paired_scores
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
+from pytest_modelcheck.gates.comparisons.rare_class import area
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
-from pytest_modelcheck.tasks.base import RANKING
 
 __tracebackhide__ = True
 
@@ -47,7 +44,7 @@ def assert_beats_dummy(
     """
     evaluation = prepare(model, X, y, options, scoring)
     alpha = probability("alpha", alpha, 0, 0.5)
-    metric = evaluation.metric(_area(evaluation) if scoring is None and by is None else scoring)
+    metric = evaluation.metric(area(evaluation) if scoring is None and by is None else scoring)
     metric.require_direction("A comparison")
     by = difference("by", 0 if by is None else by, metric)
     own = paired_scores(evaluation, metric)  # first, so that a fault is reported as the model's
@@ -62,16 +59,3 @@ def assert_beats_dummy(
     if last and metric.sign * (last.score - constant.score) > 0:
         rival, constant = "repeating the last known value", last
     return judge_gain(evaluation, metric, own, constant, alpha, by, rival, constant=True)
-
-
-def _area(evaluation: Evaluation) -> str | None:
-    """ROC AUC, where every fold has one. A useful model of a rare event need gain no accuracy."""
-    task, data = evaluation.task, evaluation.data
-    if not task.single_label or not evaluation.has(RANKING):
-        return None
-    least = 1 if len(evaluation.folds) > 1 else FEWEST_BLOCKS
-    for fold in evaluation.folds.folds:
-        rows = fold.test if data.weights is None else fold.test[data.weights[fold.test] > 0]
-        if np.bincount(data.target.truth[rows], minlength=len(task.classes)).min() < least:
-            return None
-    return "roc_auc" if len(task.classes) == 2 else "roc_auc_ovr"

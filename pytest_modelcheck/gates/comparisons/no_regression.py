@@ -22,6 +22,7 @@ from pytest_modelcheck.evaluations.paired import Paired, paired_scores
 from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread, repeated
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops, snapshot
+from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.gates.comparisons.recorded_folds import (
     as_read_today,
     as_recorded,
@@ -70,6 +71,31 @@ def assert_no_regression(
     held = claim(str(name or metric.name), Entry)
     if scoring is None:
         refuse_other_task(evaluation, held)
+    result = _guard(model, options, evaluation, metric, rule, held, by, min_rows)
+    if not (result.passed and scoring is None and tolerance is None):
+        return result
+    if (second := second_metric(evaluation)) is None:
+        return result
+    held = claim(f"{second} beside {name or metric.name}", Entry)
+    if held.old is None and not current().settings.update:
+        note = f"One class is rare. Run --modelcheck-update to guard {second} beside accuracy."
+        return replace(result, notes=(*result.notes, note))
+    metric = evaluation.metric(second)
+    rule = drops.Rule.read(metric, alpha, None, None)
+    beside = _guard(model, options, evaluation, metric, rule, held, None, min_rows)
+    return result if beside.passed else beside
+
+
+def _guard(
+    model: Any,
+    options: Options,
+    evaluation: Evaluation,
+    metric: Metric,
+    rule: drops.Rule,
+    held: Claim[Entry],
+    by: Any,
+    min_rows: int,
+) -> GateResult:
     if old := held.old:
         old = as_read_today(old)
         evaluation = as_recorded(evaluation, model, old)

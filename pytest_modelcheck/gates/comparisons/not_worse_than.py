@@ -14,6 +14,7 @@ from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops
 from pytest_modelcheck.gates.comparisons.gains import paired_chart
 from pytest_modelcheck.gates.comparisons.pair import Pair
+from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -50,11 +51,24 @@ def assert_not_worse_than(
         assert_not_worse_than(candidate, production, X_test, y_test, cv="prefit")
     """
     pair = Pair.of(model, champion, X, y, options, scoring)
-    metric = pair.ours.metric(scoring)
-    rule = drops.Rule.read(metric, alpha, max_drop, tolerance)
+    rule = drops.Rule.read(pair.ours.metric(scoring), alpha, max_drop, tolerance)
     max_flips = None if max_flips is None else allowance("max_flips", max_flips, 1)
     repeats = all(may_repeat(side, options.get("cv"), pair.ours) for side in (model, champion))
     scored = pair.repeated() if repeats else pair
+    result = _judge(pair, scored, scoring, rule, max_flips)
+    if not (result.passed and scoring is None and tolerance is None):
+        return result
+    if (second := second_metric(pair.ours)) is None or second_metric(pair.theirs) is None:
+        return result
+    rule = drops.Rule.read(pair.ours.metric(second), alpha, None, None)
+    beside = _judge(pair, scored, second, rule, None)
+    return result if beside.passed else beside
+
+
+def _judge(
+    pair: Pair, scored: Pair, scoring: Scoring, rule: drops.Rule, max_flips: float | None
+) -> GateResult:
+    metric = pair.ours.metric(scoring)
     ours, (new, old) = scored.ours, scored.scores(scoring)
     luck = luck_between(old.luck, old.runs, new.runs)
     if _reseeded(pair):

@@ -100,6 +100,7 @@ def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
         scored_rows=len(held_out) if weights is None else int(np.count_nonzero(weights[held_out])),
         weighted=weights is not None and bool(np.ptp(weights)),
         time_ordered=evaluation.folds.time_ordered or all(map(_is_later, evaluation.folds.folds)),
+        spans=evaluation.folds.spans,
         groups=0 if data.groups is None else int(np.count_nonzero(np.bincount(data.groups))),
         class_count=len(+counts),
         classes={label: rounded(counts[label] / len(data), 3) for label in sorted(named)},

@@ -81,7 +81,7 @@ def assert_no_leakage(
             advice += _copied(copies, f"{tested:,} held-out rows are copies", data, train)
         near = near_copies.find(data, train, evaluation.folds)
     if near is not None:
-        label = "share of nearly copied rows, beyond chance,"
+        label = "share of nearly copied rows beyond chance"
         checks.append(Check(label, near.share, "<=", most_copies))
         if not checks[-1].holds:
             what = f"{near.asked:,} held-out rows that were examined are slightly altered copies"

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
+from pytest_modelcheck.data.labels import plain
 from pytest_modelcheck.metrics.arguments import called, whole
 from pytest_modelcheck.metrics.base import Losses, Metric, loss
 from pytest_modelcheck.metrics.catalogue.of_numbers import KINDS, USE_WAPE, one_output
@@ -48,6 +51,19 @@ def _scaled_errors(season: int, sample: Sample) -> Losses:
     return Losses(np.abs(truth - predicted) / scales, sample.weights_by(series))
 
 
+def _records(data: Dataset) -> Iterator[tuple[Array, Array, Array]]:
+    """The series, time and truth of the rows that count, and of a fitted model's training rows."""
+    for side in filter(None, (data, data.history)):
+        if side.times is None or (side.groups is None) != (data.groups is None):
+            continue
+        series = _series(side)
+        if side is not data and data.groups is not None:
+            names = pd.Index(pd.unique(plain(data.given_groups, "groups")))
+            series = names.get_indexer(pd.Index(plain(side.given_groups, "groups")))
+        used = (series >= 0) & (True if side.weights is None else side.weights > 0)
+        yield series[used], side.times[used], side.target.truth[used]
+
+
 def _naive_errors(sample: Sample, season: int) -> Array:
     """For each series: before the sample, or where that gives none, up to the sample's end."""
     data = sample.data
@@ -55,11 +71,11 @@ def _naive_errors(sample: Sample, season: int) -> Array:
         raise GateUsageError("mase needs the order of the rows. Pass time=.")
     one_output(sample)
     scored, size = data.times[sample.rows], _series(data).max() + 1
-    used = data.times <= scored.max()
-    rows = np.flatnonzero(used if data.weights is None else used & (data.weights > 0))
-    rows = rows[np.lexsort((data.times[rows], _series(data)[rows]))]
-    series, times = _series(data)[rows], data.times[rows]
-    values = sample.task.numbers(data.target.truth[rows]).astype(float)
+    series, times, truth = map(np.concatenate, zip(*_records(data), strict=True))
+    rows = np.flatnonzero(times <= scored.max())
+    rows = rows[np.lexsort((times[rows], series[rows]))]
+    series, times = series[rows], times[rows]
+    values = sample.task.numbers(truth[rows]).astype(float)
     # One moment may be forecast several times, by several runs or from several origins.
     again = np.append(False, (np.diff(series) == 0) & (np.diff(times) == 0))
     if np.diff(values)[again[1:]].any():

@@ -454,3 +454,15 @@ def test_small_segments_must_meet_the_floor_together():
     assert_slices(evaluate_predictions(truth, y_pred=truth), by=shop, at_least=0.9)
     run = evaluate_predictions(truth, y_pred=np.where(shop == "0", truth, 1 - truth))
     assert "small segments" in failure(assert_slices, run, by=shop, at_least=0.9).headline
+
+
+@pytest.mark.parametrize(("selected", "passes"), [(0, False), (9, True), (13, True)])
+def test_a_small_segment_fails_a_ratio_only_beyond_chance(selected, passes):
+    said = np.r_[np.arange(1000) % 2, np.arange(25) < selected].astype(int)
+    run = evaluate_predictions(np.arange(1025) % 2, y_pred=said)
+    by = {"site": np.repeat(["a", "b", "c"], [500, 500, 25])}
+    options = {"by": by, "scoring": "selection_rate", "min_ratio": 0.8}
+    if passes:
+        assert assert_slices(run, **options).passed
+    else:
+        assert "a small segment" in failure(assert_slices, run, **options).message

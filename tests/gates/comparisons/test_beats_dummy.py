@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
@@ -111,3 +111,15 @@ def test_a_forecast_must_beat_the_last_known_value_of_each_group(scoring):
 def test_a_metric_with_no_direction_is_refused():
     with refused("which score is better"):
         assert_beats_dummy(GaussianNB(), X, y, scoring="selection_rate")
+
+
+@pytest.mark.parametrize("zeros", [slice(0), slice(None, None, 50)])
+def test_a_zero_does_not_remove_the_last_value_under_a_deviance(zeros):
+    shop, day = np.divmod(np.arange(1800), 60)
+    sales = 1.0 + shop + np.random.default_rng(0).random(1800) / 9
+    sales[9:][zeros] = 0
+    X = (shop // 10)[:, None]
+    options = {"time": day, "groups": shop, "scoring": "neg_mean_poisson_deviance"}
+    assert (
+        "last known" in failure(assert_beats_dummy, PoissonRegressor(), X, sales, **options).message
+    )

@@ -10,7 +10,12 @@ import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import assert_no_regression, evaluate, evaluate_predictions
+from pytest_modelcheck import (
+    assert_no_regression,
+    assert_not_worse_than,
+    evaluate,
+    evaluate_predictions,
+)
 
 from support import cancer, logistic, refused, write_tests
 
@@ -529,3 +534,21 @@ def test_runs_are_averaged_and_their_spread_is_recorded(gate):
     assert gate(**runs(1.0, 1.1, 0.9), update=True).value == pytest.approx(1)
     verdicts = [gate(**runs(*e)).passed for e in ([1.1, 1.2, 1.15], [1.15], [0.1, 1.4, 3])]
     assert verdicts == [True, True, False]
+
+
+def test_a_rare_event_is_guarded_where_accuracy_holds(gate):
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.05
+
+    def run(signal):
+        score = rng.normal(size=3000) + signal * y
+        return evaluate_predictions(y, y_pred=score > 4, y_score=score)
+
+    good, guessing = run(1.5), run(0)
+    gate(good, scoring="accuracy", update=True)
+    assert "guard roc_auc beside accuracy" in gate(good).notes[-1]
+    gate(good, update=True)
+    assert gate(good).passed
+    assert gate(guessing, scoring="accuracy").passed
+    for result in (gate(guessing), gate(guessing, good, of=assert_not_worse_than)):
+        assert (result.passed, result.metric) == (False, "roc_auc")

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -219,3 +220,14 @@ def test_a_wild_fold_excuses_no_model_that_is_worse_in_the_others(old, new, head
     result = failure(assert_not_worse_than, in_folds(new), in_folds(old), scoring="mae")
     assert headline in result.headline
     assert_not_worse_than(in_folds(new), in_folds(old), scoring="mae", tolerance=0.5)
+
+
+@pytest.mark.parametrize("series", [2, 3, 12])
+def test_the_scales_of_a_few_series_are_not_noise(series):
+    shop, day = np.divmod(np.arange(200 * series), 200)
+    level = 10.0**shop / 3
+    error = level * np.random.default_rng(0).normal(size=(2, len(day))) / 20
+    run = partial(evaluate_predictions, level, groups=shop, time=day)
+    champion = run(y_pred=level + error[0])
+    failure(assert_not_worse_than, run(y_pred=level + 3 * error[0]), champion, scoring="mae")
+    assert assert_not_worse_than(run(y_pred=level - error[0]), champion, scoring="mae").passed

@@ -60,12 +60,13 @@ def gate(session, tmp_path):
     def call(*args, update=False, of=assert_no_regression, **options):
         session.place = Place(tmp_path / "test_model.py", "test_a", "test_model.py")
         session.settings = replace(session.settings, update=update)
+        session.baselines.clear()
         try:
             result = of(*args, **options)
         except GateFailure as failure:
             return failure.result
-        if (use := session.baselines.pop())["update"]:
-            maintain(call.path, [use], lambda *_: False, prune=False)
+        if used := [use for use in session.baselines if use["update"]]:
+            maintain(call.path, used, lambda *_: False, prune=False)
         return result
 
     call.path = file.path_for(tmp_path / "test_model.py")

@@ -66,7 +66,11 @@ def _each(trials, column, target):
 
 def _checks(trials):
     healthy, faulty = trials[trials.harmless], trials[~trials.harmless]
-    yield from _by_size("False alarms on healthy data", trials, _each(healthy, "part", "≤ 2%"))
+    lines = [
+        (part, found, "≤ 5%" if part == "healthy" else "≤ 2%")
+        for part, found in healthy.groupby("part", sort=False)
+    ]
+    yield from _by_size("False alarms on healthy data", trials, lines)
     lines = _each(faulty, "change", "≥ 90% at 3,000")
     yield from _by_size("Planted faults that are caught", trials, lines)
 

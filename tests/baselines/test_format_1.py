@@ -130,7 +130,7 @@ def test_the_json_report_keeps_every_field(run, path):
     after = run("-k", "plain or holdout or module").report
     assert (after["version"], after.keys() >= before.keys()) == (1, True)
     for old, new in zip(before["gates"], after["gates"], strict=True):
-        assert {k: type(v) for k, v in new.items()} == {k: type(v) for k, v in old.items()}
+        assert {k: type(new[k]) for k in old} == {k: type(v) for k, v in old.items()}
         assert new["details"].keys() >= old["details"].keys()
         assert new["checks"][0].keys() == old["checks"][0].keys()
         assert new["scores"] == pytest.approx(old["scores"])

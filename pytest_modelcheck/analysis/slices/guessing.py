@@ -20,6 +20,7 @@ from pytest_modelcheck.tasks.base import PREDICT, RANKING
 _KEPT = 1 / 3
 _ALPHA = 0.005
 _ALIKE = 2
+_PURE = 1 / 4
 _MOST_FOLDS = 10
 _MOST_COLUMNS = 10
 
@@ -67,6 +68,8 @@ class Skill:
         self._weights = weights = np.ones(size) if sample.weights is None else sample.weights
         pairs = zip(self._said.T, self._truth.T, strict=True)
         self._promised = np.column_stack([_promise(*pair, weights) for pair in pairs])
+        centred = self._truth - np.average(self._truth, 0, weights)
+        self._whole_spread = np.average(centred**2, 0, weights).sum()
         self._units = (sample.rows if sample.groups is None else sample.groups).astype(np.intp)
         # Each fold's model has a level of its own, so rows are compared only within a fold.
         sizes = [len(fold.test) for fold in evaluation.folds.folds]
@@ -117,6 +120,8 @@ class Skill:
         blind = (
             (wider > 1 / _ALIKE) & (wider < _ALIKE) & (found <= 3 * np.sqrt(variance) + 1e-9 * mass)
         )
+        if self._classes:  # where nearly every row has one class, there is little left to find
+            low &= spread / mass > _PURE * self._whole_spread
         # A constant prediction has no correlation, and so no noise of its own.
         errors = np.maximum(error(scale), np.bincount(codes)[judged] ** -0.5)
         parts = (part[low & (misled | blind)].tolist() for part in (judged, skill, rest, errors))

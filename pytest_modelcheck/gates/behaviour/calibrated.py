@@ -130,6 +130,7 @@ def assert_calibrated(
                 "predicted probability",
                 "observed frequency",
                 diagonal=True,
+                band="±2 standard errors",
             )
         ],
     )

@@ -67,4 +67,5 @@ class Curve:
             spread = scores.std(axis=1, ddof=1) if scores.shape[1] > 1 else 0
             band = np.clip([centre - spread, centre + spread], self.metric.low, self.metric.high)
             series.append(Series(label, centre.tolist(), x, *band.tolist()))
+        more = {"band": "±1 standard deviation over folds", **more}
         return Chart("lines", title, series, x_label, self.metric.name, **more)

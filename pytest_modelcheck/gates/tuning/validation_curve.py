@@ -32,8 +32,6 @@ from pytest_modelcheck.tuning.search import show
 
 __tracebackhide__ = True
 
-_BAND = "±1 standard deviation over folds"
-
 
 @gate
 def assert_validation_curve(
@@ -132,9 +130,7 @@ def assert_validation_curve(
         ],
         sketch=[*drawn.sketch(short, ticks, marks), REMEDIES[diagnosis]],
         notes=base.notes,
-        charts=lambda: [
-            drawn.chart("Validation curve", short, ticks=ticks, marked=[at], band=_BAND)
-        ],
+        charts=lambda: [drawn.chart("Validation curve", short, ticks=ticks, marked=[at])],
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import (
     accuracy_score,
@@ -466,3 +467,12 @@ def test_a_small_segment_fails_a_ratio_only_beyond_chance(selected, passes):
         assert assert_slices(run, **options).passed
     else:
         assert "a small segment" in failure(assert_slices, run, **options).message
+
+
+@pytest.mark.parametrize("seed", [3, 7])
+def test_the_nearly_pure_tail_of_a_strong_column_is_not_guessed(seed):
+    X, y = make_classification(5000, random_state=seed)
+    assert assert_slices(LogisticRegression(), X, y).passed
+    middle = np.abs(X[:, np.abs(LogisticRegression().fit(X, y).coef_).argmax()] - 0.5) < 0.5
+    flipped = middle & (np.random.default_rng(0).random(5000) < 0.5)
+    failure(assert_slices, LogisticRegression(), X, y ^ flipped)

@@ -18,7 +18,7 @@ def pytest_modelcheck_result(result: GateResult) -> None:
 
 @pytest.hookspec
 def pytest_modelcheck_metrics() -> Mapping[str, Any] | None:
-    """Return new names for `scoring`, each with a scorer or `callable(model, X, y)`."""
+    """Return new names for `scoring`, each with a metric, a scorer or `callable(model, X, y)`."""
 
 
 @pytest.hookspec(firstresult=True)

@@ -6,12 +6,11 @@ Any other part is pretrained, and legal.
 
 from __future__ import annotations
 
-import dis
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, partial
-from types import CellType, CodeType, FunctionType, MethodType
+from functools import partial
+from types import CellType, FunctionType, MethodType
 from typing import Any, TypeAlias
 from unittest import mock
 
@@ -30,6 +29,7 @@ from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import is_booster
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.runtime import runtime
+from pytest_modelcheck.reuse.values import global_names
 from pytest_modelcheck.safeguards import boosters, trials
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -144,18 +144,11 @@ def _held(value: Any) -> list[Any]:
     if not own:
         return []
     cells = [cell.cell_contents for cell in value.__closure__ or () if cell != _EMPTY_CELL]
-    named = [value.__globals__.get(name) for name in _global_names(value.__code__)]
+    named = [value.__globals__.get(name) for name in global_names(value.__code__)]
     return [*cells, *named, value.__defaults__, value.__kwdefaults__]
 
 
 _EMPTY_CELL = CellType()
-
-
-@cache
-def _global_names(code: CodeType) -> frozenset[str]:
-    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
-    nested = (inner for inner in code.co_consts if isinstance(inner, CodeType))
-    return frozenset(names.union(*map(_global_names, nested)))
 
 
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:

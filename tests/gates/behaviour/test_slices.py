@@ -473,6 +473,6 @@ def test_a_small_segment_fails_a_ratio_only_beyond_chance(selected, passes):
 def test_the_nearly_pure_tail_of_a_strong_column_is_not_guessed(seed):
     X, y = make_classification(5000, random_state=seed)
     assert assert_slices(LogisticRegression(), X, y).passed
-    middle = np.abs(X[:, np.abs(LogisticRegression().fit(X, y).coef_).argmax()] - 0.5) < 0.5
-    flipped = middle & (np.random.default_rng(0).random(5000) < 0.5)
+    strong = X[:, np.abs(LogisticRegression().fit(X, y).coef_).argmax()]
+    flipped = (strong > np.quantile(strong, 0.75)) & (np.random.default_rng(0).random(5000) < 0.5)
     failure(assert_slices, LogisticRegression(), X, y ^ flipped)

@@ -69,6 +69,7 @@ STEPS = {
 
 @pytest.mark.parametrize("steps", STEPS)
 def test_a_part_that_these_rows_reproduce_is_refused(steps):
+    np.random.seed(0)  # the random selector has no seed of its own
     evaluate(make_pipeline(*STEPS[steps](OTHER), LogisticRegression()), X, y, cv=3)
     with refused(SEEN):
         evaluate(make_pipeline(*STEPS[steps](X), LogisticRegression()), X, y, cv=3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy import signal, stats
+from scipy import fft, stats
 
 from pytest_modelcheck.stats.arrays import Array
 
@@ -177,7 +177,9 @@ def period(target: Array) -> int:
     ranks = stats.rankdata(target[:_MOST_FOR_PERIOD])
     ranks, size = ranks - ranks.mean(), len(ranks)
     lags = np.arange(1, max(size // 3, 2))
-    products = signal.correlate(ranks, ranks, method="fft")[size - 1 + lags]
+    padded = fft.next_fast_len(2 * size - 1, real=True)  # importing scipy.signal takes 0.1 s
+    products = fft.irfft(fft.rfft(ranks, padded) * fft.rfft(ranks[::-1], padded), padded)
+    products = products[size - 1 + lags]
     squares = np.cumsum(ranks**2)
     gaps = squares[size - 1 - lags] + squares[-1] - squares[lags - 1] - 2 * products
     return int(lags[np.argmin(gaps / (size - lags))])

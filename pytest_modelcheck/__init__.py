@@ -4,11 +4,24 @@ The names in `api.py` load on first use, so that a run with no gate imports no n
 """
 
 import importlib
-from typing import TYPE_CHECKING
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import TYPE_CHECKING, Any
 
 from pytest_modelcheck.core import version as _version
 
 __version__ = _version.VERSION
+
+
+class _Unrewritten:
+    """Finds our modules before pytest does, which would compile each again for its asserts."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith(f"{__name__}.") else None
+
+
+sys.meta_path.insert(0, _Unrewritten)
 
 if TYPE_CHECKING:
     from pytest_modelcheck.api import *  # noqa: F403

@@ -88,10 +88,13 @@ def read_times(given: Any) -> tuple[Array, bool]:
 def read_ids(given: Any) -> Array:
     """Each id as text, so that 7, 7.0 and "7" are one id."""
     source = _series(given, "ids")
-    labels.refuse_missing(source.isna().to_numpy(), "ids")
-    if source.dtype.kind == "f" and labels.whole_numbers(source.to_numpy(float)):
-        source = source.astype(np.int64)
-    return np.array(list(map(str, source.tolist())), object)
+    ids = [
+        str(int(one) if isinstance(one, float | np.floating) and one.is_integer() else one)
+        for one in source.tolist()
+    ]
+    blank = np.array([not one.strip() for one in ids], bool)
+    labels.refuse_missing(source.isna().to_numpy() | blank, "ids")
+    return np.array(ids, object)
 
 
 def refuse_repeated(ids: Array) -> None:

@@ -168,7 +168,7 @@ def _cross_validated(model: Any, data: Dataset, cv: Any, lasting: bool) -> Cross
     sizes.refuse_large_search(recipe.model, len(folds))
     fitted = cloning.check_copy(model, recipe.model, data)
     frozen_parts.refuse_seen(recipe.model, data)
-    eval_sets.refuse_scored_rows(data, folds)
+    eval_sets.refuse_scored_rows(model, data, folds)
     evaluation = CrossValidated(recipe, data, folds, current().settings.seed)
     if (cv is None or cv is ALL_ROWS) and fitted and hasattr(model, "predict"):
         evaluation.handed_in = Prefit(model, data, None)

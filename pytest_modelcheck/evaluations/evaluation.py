@@ -18,7 +18,8 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count, listing
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.fitting.functions import TrainingFunction
+from pytest_modelcheck.data.labels import whole_numbers
+from pytest_modelcheck.fitting.functions import TrainingFunction, model_name
 from pytest_modelcheck.fitting.isolation import Caught, replay
 from pytest_modelcheck.fitting.responses import Part, Responses, Want, respond
 from pytest_modelcheck.folds.folds import Fold, Folds
@@ -243,6 +244,7 @@ class Evaluation(ABC):
     ) -> list[tuple[Fold, Array, str]]:
         found: list[tuple[Fold, Array, str]] = []
         caught: list[Caught] = []
+        soft = False
         (_, stored), *besides = wants = self.wants(part, methods)
         for fold, known in zip(self.folds.folds, self.fetch(*wants), strict=True):
             if (method := _first(known, part, stored)) is None:
@@ -252,10 +254,22 @@ class Evaluation(ABC):
             values = response.values
             assert values is not None
             if stored != methods:
+                soft = soft or not whole_numbers(values)
                 values, method = self.task.decide(values, self.decision_threshold), methods[0]
-            self._decided |= bool(besides and _first(known, *besides[0]))
+            if besides and (scored := _first(known, *besides[0])):
+                self._decided |= not whole_numbers(np.asarray(known[part, scored].values))
             found.append((fold, values, method))
             caught += response.caught
+        if (
+            stored != methods
+            and part == "test"
+            and not soft
+            and isinstance(self.model, TrainingFunction)
+        ):
+            raise GateUsageError(
+                f"decision_threshold would have no effect, since the model from {self.model.name} "
+                "predicts only 0 and 1. Return probabilities, or drop decision_threshold."
+            )
         replay(caught)
         return found
 
@@ -271,7 +285,7 @@ class Evaluation(ABC):
     def _lacks(self, methods: Methods, purpose: str) -> str:
         advice = " Hard labels cannot stand in for scores." if methods != PREDICT else ""
         return (
-            f"{purpose} needs {' or '.join(methods)}, which {type(self.model).__name__} "
+            f"{purpose} needs {' or '.join(methods)}, which {model_name(self.model)} "
             f"does not have.{advice}"
         )
 

@@ -70,9 +70,7 @@ def read_inputs(
 
     def as_estimator(task: Task | None) -> Any:
         if prefit and (is_function(model) or (task and is_booster(model))):
-            return TrainingFunction.already_trained(
-                model, task, tables.take(X, np.arange(min(rows, 50)))
-            )
+            return TrainingFunction.already_trained(model, task, tables.sliceable(X))
         if not is_function(model):
             return model
         wrapper = TrainingFunction(model)
@@ -94,20 +92,11 @@ def read_inputs(
         task, predicted = _try_out(as_estimator(None), numbers, prefit)
         hints = replace(hints, predicted=predicted)
     data = read_dataset(X, y, known.read_target(y, task, hints), given)
-    _refuse_mismatch(model, data.target.task)
+    estimators.refuse_mismatch(model, data.target.task)
     # scikit-learn stratifies only for an estimator that says that it is a classifier.
     if isinstance(model, BaseEstimator) and not (declared or estimators.estimator_type(model)):
         data = replace(data, stratified=False)
     return as_estimator(data.target.task), data
-
-
-def _refuse_mismatch(model: Any, task: Task) -> None:
-    says = estimators.estimator_type(model)
-    if says is None or says in task.tags:
-        return
-    needs_y = says in ("classifier", "regressor", "ranker")
-    if needs_y != task.supervised or says in ("ranker", "outlier_detector"):
-        raise task.refuse(f"A model that says that it is a {says.replace('_', ' ')}")
 
 
 def refuse_target_in_X(data: Dataset) -> None:

@@ -20,10 +20,11 @@ from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import known
 from pytest_modelcheck.tasks.base import PROBA, RANKING, Hints, Task
 from pytest_modelcheck.tasks.classification import Classification, named_classes
-from pytest_modelcheck.tasks.dataset import BY_ROW, read_dataset
+from pytest_modelcheck.tasks.dataset import BY_ROW, Dataset, read_dataset
 
 __tracebackhide__ = True
 
+_IF_RANKING = 'For scores that rank the rows of each query, pass task="ranking" and groups=.'
 _COLUMNS = ("y_true", "y_pred", "y_score", "folds", "runs", *BY_ROW)
 
 
@@ -57,9 +58,9 @@ def evaluate_predictions(
         X: The features, for gates that slice by column.
         groups: Rows that are not independent, such as one patient's; for ranking, the queries.
         task: As in `evaluate`. Without it, whole numbers are classes unless a gate's metric is
-            one of regression.
+            one of regression or, with `groups`, of ranking.
         decision_threshold: Makes labels of `y_score`, in place of `y_pred`.
-        folds: Each row's fold in your own cross-validation.
+        folds: Each row's fold in your own cross-validation. With `time`, folds are periods.
         runs: Each row's training run, where several seeds predicted the same rows.
     """
     given = dict(locals())
@@ -72,10 +73,17 @@ def evaluate_predictions(
     every = given | named | {"X": features, "taken": taken}
     first, *others = (_rows_of(every, rows) for rows in _rows_of_each_run(named))
     evaluation = _evaluation(first, others)
-    if evaluation.task.guessed and y_score is None:
-        kept = deepcopy({name: given[name] for name in given if name != "X"})
+    guessed = evaluation.task.guessed and y_score is None
+    if guessed or (task is None and groups is not None):
+        kept: Any = deepcopy({name: given[name] for name in given if name != "X"})
         kept["X"] = evaluation.data.table if runs is None else X
-        evaluation.reread = cache(lambda other: evaluate_predictions(**kept | {"task": other.name}))
+
+        def reread(other: type[Task]) -> Evaluation:
+            if guessed or other.needs_groups:
+                return evaluate_predictions(**kept | {"task": other.name})
+            return evaluation
+
+        evaluation.reread = cache(reread)
     return evaluation
 
 
@@ -126,8 +134,18 @@ def _evaluation(first: dict[str, Any], others: list[dict[str, Any]]) -> Given:
         if two_valued or task is Classification:
             raise GateUsageError(
                 "y_true holds classes, but y_pred holds fractions. Pass probabilities as y_score, "
-                'or for a regression, task="regression".'
+                f'or for a regression, task="regression". {_IF_RANKING}'
             )
+    if (
+        first["task"] is None
+        and y_score is not None
+        and truth is not None
+        and not whole_numbers(truth)
+    ):
+        raise GateUsageError(
+            "y_true holds fractions, which are no classes that y_score could be the scores of. "
+            f"For a regression, pass the predictions as y_pred. {_IF_RANKING}"
+        )
     if classes is None and y_score is not None and truth is not None and truth.ndim == 1:
         classes = _score_classes(y_score, truth, guess)
     rows = tables.length(y_score if guess is None else first["y_pred"]) or 0
@@ -143,13 +161,35 @@ def _evaluation(first: dict[str, Any], others: list[dict[str, Any]]) -> Given:
     evaluation = Given(
         data.snapshot(), [(r[0], d) for r, d in zip(found, dealt, strict=True)], found[0][1]
     )
-    if (
-        data.groups is not None
-        and dealt[0] is not None
-        and (data.times is None or data.target.task.needs_groups)
-    ):
+    if data.times is not None:
+        for run, numbers in zip((first, *others), dealt, strict=True):
+            if numbers is not None:
+                _refuse_overlap(labels(run["folds"], "folds")[1][numbers], data)
+    # The periods of a panel share its series.
+    panel = data.times is not None and not data.target.task.needs_groups
+    if data.groups is not None and dealt[0] is not None and not panel:
         checks.refuse_shared_groups(evaluation.folds, data.groups)
     return evaluation
+
+
+def _refuse_overlap(folds: Array, data: Dataset) -> None:
+    """Folds that are no separate periods were predicted by models that knew later rows."""
+
+    def overlap(times: pd.Series) -> list[Any]:
+        spans = times.groupby(folds).agg(["min", "max"]).sort_values("min")
+        early = np.flatnonzero(spans["min"].to_numpy()[1:] <= spans["max"].to_numpy()[:-1])
+        return list(spans.index[early[0] : early[0] + 2].tolist()) if len(early) else []
+
+    times = pd.Series(data.times)
+    readings = [times]
+    if data.target.task.needs_groups:  # a query stays whole, and goes by its first or last row
+        readings = [times.groupby(data.groups).transform(end) for end in ("min", "max")]
+    if all(found := [overlap(reading) for reading in readings]):
+        raise GateUsageError(
+            f"Folds {found[0][0]!r} and {found[0][1]!r} overlap in time, so one was predicted by "
+            "a model that had seen its future, which inflates the score. Make each fold a period "
+            "of its own, as TimeFolds does. If the order of the rows is of no account, drop time=."
+        )
 
 
 def _dealt(folds: Any) -> Array | None:
@@ -170,7 +210,9 @@ def _responses(
     notes: tuple[str, ...] = ()
     if y_pred is not None:
         said = y_pred if (values := plain(y_pred, "y_pred")).ndim == 2 else values
-        found["predict"] = task.standardise(said, "predict", shape, None, "y_pred")
+        found["predict"] = task.standardise(
+            task.recoded(said, "y_pred"), "predict", shape, None, "y_pred"
+        )
     if y_score is None:
         return found, notes
     scores = plain(y_score, "y_score")
@@ -201,7 +243,9 @@ def _score_classes(y_score: Any, truth: Array, guess: Array | None) -> Any:
 def _one_column(task: Task, classes: Any) -> tuple[Any, tuple[str, ...]]:
     """The two classes, with the one that a single column of scores speaks for last."""
     if len(task.classes) != 2:
-        raise GateUsageError(f"y_score needs one column for each class: {task.census()}.")
+        raise GateUsageError(
+            f"y_score needs one column for each class: {task.census()}. {_IF_RANKING}"
+        )
     if classes is not None and task.positive is None:
         return classes, ()
     if task.positive is None:

@@ -6,6 +6,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from pytest_modelcheck.core.errors import GateUsageError
@@ -42,10 +43,10 @@ def for_ranker(
 
 def for_function(model: TrainingFunction, data: Dataset, rows: Array, seed: int) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if "groups" in model.named and data.given_groups is not None:
+    if model.named & {"groups", "validation_groups"} and data.given_groups is not None:
         found["groups"] = tables.take(data.given_groups, rows)
     if "validation" in model.named:
-        found["set_aside"] = _set_aside(data, rows, seed)
+        found["set_aside"] = np.sort(_set_aside(data, rows, seed))
     return found
 
 
@@ -56,9 +57,7 @@ def _set_aside(data: Dataset, rows: Array, seed: int) -> Array:
         return holdout(classes, groups, [VALIDATION_SHARE], seed)[0]
     times = data.times[rows]
     if groups is not None and data.target.task.needs_groups:  # a query stays whole
-        latest = np.full(groups.max() + 1, -np.inf)
-        np.maximum.at(latest, groups, times)
-        times = latest[groups]
+        times = pd.Series(times).groupby(groups).transform("max").to_numpy()
     later = times[times > times.min()]
     if not len(later):
         raise GateUsageError(

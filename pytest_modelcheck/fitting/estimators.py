@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -21,6 +22,8 @@ from sklearn.utils.validation import check_is_fitted
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.fitting.functions import TrainingFunction
+from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.known import TASKS
 
 SEED_NAMES = ("random_state", "random_seed", "seed")
 _RANKERS = frozenset({"LGBMRanker", "XGBRanker", "CatBoostRanker"})  # no tag tells them
@@ -74,7 +77,7 @@ def estimator_type(model: Any) -> str | None:
     while isinstance(model, Pipeline) and model.steps:
         model = model.steps[-1][1]
     if isinstance(model, TrainingFunction):
-        return estimator_type(vars(model).get("trained_"))
+        return estimator_type(vars(model).get("source_"))
     if not _RANKERS.isdisjoint(base.__name__ for base in type(model).__mro__):
         return "ranker"
     # The mixins come first: listed after BaseEstimator, they do not reach the tags.
@@ -87,6 +90,24 @@ def estimator_type(model: Any) -> str | None:
         with suppress(AttributeError):  # a mixin without BaseEstimator
             kind = get_tags(model).estimator_type or kind
     return kind
+
+
+def refuse_mismatch(model: Any, task: Task) -> None:
+    """Refuse a model whose tags show that the task would misread its answers."""
+    says, returned = estimator_type(model), isinstance(model, TrainingFunction)
+    # A function without y may still train a classifier, on labels that it made itself.
+    if says is None or says in task.tags or (returned and says in ("classifier", "regressor")):
+        return
+    needs_y = says in ("classifier", "regressor", "ranker")
+    if needs_y != task.supervised or says in ("ranker", "outlier_detector"):
+        meant = next((f'"{other.name}"' for other in TASKS if says in other.tags), "")
+        kind = f"{'an' if says[0] in 'aeiou' else 'a'} {says.replace('_', ' ')}"
+        subject = (
+            f"The model from {model.name}, {kind},"
+            if returned
+            else f"A model that says that it is {kind}"
+        )
+        raise replace(task, guessed=False).refuse(subject, f"Say what it is for with task={meant}.")
 
 
 def evident_type(model: Any) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.fitting.functions import model_name
 from pytest_modelcheck.fitting.isolation import Caught, error_filters
 from pytest_modelcheck.fitting.job import Job, Keep, Result, filters_for
 from pytest_modelcheck.fitting.recipe import Recipe, Step
@@ -215,7 +216,7 @@ class FoldRun:
             runtime.stores.chains.put(job.keys[-1], result.chain, result.chain.size)
         if user_code:
             if job.steps[-1].user_code is None:  # so the data is to blame
-                name = type(job.steps[-1].estimator).__name__
+                name = model_name(job.steps[-1].estimator)
                 runtime.session.remarks.add(f"{name} is fitted for each evaluation: {user_code}.")
             return
         for (part, method), response in result.responses.items():

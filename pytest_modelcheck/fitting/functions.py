@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from pytest_modelcheck.cache.libraries import package
@@ -16,11 +17,13 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import whole_numbers
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks import outputs
+from pytest_modelcheck.tasks.base import PROBA, Task
+from pytest_modelcheck.tasks.classification import named_classes
 
 __tracebackhide__ = True
 
-_OFFERED = ("seed", "sample_weight", "groups", "validation")
+_OFFERED = ("seed", "sample_weight", "groups", "validation", "validation_groups")
 _RESPONSES = ("predict", "predict_proba", "decision_function", "score_samples")
 _PROBED_ROWS = 50
 
@@ -36,6 +39,11 @@ def is_booster(model: Any) -> bool:
     return package(type(model)) in ("lightgbm", "xgboost") and type(model).__name__ == "Booster"
 
 
+def model_name(model: Any) -> str:
+    """What a message calls it."""
+    return model.name if isinstance(model, TrainingFunction) else type(model).__name__
+
+
 class TrainingFunction(BaseEstimator):  # type: ignore[misc]
     """Its parameters are a partial's keywords. Once fitted, `trained_` is what it returned."""
 
@@ -47,7 +55,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         if isinstance(function, partial) and not function.args:
             self.keywords = dict(function.keywords)
             function = function.func
-        self.function = function
+        self.function, self.name = function, _name(function)
         self.named = frozenset(inspect.signature(function).parameters) - self.keywords.keys()
         if "seed" in self.named:
             self.random_state = None
@@ -55,8 +63,11 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def already_trained(cls, model: Any, task: Task | None, X: Any) -> TrainingFunction:
         wrapper = cls(lambda X, y: model)
-        wrapper.task = task
-        return wrapper._hold(model, X, None)
+        wrapper.task, wrapper.name = task, _name(model)
+        return wrapper._hold(model, _probe(X), None)
+
+    def __repr__(self) -> str:
+        return self.name
 
     def __sklearn_clone__(self) -> TrainingFunction:
         fresh = copy.copy(self)
@@ -105,11 +116,12 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         **params: Any,
     ) -> TrainingFunction:
         """`set_aside` lists the rows that become `validation`."""
-        offered = {"seed": vars(self).get("random_state"), "validation": None}
+        offered = dict.fromkeys(_OFFERED) | {"seed": vars(self).get("random_state")}
         if "validation" in self.named:
             rows = np.arange(tables.length(X) or 0)
             aside = rows[::7] if set_aside is None else set_aside
             offered["validation"] = _rows_of(aside, X, y)
+            [offered["validation_groups"]] = _rows_of(aside, groups)
             kept = np.delete(rows, aside)
             X, y, sample_weight, groups = _rows_of(kept, X, y, sample_weight, groups)
             by_row = [name for name, value in params.items() if tables.length(value) == len(rows)]
@@ -121,40 +133,42 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
             inspect.signature(self.function).bind(X, y, **keywords)
         except TypeError as error:
             raise GateUsageError(
-                f"{self._name} cannot be called as a training function ({error}). It gets X and y, "
+                f"{self.name} cannot be called as a training function ({error}). It gets X and y, "
                 f"and any of {', '.join(_OFFERED)} that it names. Give it other arguments with "
                 'functools.partial; for a function that only predicts, pass cv="prefit".'
             ) from None
-        head = tables.take(X, np.arange(min(tables.length(X) or 0, _PROBED_ROWS)))
-        return self._hold(self.function(X, y, **keywords), head, y)
-
-    @property
-    def _name(self) -> str:
-        return f"{getattr(self.function, '__name__', type(self.function).__name__)}()"
+        probe = _probe(X)
+        return self._hold(self.function(X, y, **keywords), probe, y)
 
     def _hold(self, trained: Any, X: Any, y: Any) -> TrainingFunction:
         if not (callable(trained) or any(hasattr(trained, name) for name in _RESPONSES)):
             what = "nothing" if trained is None else f"a {type(trained).__name__}"
             raise GateUsageError(
-                f"{self._name} returned {what}. It must return the trained model: an object with "
+                f"{self.name} returned {what}. It must return the trained model: an object with "
                 "predict, or a function of X."
             )
         self.trained_, task = trained, self.task
+        self.source_ = trained.__self__ if inspect.ismethod(trained) else trained
+        """The object whose tags say what kind of model this is."""
         self.scores_as_: str | None = None
-        """The response method that `predict` really answers, if it gives scores and no labels."""
-        plain = not any(hasattr(trained, name) for name in _RESPONSES[1:])
-        if task and task.in_place_of_labels and plain:
-            said = self._said(X)
-            if said.dtype.kind == "f" and (
-                said.ndim == 2 or not whole_numbers(said) or len(task.classes) == 2
+        """The response method that the model really answers, if it gives scores and no labels."""
+        offered = {name for name in _RESPONSES if hasattr(trained, name)}
+        if task and task.in_place_of_labels and offered <= {"predict"}:
+            said = np.asarray(self._said(X))
+            if said.dtype.kind == "f" and not (
+                said.ndim == 1 and whole_numbers(said) and task.are_labels(set(said.tolist()))
             ):
                 self.scores_as_ = task.in_place_of_labels
-        if hasattr(trained, "classes_"):
-            self.classes_ = trained.classes_
-        elif task and task.single_label:
-            self.classes_ = task.classes
+        elif task and task.in_place_of_labels in offered & {*PROBA} and "predict" not in offered:
+            self.scores_as_ = PROBA[0]
+        own = getattr(trained, "classes_", None)
+        if task and task.single_label:
             # A class that the training rows lack may have a column or not.
-            self.seen_ = task.classes if y is None else np.unique(np.asarray(y))
+            trained_on = task.classes if y is None else np.unique(np.asarray(y))
+            self.seen_ = trained_on if own is None else own
+            own = task.classes if own is None or self.scores_as_ else own
+        if own is not None:
+            self.classes_ = own
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -163,27 +177,37 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
             raise AttributeError(name)
         if name == state["scores_as_"]:
             return self._scores
-        if name == "predict" and state["scores_as_"] in (None, "predict_proba"):
-            if hasattr(self.trained_, name) or callable(self.trained_):
-                return self._labels if state["scores_as_"] else self._said
-        elif name == "predict":
-            raise AttributeError(name)
+        if name == "predict" and state["scores_as_"]:
+            if state["scores_as_"] not in PROBA:
+                raise AttributeError(name)
+            return self._labels
+        if name == "predict" and (hasattr(self.trained_, name) or callable(self.trained_)):
+            return self._said
         return getattr(self.trained_, name)
 
     def _said(self, X: Any) -> Any:
         trained = self.trained_
         if is_booster(trained) and hasattr(trained, "inplace_predict"):
             return trained.inplace_predict(X)  # a booster's predict takes only its own matrices
-        said = trained.predict(X) if hasattr(trained, "predict") else trained(X)
+        asked = ("predict", self.scores_as_ or "predict")
+        said = next((getattr(trained, n) for n in asked if hasattr(trained, n)), trained)(X)
         if hasattr(said, "detach"):  # a tensor
             said = said.detach().cpu()
-        if hasattr(said, "columns"):
-            return said
-        said = np.asarray(said)
-        return said[:, 0] if said.shape[1:] == (1,) else said
+        values, rows = (
+            np.asarray(said.toarray() if sparse.issparse(said) else said),
+            tables.length(X),
+        )
+        if rows == 1:  # squeezing one row's prediction leaves a scalar
+            values = np.atleast_1d(values)
+        if values.shape[:1] != (rows,):
+            raise outputs.wrong_shape(values, (rows or 0,), f"The prediction from {self.name}")
+        if values.shape[1:] == (1,):
+            return values[:, 0]
+        return said if hasattr(said, "columns") else values
 
     def _scores(self, X: Any) -> Array:
-        said, task = np.asarray(self._said(X)), self.task
+        raw, task = self._said(X), self.task
+        said = np.asarray(raw)
         assert task is not None
         if self.scores_as_ != "predict_proba" or not said.size:
             return said
@@ -202,15 +226,28 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
             numbered = task.classes.tolist() in ([0, 1], [-1, 1])
             second = numbered or task.require_positive("One column of probabilities")
             return np.column_stack([1 - said, said] if second else [said, 1 - said])
-        if task.single_label and len(self.seen_) == said.shape[1] < len(task.classes):
-            wide = np.zeros((len(said), len(task.classes)), said.dtype)
-            wide[:, np.searchsorted(task.classes, self.seen_)] = said
-            return wide
-        return said
+        if not task.single_label:
+            return outputs.shaped(raw, said.shape, PROBA[0], task.outputs)
+        columns: Any = named_classes(raw, task.classes)
+        if columns is None and len(self.seen_) == said.shape[1]:
+            columns = self.seen_
+        return task.standardise(said, PROBA[0], said.shape[:1], columns, PROBA[0])
 
     def _labels(self, X: Any) -> Array:
         assert self.task is not None
         return self.task.decode(self.task.decide(self._scores(X), None))
+
+
+def _name(function: Any) -> str:
+    if isinstance(function, partial):
+        return _name(function.func)
+    return f"{function.__name__}()" if hasattr(function, "__name__") else type(function).__name__
+
+
+def _probe(X: Any) -> Any:
+    """A few rows, from all over X since it may be sorted by class."""
+    rows = tables.length(X) or 0
+    return tables.take(X, np.linspace(0, rows - 1, min(rows, _PROBED_ROWS), dtype=int))
 
 
 def _rows_of(rows: Array, *parts: Any) -> tuple[Any, ...]:

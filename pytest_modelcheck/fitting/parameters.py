@@ -15,6 +15,7 @@ from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.secrets import DIGEST, HIDDEN, digest, is_secret_name, without_passwords
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import model_name
 
 _LONGEST_LIST = 12
 _LONGEST_TEXT = 80
@@ -107,7 +108,7 @@ def _is_numbers(value: Any) -> bool:
 
 
 def _estimator(estimator: Any, path: str, found: dict[str, Any]) -> None:
-    found[path or "class"] = type(estimator).__name__
+    found[path or "class"] = model_name(estimator)
     if not hasattr(estimator, "get_params"):
         return
     defaults = inspect.signature(type(estimator).__init__).parameters

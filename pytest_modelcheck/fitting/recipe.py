@@ -76,7 +76,8 @@ class Step:
         self, X: Any, data: Dataset, rows: Array, seed: int
     ) -> tuple[Any, Any, dict[str, Any]]:
         """X, y and the keywords for a fit on these rows, whose features are `X`."""
-        if self.queries_as and data.groups is not None:
+        ranks = isinstance(self.estimator, TrainingFunction) and data.target.task.needs_groups
+        if (self.queries_as or ranks) and data.groups is not None:
             order = np.argsort(data.groups[rows], kind="stable")
             X, rows = tables.take(X, order), rows[order]
         params = {keyword: data.param(name, rows) for keyword, name in self.params.items()}

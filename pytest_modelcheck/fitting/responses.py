@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.isolation import Caught
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import Methods, Task
@@ -44,15 +45,17 @@ def find_response(
 
 
 def offers(model: Any, method: str, task: Task) -> bool:
+    if isinstance(model, TrainingFunction):  # only a fit shows what kind of model it makes
+        estimators.refuse_mismatch(model, task)
     return task.offers(model, method, estimators.estimator_type(model))
 
 
 def respond(model: Any, X: Any, method: str, task: Task, shape: tuple[int, ...]) -> Array | None:
     """Call the method, if the model has it. `shape` is that of the truth for these rows."""
-    if not task.offers(model, method, says := estimators.estimator_type(model)):
+    if not offers(model, method, task):
         return None
     with _one_against_rest(model):
-        raw = task.ask(model, X, method, says)
+        raw = task.ask(model, X, method, estimators.estimator_type(model))
     return task.standardise(raw, method, shape, getattr(model, "classes_", None), method)
 
 

@@ -90,10 +90,17 @@ def _meanings(scoring: Any) -> list[Metric]:
 
 def _suiting(metric: Metric, task: Task) -> Metric:
     if not (found := suited(_meanings(metric), task) if metric.kinds else [metric]):
-        raise task.refuse(f"scoring={metric.name}", f"Try {listing(map(repr, _names(task)), 6)}.")
+        advice = f"Try {listing(map(repr, _names(task)), 6)}.{_if_by_query(metric)}"
+        raise task.refuse(f"scoring={metric.name}", advice)
     if (metric := found[0].for_task(task)).uses_positive:
         task.require_positive(metric.name)
     return metric
+
+
+def _if_by_query(scoring: Scoring) -> str:
+    """Any scores can rank, so the model or the predictions seldom show that they are meant to."""
+    meant = implied_task([scoring], {})
+    return f' Or pass task="{meant.name}" and groups=.' if meant and meant.needs_groups else ""
 
 
 def _names(task: Task) -> list[str]:
@@ -110,5 +117,5 @@ def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:
     close = close or difflib.get_close_matches(name, [*known, *extra], 4)
     advice = f"Try {listing(map(repr, close or known), 6)}."
     if name in by_name():
-        raise task.refuse(f"scoring={name!r}", advice)
+        raise task.refuse(f"scoring={name!r}", advice + _if_by_query(name))
     raise GateUsageError(f"There is no metric {name!r} for a {task.kind} task. {advice}")

@@ -25,6 +25,7 @@ from weakref import WeakKeyDictionary
 
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting.fold_run import FoldRun, Plan, Request
+from pytest_modelcheck.fitting.functions import model_name
 from pytest_modelcheck.fitting.isolation import one_blas_thread, thread_limit
 from pytest_modelcheck.fitting.job import Job, Result, execute, predict_together
 from pytest_modelcheck.fitting.runtime import Runtime
@@ -63,7 +64,7 @@ def _pool(runtime: Runtime) -> Pool:
 
 def _death(run: FoldRun, cause: WorkerDied) -> str:
     return (
-        f"A worker died while fitting {type(run.recipe.model).__name__} on {run.name} ({cause}). "
+        f"A worker died while fitting {model_name(run.recipe.model)} on {run.name} ({cause}). "
         "The fit crashed, exited or ran out of memory. To debug it in pytest's own process, "
         "pass --modelcheck-jobs=1 and no cluster."
     )
@@ -214,7 +215,7 @@ class _Batch:
         if not self.witnesses.agreed(witness.job):
             self.queue.keep_here(lambda job: self.witnesses.agreed(job) is False)
             if isinstance(result, Result):
-                name = type(witness.job.steps[-1].estimator).__name__
+                name = model_name(witness.job.steps[-1].estimator)
                 self.runtime.session.remarks.add(
                     f"{name} was fitted in the test's process, since a worker did not give the "
                     "same results. It is patched, is unseeded, or reads something local."

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data.labels import plain
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
-from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target
+from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
 from pytest_modelcheck.tasks.classification import Classification
 
 __tracebackhide__ = True
@@ -39,8 +40,8 @@ class Anomaly(Classification):
     supervised = False
     recodes_y = True
 
-    signed: bool = False
-    """y marks anomalies with -1, and other rows with 1."""
+    marks: Task = field(kw_only=True)
+    """y's own two labels, of which the positive one marks an anomaly."""
 
     @classmethod
     def read(cls, y: Any, hints: Hints) -> Target:
@@ -61,9 +62,10 @@ class Anomaly(Classification):
                 f"ones, or with pos_label=. It holds {listing(map(repr, seen), 4)}."
             )
         truth = (marks == mark).astype(np.int8)
-        return Target(
-            cls(np.arange(2), np.bincount(truth, minlength=2), 1, signed=mark == -1), truth
-        )
+        # Where y has one label, predictions show the other only if they cannot be -1 and 1.
+        said = hints.predicted if isinstance(mark, str) else None
+        own = Classification.read(y, replace(hints, pos_label=mark, classes=None, predicted=said))
+        return Target(cls(np.arange(2), np.bincount(truth, minlength=2), 1, marks=own.task), truth)
 
     @property
     def kind(self) -> str:
@@ -79,31 +81,44 @@ class Anomaly(Classification):
         return method in self.methods and any(hasattr(model, name) for name in _SCORES)
 
     def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
-        # PyOD's detectors share the tag, but not the convention.
-        turned = says in _NORMAL_IS_HIGH and not hasattr(model, "decision_scores_")
+        turned = says in _NORMAL_IS_HIGH and not _is_pyod(model)
         if method not in PREDICT:
             scores = np.asarray(next(getattr(model, n) for n in _SCORES if hasattr(model, n))(X))
             return -scores if turned else scores[:, -1] if scores.ndim == 2 else scores
         said = np.asarray(model.predict(X))
-        if turned or says == "classifier":
+        if turned or isinstance(model, DummyClassifier):
             return said == (-1 if turned else 1)
-        if said.dtype != bool and not self.signed and (said == 1).all():
+        return self.recoded(said, method)
+
+    def recoded(self, said: Any, name: str) -> Any:
+        """Reads y's own labels, or else booleans, -1 among ones, or 1 among zeros."""
+        said, marks = plain(said, name), self.marks
+        seen, own = set(np.unique(said).tolist()), marks.classes.tolist()
+        if said.dtype == bool and marks.classes.dtype != bool:
+            return said
+        if seen == {1} and said.dtype != bool and own[1 - marks.judged[0]] != 1:
             raise GateUsageError(
-                "predict gave only ones, which may mean that every row is an anomaly, or none. "
-                "Return booleans, or for -1 and 1, inherit from scikit-learn's OutlierMixin."
+                f"{name} holds only ones, which may mean that every row is an anomaly, or none. "
+                "Give booleans, with True for an anomaly. A model that predicts -1 and 1 may "
+                "instead inherit from scikit-learn's OutlierMixin."
             )
-        return said
+        if not seen <= set(own) and (seen <= {0, 1} or seen <= {-1, 1}):
+            return said == (-1 if -1 in seen else 1)
+        if -1 in seen and -1 not in own:
+            marks = Classification(np.array([-1, 1]), self.counts[::-1], 0)
+        codes = marks.standardise(said, PREDICT[0], said.shape[:1], None, name)
+        return np.where(codes < 2, codes == marks.positive, 2)
+
+    def are_labels(self, said: set[float]) -> bool:
+        # A distance is often zero on the training rows, and as a score, 1 among zeros ranks right.
+        own = self.marks.classes.tolist()
+        zero_marks = own[self.marks.judged[0]] == 0 and said != {0}
+        return said <= {-1, 1, *own} and (0 not in said or zero_marks)
 
     def standardise(
         self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
     ) -> Array:
         values = outputs.shaped(raw, shape, name)
-        if (
-            method in PREDICT
-            and values.dtype.kind in "if"
-            and (values == -1).any() | (self.signed & values.all())
-        ):
-            values = np.where(np.abs(values) == 1, values == -1, 2)
         return super().standardise(values, method, shape, self.classes, name)
 
     def constants(self) -> Iterator[Rival]:
@@ -112,3 +127,11 @@ class Anomaly(Classification):
 
     def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
         return np.zeros((), np.int8) if method in PREDICT else np.zeros(2)
+
+
+def _is_pyod(model: Any) -> bool:
+    """PyOD's detectors share scikit-learn's tag, but not its convention."""
+    model = getattr(model, "source_", model)  # what a training function made
+    return (
+        _is_pyod(model[-1]) if isinstance(model, Pipeline) else hasattr(model, "decision_scores_")
+    )

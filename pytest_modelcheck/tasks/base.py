@@ -109,6 +109,14 @@ class Task(ABC):
     def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
         return getattr(model, method)(X)
 
+    def recoded(self, said: Any, name: str) -> Any:
+        """Predictions in y's own labels, changed as `read` changed y."""
+        return said
+
+    def are_labels(self, said: set[float]) -> bool:
+        """Whether a `predict` that gives these whole floats gives labels, and not scores."""
+        return True
+
     def completed(self, model: Any) -> Any:
         """Our copy of a model, with whatever it lacks to answer for rows that it has not seen."""
         return model

@@ -114,6 +114,11 @@ class Classification(Task):
         aligned[:, columns] = values
         return aligned
 
+    def are_labels(self, said: set[float]) -> bool:
+        # Zeros and ones may be probabilities, which many models make so on their training rows.
+        classes = set(self.classes.tolist())
+        return not self.binary or (classes != {0, 1} and said <= classes)
+
     def _codes(self, values: Array, name: str) -> Array:
         size = len(self.classes)
         if values.dtype.kind == self.classes.dtype.kind:

@@ -29,9 +29,10 @@ def shaped(raw: Any, shape: tuple[int, ...], name: str, outputs: Sequence[str] =
 
 
 def wrong_shape(values: Array, shape: tuple[int, ...], name: str) -> GateUsageError:
+    fault = f"has shape {values.shape}, but the truth has shape {shape}"
     if not values.ndim:
-        return GateUsageError(f"{name} must give one value for each row, but gave {values}.")
-    return GateUsageError(f"{name} has shape {values.shape}, but the truth has shape {shape}.")
+        fault = f"must give one value for each row, but gave {values}"
+    return GateUsageError(f"{name} {fault}. Give one prediction for each row, in the rows' order.")
 
 
 def finite(values: Array, name: str) -> Array:

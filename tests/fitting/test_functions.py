@@ -5,10 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeClassifier
 
 import pytest_modelcheck as mc
@@ -149,6 +152,12 @@ def test_a_returned_regressor_makes_whole_numbers_quantities():
         (lambda X, y: 0.97, {}, "returned a float"),
         (lambda X, y: lambda rows: [0, 1], {}, r"has shape \(2,\), but the truth has shape"),
         (lambda X, y: lambda rows: rows.iloc[:, 0], {}, 'sigmoid.*task="regression"'),
+        (lambda X, y: lambda rows: 0.3, {}, "gave 0.3. Give one prediction for each row"),
+        (lambda X, y: lambda rows: None, {}, "gave None. Give one prediction for each row"),
+        (lambda X, y: IsolationForest(n_estimators=2).fit(X), {}, 'detector.*task="anomaly"'),
+        (lambda X, y: IsolationForest(n_estimators=2).fit(X).predict, {}, 'task="anomaly"'),
+        (lambda X, y: KMeans(2, n_init=1).fit(X), {}, 'clusterer.*task="clustering"'),
+        (lambda X, y: naive(X, y * 1.0).predict, {"decision_threshold": 0.1}, "no effect"),
         (lambda X, y, depth: None, {}, "depth.*functools.partial"),
         (naive, {"sample_weight": y + 1}, "does not name it"),
     ],
@@ -156,3 +165,54 @@ def test_a_returned_regressor_makes_whole_numbers_quantities():
 def test_bad_functions(train, options, message):
     with refused(message):
         evaluate(train, X, y, **options)
+
+
+@pytest.mark.parametrize("labels", [(0.0, 1.0), (1.0, 2.0), (-1.0, 1.0), (2.0, 0.0)])
+def test_labels_may_be_floats(labels):
+    target = pd.Series(np.array(labels)[y])
+    run = evaluate(lambda X, y: naive(X, y).predict, X, target, cv=3)
+    assert list(run.scores()) == list(evaluate(naive, X, target, cv=3).scores())
+    assert not mc.assert_cv_score(run, at_least=0.9).notes
+
+
+def test_probabilities_that_are_whole_only_on_the_training_rows():
+    def train(X, y):
+        fitted = KNeighborsClassifier(weights="distance", algorithm="kd_tree").fit(X, y)
+        return lambda rows: fitted.predict_proba(rows)[:, 1]
+
+    eager, shy = (evaluate(train, X, y, cv=2, decision_threshold=t) for t in (0.1, 0.9))
+    assert eager.scores("recall").mean() > shy.scores("recall").mean()
+
+
+class OnlyProbabilities:
+    """Its columns are in the reverse of the sorted order."""
+
+    def __init__(self, X, y):
+        self.fitted = naive(X, y)
+        self.classes_ = self.fitted.classes_[::-1]
+
+    def predict_proba(self, rows):
+        return self.fitted.predict_proba(rows)[:, ::-1]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda model: model,
+        lambda model: lambda rows: pd.DataFrame(model.predict_proba(rows), columns=model.classes_),
+        lambda model: lambda rows: pd.DataFrame(model.fitted.predict_proba(rows)),
+        lambda model: lambda rows: pd.DataFrame({"said": model.fitted.predict(rows)}),
+    ],
+)
+def test_other_forms_of_an_answer(answer):
+    text = y.map({1: "well", 0: "ill"})
+    run = evaluate(lambda X, y: answer(OnlyProbabilities(X, y)), X, text, cv=3)
+    assert list(run.scores()) == list(evaluate(naive, X, text, cv=3).scores())
+
+
+def test_messages_name_the_function():
+    def hard(X, y):
+        return naive(X, y).predict
+
+    with refused(r"which hard\(\) does not have"):
+        mc.assert_auc_at_least(partial(hard), X, y, 0.5, cv=2)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -41,3 +43,32 @@ def test_rows_set_aside_or_never_scored_can():
     params = {"eval_set": [(X[:100], y[:100])]}
     assert evaluate(Stopping(), X[100:], y[100:], params=params).scores().mean() > 0.9
     evaluate(Stopping(), X, y, cv=[(range(100, 400), range(400, 569))], params=params)
+
+
+def train(X, y, **bound):
+    return GaussianNB().fit(X, y)
+
+
+MIXED = X.sample(100, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        partial(train, validation=(X, y)),
+        partial(train, eval_set=[(MIXED.to_numpy(), y[MIXED.index].tolist())]),
+        partial(train, X_val=MIXED.to_numpy(), y_val=y[MIXED.index].to_numpy()),
+        partial(train, watched={"X": X[400:], "y": y[400:]}),
+        partial(train, table=MIXED.join(y)),
+        partial(lambda watched, X, y: train(X, y), (X, y)),
+        lambda X, y, watched=(X, y): train(X, y),
+    ],
+)
+def test_nor_can_they_be_bound_to_a_function(model):
+    with refused(r"The argument .* of .*\(\) holds \d+ rows that are also scored"):
+        evaluate(model, X, y)
+
+
+def test_a_function_may_have_a_lookup_table_and_rows_of_its_own():
+    model = partial(train, lookup=X[:400], sizes=X.iloc[:400, 0], validation=(X[400:], y[400:]))
+    assert evaluate(model, X[:400], y[:400], cv=2).scores().min() > 0.8

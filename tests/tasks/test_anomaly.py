@@ -65,3 +65,40 @@ def test_given_marks_and_scores():
     run = mc.evaluate_predictions(signs, y_pred=signs, y_score=abs(X).sum(axis=1), task="anomaly")
     mc.assert_metrics(run, at_least={"precision": 1, "average_precision": 0.8})
     assert mc.evaluate_predictions(signs, y_pred=signs**2, task="anomaly").scores("recall") == [0]
+
+
+@pytest.mark.parametrize(
+    ("normal", "mark"), [(1, 0), (1.0, 0.0), (-1, 1), (1, -1), ("ok", "bad"), (True, False), (1, 2)]
+)
+def test_predictions_are_read_in_the_labels_of_y(normal, mark):
+    marks, options = np.where(ODD, mark, normal), {"task": "anomaly", "pos_label": mark}
+    rows = np.arange(len(X))[:, None]
+    for said, recall in ((marks, 1), (np.full(len(X), normal), 0)):
+        given = mc.evaluate_predictions(marks, y_pred=said, **options)
+        train = lambda X, y, said=said.__getitem__: lambda rows: said(rows[:, 0])  # noqa: E731
+        for run in (given, mc.evaluate(train, rows, marks, cv=2, **options)):
+            assert set(run.scores("recall")) == {recall}
+            assert set(run.scores("specificity")) == {1}
+
+
+@pytest.mark.parametrize("said", [ODD, ODD * 1, np.where(ODD, -1, 1), np.where(ODD, -1.0, 1.0)])
+def test_flags_serve_whatever_the_labels(said):
+    text = np.where(ODD, "bad", "ok")
+    run = mc.evaluate_predictions(text, y_pred=said, task="anomaly", pos_label="bad")
+    assert run.scores("f1") == [1]
+
+
+def test_given_ones_alone_and_strays():
+    with refused("y_pred holds only ones"):
+        mc.evaluate_predictions(ODD * 1, y_pred=np.ones(len(X)), task="anomaly")
+    text, said = np.where(ODD, "bad", "ok"), np.where(ODD, "ERROR", "ok")
+    run = mc.evaluate_predictions(text, y_pred=said, task="anomaly", pos_label="bad")
+    assert run.scores("recall") == [0]
+
+
+def test_signs_as_floats_are_no_scores():
+    def train(X, y):
+        forest = IsolationForest(n_estimators=20).fit(X)
+        return lambda rows: forest.predict(rows).astype(float)
+
+    mc.assert_cv_score(train, X, ODD, 0.8, scoring="recall", task="anomaly", cv=2)

@@ -58,3 +58,34 @@ def test_given_scores():
     mc.assert_cv_score(run, at_least=0.9)
     with refused("does not suit a ranking task"):
         run.scores("r2")
+
+
+def test_a_training_function_gets_whole_queries_on_both_sides():
+    calls = []
+
+    def train(X, y, groups, validation, validation_groups):
+        calls.extend([(X, groups), (validation[0], validation_groups)])
+        return Ridge().fit(X, y)
+
+    mc.assert_cv_score(train, X, y, 0.8, groups=QUERIES, task="ranking", cv=2)
+    assert len(calls) == 4
+    for rows, queries in calls:
+        assert queries.tolist() == QUERIES[rows.index].tolist()
+        assert (queries != queries.shift()).sum() == queries.nunique() == len(rows) / 12
+
+
+@pytest.mark.parametrize(("truth", "name"), [(y, "y_pred"), (y > 1, "y_score")])
+def test_the_metric_makes_given_scores_a_ranking(truth, name):
+    run = mc.evaluate_predictions(truth, groups=QUERIES, **{name: X["a"]})
+    declared = mc.evaluate_predictions(truth, y_pred=X["a"], groups=QUERIES, task="ranking")
+    assert mc.assert_cv_score(run, scoring="ndcg", at_least=0.8).value == declared.scores()[0]
+    backwards = mc.evaluate_predictions(truth, groups=QUERIES, **{name: -X["a"]})
+    failure(mc.assert_cv_score, backwards, scoring="ndcg", at_least=0.8)
+
+
+@pytest.mark.parametrize(
+    ("truth", "name"), [(y, "y_score"), (y / 2, "y_score"), (y > 1, "y_pred"), (y, "y_pred")]
+)
+def test_or_else_the_error_names_the_task(truth, name):
+    with refused('task="ranking"'):
+        mc.evaluate_predictions(truth, **{name: X["a"]}).scores("ndcg")

@@ -17,7 +17,7 @@ from pytest_modelcheck.cache import reads
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.reads import Reads
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
-from pytest_modelcheck.fitting.functions import TrainingFunction
+from pytest_modelcheck.fitting.functions import TrainingFunction, model_name
 from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.parallel import scheduler
 from pytest_modelcheck.reuse.answers import Questions
@@ -79,9 +79,7 @@ class Trial:
         held = (
             model.function if isinstance(model, TrainingFunction) else getattr(model, "func", None)
         )
-        self.runtime.session.remarks.add(
-            f"{getattr(held, '__name__', type(model).__name__)} {text}"
-        )
+        self.runtime.session.remarks.add(f"{getattr(held, '__name__', model_name(model))} {text}")
 
     def load(self) -> None:
         stored = self.runtime.note(self.key)

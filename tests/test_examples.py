@@ -22,6 +22,8 @@ def test_a_story(story, pytester, run, monkeypatch):
     # Native libraries cannot be imported again after pytester has forgotten them.
     assert run("-W", "error", subprocess=story in NEEDS).ret == 0
     monkeypatch.setenv("BAD_MODEL", "1")
-    outcomes = {gate["outcome"] for gate in run(subprocess=story in NEEDS).report["gates"]}
+    gates = run(subprocess=story in NEEDS).report["gates"]
+    outcomes = {gate["outcome"] for gate in gates}
+    assert story != "must_pass" or "Worst rows: case takeover" in gates[0]["lines"]
     assert "failed" in outcomes
     assert "error" not in outcomes

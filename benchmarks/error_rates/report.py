@@ -14,6 +14,9 @@ TOLERANCES = (0.01, 0.02)
 
 
 def sections(trials):
+    if (blames := trials.part == "blame").any():
+        yield from _blame(trials[blames])
+    trials = trials[~blames]
     refused = trials.verdict == "refused"
     trials = trials.assign(red=(trials.verdict == "failed") | (refused & trials.harmless))
     yield from _checks(trials[trials.part.isin(CHECKS)])
@@ -73,6 +76,26 @@ def _checks(trials):
     yield from _by_size("False alarms on healthy data", trials, lines)
     lines = _each(faulty, "change", "≥ 90% at 3,000")
     yield from _by_size("Planted faults that are caught", trials, lines)
+
+
+def _blame(trials):
+    """Only failures are trials, since a gate that passes blames nothing."""
+    code, trials = trials[trials.column.isna()], trials[trials.column.notna()]
+    code = code.assign(red=code.right_segment.where(~code.harmless, code.segment.notna()))
+    uneven, even = trials[~trials.harmless], trials[trials.harmless]
+    right = uneven.assign(red=uneven.right_column & uneven.right_segment)
+    wrong = uneven.segment.notna() & ~uneven.right_segment.astype(bool)
+    lines = [
+        ("**the right column and segment**", right, "≥ 90%"),
+        *_each(right, "change", ""),
+        *_each(right, "metric", ""),
+        ("the right column", uneven.assign(red=uneven.right_column), ""),
+        ("another segment", uneven.assign(red=wrong), ""),
+        ("**a segment, for an even drop**", even.assign(red=even.segment.notna()), "≤ 5%"),
+        ("with no column changed: the right segment", code[~code.harmless], ""),
+        ("with no column changed: a segment, for an even drop", code[code.harmless], "≤ 5%"),
+    ]
+    yield from _by_size("What a failure of `assert_no_regression` names", trials, lines)
 
 
 def _rivals(trials):

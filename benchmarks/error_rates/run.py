@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import blame
 import changes
 import pandas as pd
 import regression
@@ -32,7 +33,7 @@ COMPARISONS = {
     "drops": (HARMFUL, {}),
     "holdout": (changes.HARMLESS | changes.DAMAGE, {"cv": 0.2}),
 }
-PARTS = [*COMPARISONS, *CHECKS]
+PARTS = [*COMPARISONS, *CHECKS, "blame"]
 
 
 def run_part(part, whole, arguments, project, questions):
@@ -45,6 +46,9 @@ def run_part(part, whole, arguments, project, questions):
         if options and whole.table.time:  # a random holdout would train on the future
             return []
         return regression.trials(project, worlds(arguments.trials, options), chosen)
+
+    if part == "blame":
+        return blame.trials(project, worlds(arguments.trials, {}))
 
     check, repeats = CHECKS[part]
 

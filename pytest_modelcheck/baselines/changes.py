@@ -28,13 +28,20 @@ def data_change(old: Entry, new: Entry) -> str | None:
     return f"{', '.join(parts)}; {rows} rows" if parts else None
 
 
-def changes(old: Entry, new: Entry) -> Iterator[str]:
-    if data := data_change(old, new):
-        yield f"the data ({data})"
+def of_data(old: Entry, new: Entry) -> list[str]:
+    return [f"the data ({data})"] if (data := data_change(old, new)) else []
+
+
+def of_parameters(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [f"parameter {change}" for change in differences(old, new, "(default)")]
+
+
+def besides_data(old: Entry, new: Entry) -> Iterator[str]:
     folds = differences(old.folds, new.folds)
-    if folds or (not data and old.digests.get("folds") != new.digests.get("folds")):
+    if folds or (
+        not data_change(old, new) and old.digests.get("folds") != new.digests.get("folds")
+    ):
         yield f"the folds ({listing(folds) or 'other rows'})"
-    if parameters := differences(old.parameters, new.parameters, "(default)"):
-        yield f"the parameters ({listing(parameters, 6)})"
-    if versions := differences(old.versions, new.versions):
-        yield f"library versions ({listing(versions)})"
+    yield from of_parameters(old.parameters, new.parameters)
+    for change in differences(old.versions, new.versions):
+        yield f"library versions: {change}"

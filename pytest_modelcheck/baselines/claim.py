@@ -17,6 +17,9 @@ from pytest_modelcheck.core.text import number
 
 __tracebackhide__ = True
 
+ACCEPT = "To accept run this, and commit the baseline:"
+"""The line before the command, in a failure."""
+
 R = TypeVar("R", Entry, Value)
 
 

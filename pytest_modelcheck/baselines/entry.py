@@ -7,7 +7,7 @@ import json
 import math
 import statistics
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self, TypeAlias, get_origin, get_type_hints
+from typing import Any, Self, TypeAlias, get_args, get_origin, get_type_hints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,35 @@ class Exam:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Trace:
+    """What lets a failure name its rows and columns. No verdict depends on it.
+
+    Rows are taken in the order of their ids, if they have any.
+    """
+
+    identity: str
+    """One digest of the number of rows and all their ids."""
+    y: str
+    weights: str = ""
+    columns: list[str] = field(default_factory=list)
+    """The digest and the name of each column."""
+    packed_columns: list[str] = field(default_factory=list)
+    """Instead, for a wide table: three bytes for each `column_run` columns, in base 64."""
+    column_run: int = 0
+    column_names: str = ""
+    """One digest of a wide table's names."""
+    segments: list[str] = field(default_factory=list)
+    """In base 64, three bytes for all the values in each segment of each column."""
+    outcomes: list[str] = field(default_factory=list)
+    """For each of `kept_rows` held-out rows, in base 64: right or wrong, or a level of error."""
+    kept_rows: int = 0
+    error_range: list[float] = field(default_factory=list)
+    """The powers of two between which the levels lie."""
+    seal: str = ""
+    """A digest of the outcomes, and of which rows were held out."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Entry(Scores):
     metric: str
     higher_is_better: bool
@@ -63,6 +92,7 @@ class Entry(Scores):
     """The fixture that holds the gate, if tests in any file may use it."""
     exam: Exam | None = None
     """None in an entry that was recorded in format 1."""
+    trace: Trace | None = None
     checksum: str | None = None
 
     @property
@@ -120,8 +150,9 @@ def from_json(data: Any) -> Record:
     given = _checked(Entry, data)
     slices = given.get("slices", {})
     given["slices"] = {name: Scores(**_checked(Scores, part)) for name, part in slices.items()}
-    if "exam" in given:
-        given["exam"] = Exam(**_checked(Exam, given["exam"]))
+    for name, part in (("exam", Exam), ("trace", Trace)):
+        if name in given:
+            given[name] = part(**_checked(part, given[name]))
     return Entry(**given)
 
 
@@ -130,8 +161,8 @@ def _checksum(numbers: Any) -> str:
 
 
 _ALWAYS = {"metric", "score", "scores", "rows", "scored_rows", "higher_is_better"}
-_ALWAYS |= {"folds", "digests", "parameters", "versions"}
-_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, Entry, Value)}
+_ALWAYS |= {"folds", "digests", "parameters", "versions", "identity", "y"}
+_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, Trace, Entry, Value)}
 
 
 def _without_blanks(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -154,8 +185,9 @@ def _fits(value: Any, hint: Any) -> bool:
         return type(value) in (int, float) and math.isfinite(value)
     if hint is int:
         return type(value) is int and value > 0
-    if hint == list[float]:
-        return isinstance(value, list) and all(_fits(item, float) for item in value)
+    if get_origin(hint) is list:
+        return isinstance(value, list) and all(_fits(item, *get_args(hint)) for item in value)
     if hint == dict[str, float]:
         return isinstance(value, dict) and all(_fits(item, float) for item in value.values())
-    return isinstance(value, dict if get_origin(hint) is dict or hint == Exam | None else hint)
+    nested = get_origin(hint) is dict or hint in (Exam | None, Trace | None)
+    return isinstance(value, dict if nested else hint)

@@ -26,6 +26,7 @@ Baselines: TypeAlias = dict[str, dict[str, Record]]
 _LOCK_SECONDS = 30
 _FORMAT_1_SESSION_KEY = re.compile(r"session fixture:([^\[ ]+)")
 _NUMBER_LIST = re.compile(r"\[\n(?:\s+[-+.\de]+,?\n)+\s*\]")
+_SEGMENT = re.compile(r'\{\n\s+"rows": \d+,\n\s+"score": [^{}]+\}')
 
 
 def path_for(test_file: Path) -> Path:
@@ -104,6 +105,20 @@ def locked(path: Path) -> Iterator[None]:
         raise GateUsageError(f"Another run holds {lock}. If none is running, delete it.") from None
 
 
+def _encoded(stored: dict[str, Any]) -> bytes:
+    """A list of numbers, and a segment, each take one line."""
+    data = {"version": VERSION, "baselines": stored}
+    text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False, allow_nan=False)
+    for pattern in (_NUMBER_LIST, _SEGMENT):
+        text = pattern.sub(lambda m: f"{m[0][0]}{' '.join(m[0][1:-1].split())}{m[0][-1]}", text)
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def size(entry: Record) -> int:
+    """The bytes of a file with this one entry, without its names."""
+    return len(_encoded({"": {"": entry.to_json()}}))
+
+
 def write(path: Path, baselines: Baselines) -> None:
     """Replace the file in one step, or remove it if nothing is left."""
     stored = {
@@ -114,13 +129,10 @@ def write(path: Path, baselines: Baselines) -> None:
     if not stored:
         path.unlink(missing_ok=True)
         return
-    data = {"version": VERSION, "baselines": stored}
-    text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False, allow_nan=False)
-    text = _NUMBER_LIST.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(f"{text}\n".encode(errors="backslashreplace"))
+            file.write(_encoded(stored))
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path.resolve())

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from pytest_modelcheck.analysis.blame.outcomes import outcomes
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
@@ -22,6 +23,21 @@ RICHER = "regularise it less, add features or try a more flexible model"
 
 _MOST_LISTED = 12
 _MOST_DRAWN = 40
+_MOST_ROWS = 5
+
+
+def labelled(label: str, lines: Iterable[str]) -> list[str]:
+    """The lines in a column, with the label beside the first."""
+    return [f"{'' if i else label:<9} {line}" for i, line in enumerate(lines)]
+
+
+def worst_rows(evaluation: Evaluation, metric: Metric, label: str = "Worst rows") -> list[str]:
+    """A line with the held-out rows that cost the metric most, where single rows can be blamed."""
+    found = outcomes(evaluation, metric) if metric.directed else None
+    if found is None or not len(rows := found.worst()):
+        return []
+    graded = found.by_score or evaluation.task.continuous  # so nearly every row is a little off
+    return [f"{label}: {evaluation.data.row_names(rows[:_MOST_ROWS] if graded else rows)}"]
 
 
 def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold") -> list[str]:

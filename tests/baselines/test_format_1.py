@@ -58,7 +58,7 @@ def test_worse_models_fail(run, path, monkeypatch):
     # A fixture whose teardown fails is not set up for its next parameter, so that one runs alone.
     parts = (run("--tb=no", "-k", part) for part in ("not by_position1", "by_position1"))
     gates = [gate for part in parts for gate in part.report["gates"]]
-    assert [" drop " in g["headline"] and g["outcome"] for g in gates] == ["failed"] * len(RECORDED)
+    assert [" from " in g["headline"] and g["outcome"] for g in gates] == ["failed"] * len(RECORDED)
 
 
 def test_an_update_moves_entries_to_their_new_keys(run, path, monkeypatch):
@@ -132,7 +132,7 @@ def test_the_json_report_keeps_every_field(run, path):
     for old, new in zip(before["gates"], after["gates"], strict=True):
         assert {k: type(new[k]) for k in old} == {k: type(v) for k, v in old.items()}
         assert new["details"].keys() >= old["details"].keys()
-        assert new["checks"][0].keys() == old["checks"][0].keys()
+        assert new["checks"][0].keys() >= old["checks"][0].keys()
         assert new["scores"] == pytest.approx(old["scores"])
         assert [new[k] for k in ("test", "name")] == [old[k] for k in ("test", "name")]
 

@@ -49,6 +49,12 @@ def test_b():
     guess = (1 - y if LATER else y).astype(str)
     assert_no_regression(evaluate_predictions(labels, y_pred=guess))
 """,
+    "cells and one-hot names": """
+def test_a():
+    table = pd.DataFrame({"note": SECRET, "size": X[:, 0], URL: X[:, 1] * (1 + LATER)})
+    table[f"mail_{SECRET}"] = np.arange(len(y)) == 7
+    assert_no_regression(evaluate_predictions(y, y_pred=y ^ LATER, X=table))
+""",
     "categories": """
 def test_a():
     towns = np.array([SECRET, "other"])
@@ -82,6 +88,18 @@ def test_a_planted_secret_is_found_nowhere(pytester, run, monkeypatch, plant):
         assert (result.ret, leaks(pytester), SECRET in result.stdout.str()) == (code, [], False)
         assert "error" not in {gate["outcome"] for gate in result.report["gates"]}
         monkeypatch.setenv("LATER", "1")
+
+
+def test_ids_reach_failures_and_no_baseline_or_cache(pytester, run, monkeypatch):
+    tests = """
+def test_a():
+    assert_no_regression(Remote(), X, y, ids=[f"{SECRET}{row}" for row in range(len(y))])
+"""
+    write_tests(pytester, START + tests)
+    assert (run(*FILES, "--modelcheck-update").ret, leaks(pytester)) == (0, [])
+    monkeypatch.setenv("LATER", "1")
+    assert f"Rows      ids {SECRET}" in run(*FILES).stdout.str()
+    assert sorted(leaks(pytester)) == ["r.html", "r.md", "report.json"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.paired import paired_scores
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
 from pytest_modelcheck.gates.comparisons.rare_class import area
+from pytest_modelcheck.kit.explain import worst_rows
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -58,4 +59,14 @@ def assert_beats_dummy(
     last = last_value(evaluation, metric)
     if last and metric.sign * (last.score - constant.score) > 0:
         rival, constant = "repeating the last known value", last
-    return judge_gain(evaluation, metric, own, constant, alpha, by, rival, constant=True)
+    return judge_gain(
+        evaluation,
+        metric,
+        own,
+        constant,
+        alpha,
+        by,
+        rival,
+        blame=lambda: worst_rows(evaluation, metric),
+        constant=True,
+    )

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.evaluate import Options
+from pytest_modelcheck.gates.comparisons.blame.causes import against_champion
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
 from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.kit.limits import difference, probability
@@ -39,4 +40,12 @@ def assert_better_than(
     metric = pair.ours.metric(scoring)
     metric.require_direction("A comparison")
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
-    return judge_gain(pair.ours, metric, *pair.scores(scoring), alpha, by, "the champion")
+    return judge_gain(
+        pair.ours,
+        metric,
+        *pair.scores(scoring),
+        alpha,
+        by,
+        "the champion",
+        blame=lambda: against_champion(pair, metric).lines,
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -51,15 +52,18 @@ class Rule:
 
         `went_flat` says that the model of `run` has become a constant.
         """
-        label = f"{comparison.metric.name} drop"
+        label = _name(comparison.metric)
         if tolerated := self._tolerated(label, drop):
             return tolerated
         first, *rest = self._by_noise(comparison, unit, label)
-        worse = f"{np.count_nonzero(comparison.drops > 0)} of {len(comparison.drops)} {unit}s"
+        if number(drop) != number(comparison.drop):
+            first = replace(first, label=f"mean {label} of the {unit}s")
         if first.holds and (steady := comparison.allowed_if_steady) is not None:
             limit = max(steady, self.tolerance or 0)
             if limit < first.limit:
-                first = replace(first, label=f"{label}, with {worse} worse,", limit=limit)
+                first = replace(
+                    first, label=f"{first.label}, {_votes(comparison, unit)},", limit=limit
+                )
         found = [first, *rest]
         if self.max_drop is not None:
             found.insert(1, Check(f"{label} against max_drop", drop, "<=", self.max_drop))
@@ -73,7 +77,7 @@ class Rule:
         return found
 
     def segment_checks(self, comparison: Comparison, drop: float, name: str) -> list[Check]:
-        label = f"{comparison.metric.name} drop where {name}"
+        label = f"{_name(comparison.metric)} where {name}"
         if tolerated := self._tolerated(label, drop):
             return tolerated
         if not comparison.paired:  # so the whole score is held to the noise of the old blocks
@@ -93,23 +97,55 @@ class Rule:
         one = Check(
             f"{label} in {unit} {worst + 1}", comparison.drops[worst], "<=", comparison.collapse
         )
-        return [mean] if one.holds else [mean, one]
+        return [mean, one] if mean.holds and not one.holds else [mean]
 
     def sure_catch(self, comparison: Comparison) -> float:
         sure = max(comparison.sure_catch, self.tolerance or 0)
         return sure if self.max_drop is None else min(sure, self.max_drop)
 
     def power_line(self, comparison: Comparison) -> str:
-        return f"A drop of more than {number(self.sure_catch(comparison))} surely fails."
+        sure = number(self.sure_catch(comparison))
+        return f"A {_word(comparison.metric)} of more than {sure} surely fails."
+
+    def headline(
+        self, comparison: Comparison, unit: str, checks: Sequence[Check], old: float, new: float
+    ) -> str | None:
+        """For a failure: how the score moved, and the one limit that it broke first."""
+        metric, miss = comparison.metric, next((c for c in checks if not c.holds), None)
+        if miss is None or metric.sign * (old - new) <= 0:
+            return None
+        # With enough digits to tell the change from its limit, and the scores from each other.
+        for extra in range(12):
+            decimals = max(_decimals(number(value, extra)) for value in (old, new))
+            before, after, limit = (round(value, decimals) for value in (old, new, miss.limit))
+            change = round(abs(before - after), decimals)
+            if change and (miss is not checks[0] or change > limit or abs(old - new) <= miss.limit):
+                break
+        moved = "{} {} from {:,.{d}f} to {:,.{d}f}, by {:,.{d}f}".format(
+            metric.name, "fell" if new < old else "rose", before, after, change, d=decimals
+        )
+        if miss is not checks[0]:
+            return f"{moved}; {miss.sentence}"
+        shown = f"{limit:,.{decimals}f}" if limit else number(miss.limit)
+        if abs(old - new) <= miss.limit:  # the whole score is not the mean of its blocks'
+            mean, shown = apart(miss.value, miss.limit)
+            moved += f", and by {mean} in the average {unit}"
+        if miss.limit == self.tolerance:
+            return f"{moved}; the tolerance is {shown}"
+        if miss.limit < comparison.allowed:
+            return f"{moved}; {_votes(comparison, unit)}, only {shown} is allowed"
+        if miss.limit == comparison.margin:
+            return f"{moved}; up to {shown} is too small to matter"
+        return f"{moved}; noise explains up to {shown}"
 
     def power_notes(self, comparison: Comparison) -> Iterator[str]:
         if self.max_drop is None and comparison.sure_catch > max(
             comparison.large, self.tolerance or 0
         ):
             yield (
-                f"With {comparison.rows:,} rows, {comparison.metric.name} must drop by over "
-                f"{number(comparison.sure_catch)} to be sure to fail. Pass max_drop= for a firm "
-                "limit."
+                f"With {comparison.rows:,} rows, {comparison.metric.name} must "
+                f"{_word(comparison.metric)} by over {number(comparison.sure_catch)} to be sure to "
+                "fail. Pass max_drop= for a firm limit."
             )
 
     def details(self, comparison: Comparison) -> dict[str, Any]:
@@ -123,6 +159,22 @@ class Rule:
         }
 
 
+def _word(metric: Metric) -> str:
+    return "drop" if metric.higher_is_better else "rise"
+
+
+def _name(metric: Metric) -> str:
+    return f"{metric.name} {_word(metric)}"
+
+
+def _votes(comparison: Comparison, unit: str) -> str:
+    return f"with {np.count_nonzero(comparison.drops > 0)} of {len(comparison.drops)} {unit}s worse"
+
+
+def _decimals(text: str) -> int:
+    return max(-int(Decimal(text.replace(",", "")).as_tuple().exponent), 0)
+
+
 def _constant(run: Evaluation, metric: Metric) -> Array | None:
     """A scorer that is given the model itself need not accept a constant in its place."""
     with suppress(GateUsageError):
@@ -130,9 +182,12 @@ def _constant(run: Evaluation, metric: Metric) -> Array | None:
     return None
 
 
-def lines(comparison: Comparison, unit: str, other: str, old: float, new: float) -> list[str]:
-    now, before = apart(new, old)
+def lines(
+    comparison: Comparison, run: Evaluation, unit: str, other: str, old: float, new: float
+) -> list[str]:
+    metric, (now, before) = comparison.metric, apart(new, old)
     return [
-        f"{comparison.metric.name} is {now}, against {before} for the {other}",
-        *explain.fold_lines(comparison.drops, -1, "drops", unit),
+        run.describe(metric),
+        f"{metric.name} is {now}, against {before} for the {other}",
+        *explain.fold_lines(comparison.drops, -1, f"{_word(metric)}s", unit),
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.charts import Chart
@@ -26,9 +27,10 @@ def judge_gain(
     by: float,
     rival: str,
     *,
+    blame: Callable[[], Iterable[str]],
     constant: bool = False,
 ) -> GateResult:
-    """`rival` says in words what `old` scores."""
+    """`rival` says in words what `old` scores. `blame` names the rows, on a failure."""
     side = "dummy" if constant else "champion"
     luck = math.hypot(old.luck, new.luck) / 2**0.5
     comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, luck)
@@ -49,9 +51,10 @@ def judge_gain(
             f"Noise alone could give a gain of {number(noise)}.",
         ],
         advice=lambda: [
+            *blame(),
             "The gain may be real, but it would take more rows to show it."
             if gain > by
-            else f"The model is not ahead by enough: {explain.RICHER}."
+            else f"The model is not ahead by enough: {explain.RICHER}.",
         ],
         notes=ours.notes,
         charts=lambda: [paired_chart(metric, new, old, side)],

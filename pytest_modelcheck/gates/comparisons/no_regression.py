@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from pytest_modelcheck.analysis.comparison import Comparison
-from pytest_modelcheck.baselines.changes import changes, data_change
-from pytest_modelcheck.baselines.claim import Claim, baselines_found, claim
+from pytest_modelcheck.baselines import changes
+from pytest_modelcheck.baselines.claim import ACCEPT, Claim, baselines_found, claim
 from pytest_modelcheck.baselines.comparable import incomparable
 from pytest_modelcheck.baselines.entry import Entry, Scores
 from pytest_modelcheck.core.result import Check, GateResult
@@ -22,6 +22,7 @@ from pytest_modelcheck.evaluations.paired import Paired, paired_scores
 from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread, repeated
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops, snapshot
+from pytest_modelcheck.gates.comparisons.blame import causes, traces
 from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.gates.comparisons.recorded_folds import (
     as_read_today,
@@ -109,13 +110,15 @@ def _guard(
         return replace(whole, slices=slices, session_fixture=held.place.session_fixture)
 
     now = present(old.slices if old else {})
-    judge = _Judge(evaluation, scored, metric, paired, now, rule, held)
+    judge = _Judge(
+        evaluation, scored, metric, paired, now, rule, held, traces.Tracer(evaluation, metric)
+    )
     if old is None:
         result = judge.without_baseline(f"there is no baseline for {metric.name} yet")
     elif reason := incomparable(old, now, held.neighbours):
         result = judge.without_baseline(f"a new baseline is needed: {reason}")
     else:
-        result = judge.against(old if old.repeats == now.repeats else old.first_repeat())
+        result = judge.against(old if old.repeats == now.repeats else old.first_repeat(), by)
     if not current().settings.update:
         return result
     held.record(judge.to_record(old if result.passed else None, present({}) if old else now))
@@ -132,6 +135,7 @@ class _Judge:
     now: Entry
     rule: drops.Rule
     held: Claim[Entry]
+    tracer: traces.Tracer
 
     def _verdict(
         self, checks: Sequence[Check], lines: Sequence[str], notes: Sequence[str], **more: Any
@@ -141,13 +145,14 @@ class _Judge:
             metric=self.metric.name,
             value=self.paired.score,
             scores=self.paired.scores,
-            lines=[self.scored.describe(self.metric), *lines],
+            lines=lines,
             notes=[*self.evaluation.notes, *notes],
             **more,
         )
 
     def without_baseline(self, headline: str) -> GateResult:
         lines = self.held.how_to_record(self.metric.name, self.paired.score)
+        lines.insert(0, self.scored.describe(self.metric))
         details = {"baseline": None}
         return self._verdict([baselines_found(0)], lines, (), headline=headline, details=details)
 
@@ -157,14 +162,14 @@ class _Judge:
         )
         return self._verdict(
             [baselines_found(1)],
-            (),
+            [self.scored.describe(self.metric)],
             miss.notes,
             headline=headline,
             details=miss.details,
             charts=lambda: miss.charts,
         )
 
-    def against(self, old: Entry) -> GateResult:
+    def against(self, old: Entry, by: Any) -> GateResult:
         metric, now, rule, unit = self.metric, self.now, self.rule, self.paired.unit
         comparison = self._comparison(old, old, now, self.paired.rows)
         comparison = replace(comparison, repeats=now.repeats, harder=self._harder(old))
@@ -173,33 +178,31 @@ class _Judge:
         went_flat = now.constant and (not old.constant if old.exam else drop > comparison.margin)
         checks = rule.checks(comparison, unit, drop, self.scored, went_flat)
         checks += self._segment_checks(old)
-        notes = list(rule.power_notes(comparison))
+        passed = all(check.holds for check in checks)
+        notes = list(rule.power_notes(comparison)) if passed else []
         if new := sorted(now.slices.keys() - old.slices.keys()):
             notes.append(f"New segments, guarded from the next update on: {listing(new)}.")
         if comparison.improved:
             before, after = apart(old.score, now.score)
             improved = f"{metric.name} improved from {before} to {after}."
             notes.append(f"{improved} Lock that in: {self.held.command}")
-        changed, power = list(changes(old, now)), rule.power_line(comparison)
-
-        def advice() -> Iterator[str]:
-            for change in changed:
-                yield f"Changed since the baseline: {change}."
-            if not changed:
-                yield "The data, parameters and library versions are the same, so the code changed."
-            yield power
-            yield f"To accept this: {self.held.command}"
-
+        lines = drops.lines(comparison, self.scored, unit, "baseline", old.score, now.score)
+        why = causes.Causes([*changes.of_data(old, now), *changes.besides_data(old, now)])
+        if not passed:
+            why = causes.since_baseline(self.tracer, old, now, by)
+            lines = [*why.lines, *explain.labelled("Scores", lines), ACCEPT]
         series = {"current": comparison.new, "baseline": comparison.before}
         return self._verdict(
             checks,
-            drops.lines(comparison, unit, "baseline", old.score, now.score),
+            lines,
             notes,
-            details={"baseline": old.score, "changes": changed}
-            | {"data_changed": data_change(old, now)}
-            | rule.details(comparison),
-            sketch=[power] if all(check.holds for check in checks) else (),
-            advice=advice,
+            headline=rule.headline(comparison, unit, checks, old.score, now.score),
+            details={"baseline": old.score, "changes": why.changes}
+            | {"data_changed": changes.data_change(old, now)}
+            | rule.details(comparison)
+            | why.details,
+            sketch=[rule.power_line(comparison)] if passed else (),
+            command="" if passed else self.held.command,
             charts=lambda: [explain.fold_chart(metric.name, series, unit=unit)],
         )
 
@@ -251,4 +254,9 @@ class _Judge:
             for name, part in (old.slices if old and now.slices else {}).items()
             if name not in now.slices or self._slipped(part, now.slices[name])
         }
-        return replace(entry, slices=now.slices | kept).with_checksum()
+        entry = replace(entry, slices=now.slices | kept).with_checksum()
+        if entry.trace and traces.fits(entry):
+            return entry
+        # A trace must be of the predictions that the recorded score is of.
+        current = (entry.scores, entry.digests) == (now.scores, now.digests)
+        return replace(entry, trace=self.tracer.record(traces.room(entry)) if current else None)

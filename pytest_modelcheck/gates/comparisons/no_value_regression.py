@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from pytest_modelcheck.baselines.claim import baselines_found, claim
+from pytest_modelcheck.baselines.claim import ACCEPT, baselines_found, claim
 from pytest_modelcheck.baselines.comparable import value_incomparable
 from pytest_modelcheck.baselines.entry import Value
 from pytest_modelcheck.core.errors import GateUsageError
@@ -36,7 +36,7 @@ def assert_no_value_regression(
     value = finite(f"The value of {name!r}", one_number(name, value))
     held = claim(name, Value)
     old, now = held.old, Value(value, better, held.place.session_fixture)
-    lines, notes, slipped = held.how_to_record(name, value), [], False
+    lines, notes, slipped, command = held.how_to_record(name, value), [], False, ""
     check, details = baselines_found(0), {"baseline": None if old is None else old.score}
     if old is None:
         headline = f"there is no baseline for {name} yet"
@@ -51,14 +51,14 @@ def assert_no_value_regression(
         before, after = apart(old.score, value)
         lines = [f"{name} is {after}, against {before} for the baseline"]
         if loss > tolerance:
-            lines.append(f"To accept this: {held.command}")
+            lines, command = [*lines, ACCEPT], held.command
         elif -loss > tolerance:
             notes.append(f"{name} improved from {before} to {after}. Lock that in: {held.command}")
     if current().settings.update:
         # A value that slipped within the tolerance stays, so that small losses add up.
         held.record((replace(now, score=old.score) if old and slipped else now).with_checksum())
         if not check.holds:
-            check, lines = baselines_found(1), []
+            check, lines, command = baselines_found(1), [], ""
             headline = f"{name} is {number(value)}, accepted as the new baseline"
     return verdict(
         [check],
@@ -67,5 +67,6 @@ def assert_no_value_regression(
         details=details,
         headline=headline,
         lines=lines,
+        command=command,
         notes=notes,
     )

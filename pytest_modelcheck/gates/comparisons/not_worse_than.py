@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import is_constant
@@ -12,9 +14,11 @@ from pytest_modelcheck.evaluations.evaluate import Options
 from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import drops
+from pytest_modelcheck.gates.comparisons.blame import causes
 from pytest_modelcheck.gates.comparisons.gains import paired_chart
 from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.gates.comparisons.rare_class import second_metric
+from pytest_modelcheck.kit.explain import labelled
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -79,26 +83,36 @@ def _judge(
     )
     gain = metric.sign * (new.score - old.score)
     went_flat = is_constant(pair.ours, metric) and not is_constant(pair.theirs, metric)
-    notes = [*ours.notes, *rule.power_notes(comparison)]
+    notes = list(ours.notes)
     if comparison.improved:
         notes.append(f"{metric.name} is significantly better than the champion's.")
     checks = rule.checks(comparison, new.unit, -gain, ours, went_flat)
     details = {"score": new.score, "champion": old.score} | rule.details(comparison)
-    lines = drops.lines(comparison, new.unit, "champion", old.score, new.score)
+    lines = drops.lines(comparison, ours, new.unit, "champion", old.score, new.score)
+    flipped = np.empty(0, int)
     if max_flips is not None:
         details["flips"], rows = pair.flips()
         label = "share of rows that went from right to wrong"
         checks.append(Check(label, details["flips"], "<=", max_flips))
-        if not checks[-1].holds:
-            lines.append(f"Right for the champion and wrong now: {ours.data.row_names(rows)}")
+        flipped = rows if not checks[-1].holds else flipped
+    sketch = []
+    if all(check.holds for check in checks):
+        notes += rule.power_notes(comparison)
+        sketch.append(rule.power_line(comparison))
+    else:
+        why = causes.against_champion(pair, metric)
+        lines, details = [*why.lines, *labelled("Scores", lines)], details | why.details
+        if len(flipped) not in (0, details.get("worse_count")):  # the metric counts other rows
+            lines.append(f"Right for the champion and wrong now: {ours.data.row_names(flipped)}")
     return verdict(
         checks,
         metric=metric.name,
         value=gain,
         scores=-comparison.drops,
         details=details,
-        lines=[ours.describe(metric), *lines],
-        sketch=[rule.power_line(comparison)],
+        headline=rule.headline(comparison, new.unit, checks, old.score, new.score),
+        lines=lines,
+        sketch=sketch,
         advice=lambda: ["Keep the champion, or find what the model lost."],
         notes=notes,
         charts=lambda: [paired_chart(metric, new, old, "champion")],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,13 +11,17 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, fits
 from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics import confusion
-from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.base import PREDICT, Task
 
 __tracebackhide__ = True
+
+_MISTAKES = {"recall": "false negatives", "precision": "false positives"}
+_MOST_LISTS = 6
 
 
 @gate
@@ -69,6 +73,7 @@ def assert_confusion(
         "false positives": counts.actual.sum() - counts.actual,
         "false negatives": counts.actual,
     }
+    missed: dict[tuple[str, int], None] = {}
     checks, amount = [], "count" if evaluation.data.weights is None else "weight"
     for what, by_class in limits.items():
         if (
@@ -88,19 +93,32 @@ def assert_confusion(
                 raise GateUsageError(f"Class {label} has no held-out rows, so it has no recall.")
             else:
                 checks.append(Check(f"{what} of class {label}", value, ">=", limit))
-    failed = not all(check.holds for check in checks)
+            if not checks[-1].holds:
+                missed[_MISTAKES.get(what, what), index] = None
     return verdict(
         sorted(checks, key=lambda check: check.margin),
         metric="confusion",
         details={"matrix": matrix.cells.tolist(), "classes": task.classes.tolist()},
         lines=[evaluation.describe()],
-        sketch=matrix.lines() if failed else (),
+        sketch=matrix.lines() if missed else (),
         advice=lambda: [
-            "To trade one kind of error for another, move the threshold or weight classes."
+            *_mistakes(evaluation, list(missed)[:_MOST_LISTS]),
+            "To trade one kind of error for another, move the threshold or weight classes.",
         ],
         notes=evaluation.notes,
         charts=lambda: [matrix.chart()],
     )
+
+
+def _mistakes(evaluation: Evaluation, wanted: Iterable[tuple[str, int]]) -> Iterator[str]:
+    """The rows behind each kind of mistake and class."""
+    sample = evaluation.pooled(PREDICT).counted()
+    wrong = sample.truth != sample.response
+    for what, index in wanted:
+        side = sample.truth if what == "false negatives" else sample.replies
+        if len(rows := np.unique(sample.rows[wrong & (side == index)])):
+            names = evaluation.data.row_names(rows)
+            yield f"{what.capitalize()} for {evaluation.task.label(index)}: {names}"
 
 
 def _by_class(what: str, limit: Any, task: Task, is_count: bool) -> dict[int, float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def judge_score(
         details = {"lower_bound": low, "upper_bound": high, "method": bounds.method}
         lines.append(f"{metric.name} itself is {number(value)}; the bound is by {bounds.method}.")
 
-    def advice() -> Iterable[str]:
+    def diagnosis() -> Iterable[str]:
         if not limits.hold(value):
             return explain.fit_advice(evaluation, metric, limits, value)
         if not all(check.holds for check in checks):
@@ -58,6 +58,14 @@ def judge_score(
         if evaluation.handed_in and not limits.hold(evaluation.handed_in.measure(metric)[0]):
             return ["Fresh copies pass, so the fitted model was trained wrongly, or on other data."]
         return ["The folds disagree: look for groups, drift over time or too few rows."]
+
+    def advice() -> Iterator[str]:
+        guard, given = limits.guarding(metric), evaluation.handed_in
+        if given and guard.hold(value) and not guard.hold(given.measure(metric)[0]):
+            yield from explain.worst_rows(given, metric)
+        elif limits.hold(value) or not guard.hold(value):  # no row is to blame for too good a score
+            yield from explain.worst_rows(evaluation, metric)
+        yield from diagnosis()
 
     return verdict(
         [*checks, *more_checks(scores)],

@@ -59,8 +59,10 @@ def assert_metrics(
     missed = [item for item in found if not item[2].hold(mean(item[1]))]
 
     def advice() -> Iterator[str]:
-        for metric, scores, _ in missed:
+        for metric, scores, limits in missed:
             yield from explain.fold_lines(scores, metric.sign * metric.directed, metric.name)
+            if not limits.guarding(metric).hold(mean(scores)):
+                yield from explain.worst_rows(evaluation, metric, f"Worst rows for {metric.name}")
         if evaluation.has(PREDICT):
             yield from HeldOutMatrix(evaluation).lines()
 

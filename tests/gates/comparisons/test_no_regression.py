@@ -120,7 +120,7 @@ def test_a_failure_says_what_changed(pytester, run, path, monkeypatch):
     for change, text in {
         "code": "so the code changed",
         "parameter": "gaussiannb__var_smoothing (default) -> 9",
-        "data": "the data (y; still 569 rows)",
+        "data": "the values of y; no parameter or library",
         "folds": "a new baseline is needed: the fold count changed from 10 to 5",
         "metric": "a new baseline is needed: metric changed from accuracy to f1",
     }.items():
@@ -129,7 +129,7 @@ def test_a_failure_says_what_changed(pytester, run, path, monkeypatch):
         assert (result.ret, text in result.stdout.str()) == (1, True)
     monkeypatch.setenv("CHANGE", "code")
     path.write_text(path.read_text().replace('"sklearn": "', '"sklearn": "0.'))
-    run().stdout.fnmatch_lines(["*library versions (sklearn 0.1.* -> 1.*"])
+    run().stdout.fnmatch_lines(["*library versions: sklearn 0.1.* -> 1.*"])
 
 
 def test_other_rows_widen_the_noise(pytester, run, monkeypatch):
@@ -324,7 +324,7 @@ def test_files_as_editors_save_them(pytester, run, path, monkeypatch):
     path.write_bytes(saved := b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert (run().ret, run(UPDATE).ret, path.read_bytes()) == (0, 0, saved)
     monkeypatch.setenv("WRONG", "200")
-    assert "drop is 0.050" in run().report["gates"][0]["headline"]
+    assert "fell from 0.950 to 0.900" in run().report["gates"][0]["headline"]
 
 
 @pytest.mark.parametrize(
@@ -465,7 +465,7 @@ def test_other_rows_may_bring_another_number_of_folds(gate):
     gate(GaussianNB(), *rare_event(400, 7), scoring="roc_auc", update=True)
     X, y = rare_event(420, 9, seed=1)
     assert gate(GaussianNB(), X, y, scoring="roc_auc").passed
-    assert "roc_auc drop" in gate(GaussianNB(), X[::-1], y, scoring="roc_auc").headline
+    assert "roc_auc fell" in gate(GaussianNB(), X[::-1], y, scoring="roc_auc").headline
 
 
 def test_a_chance_rise_in_a_rare_class_is_no_regression(gate):

@@ -91,7 +91,10 @@ def wrong_on(rows, order=slice(None), **options):
 def test_a_tolerance_is_exact():
     new, old = wrong_on(SHUFFLED[:320]), wrong_on(SHUFFLED[:200])
     assert assert_not_worse_than(new, old, tolerance=0.03).details["sure_catch"] == 0.03
-    assert "allowed 0.029" in failure(assert_not_worse_than, new, old, tolerance=0.029).headline
+    assert (
+        "the tolerance is 0.029"
+        in failure(assert_not_worse_than, new, old, tolerance=0.029).headline
+    )
     assert_not_worse_than(wrong_on(SHUFFLED[:204]), old, tolerance=0)
     with refused("at most max_drop"):
         assert_not_worse_than(new, old, tolerance=0.03, max_drop=0.02)

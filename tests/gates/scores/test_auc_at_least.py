@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 from pytest_modelcheck import (
     assert_auc_at_least,
+    evaluate_predictions,
 )
 
 from support import cancer, failure, load, logistic, noise, refused
@@ -41,3 +42,10 @@ def test_multiclass_auc(average):
     result = assert_auc_at_least(logistic(), features, labels, 0.5, cv=3, average=average)
     assert result.scores == pytest.approx(expected)
     assert assert_auc_at_least(SVC(), features, labels, 0.8, average=average).passed
+
+
+def test_a_failure_names_the_rows_that_are_ranked_worst():
+    run = evaluate_predictions([1, 0, 0, 0, 1, 1], y_score=[-3.0, -2, -1, 2, 1, 3])
+    assert (
+        "Worst rows: rows 0, 3, 1, 2, 4" in failure(assert_auc_at_least, run, threshold=0.9).lines
+    )

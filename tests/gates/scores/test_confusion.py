@@ -66,3 +66,12 @@ def test_repeated_folds_count_each_row_once():
 def test_misuse(limits, message):
     with refused(message):
         assert_confusion(evaluate_predictions(TRUTH, y_pred=GUESS), **limits)
+
+
+def test_a_failure_names_the_rows_of_the_limit_that_broke():
+    run = evaluate_predictions(TRUTH, y_pred=GUESS, pos_label="fraud")
+    message = failure(assert_confusion, run, max_false_negatives=1, max_false_positives=5).message
+    assert "False negatives for 'fraud': rows 98, 99" in message
+    assert "False positives for" not in message
+    message = failure(assert_confusion, run, min_class_precision={"fraud": 0.9}).message
+    assert "False positives for 'fraud': rows 87, 88, 89" in message

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -34,13 +35,27 @@ def test_the_limit_is_met_exactly_at_the_mean():
 def test_a_failure_explains_itself():
     labels, tree = np.where(y, "M", "B"), DecisionTreeClassifier(random_state=0)
     result = failure(assert_cv_score, tree, X, labels, 0.97, scoring="recall", pos_label="M")
-    first, about, folds, advice = result.message.splitlines()
+    first, about, folds, rows, advice = result.message.splitlines()
     assert first == f"recall is {result.value:.3f}, below the required 0.970"
     assert about == "  10 stratified folds, 569 rows, positive class 'M'"
     assert folds.endswith(f"(sd {result.spread:.3f}, worst: fold {np.argmin(result.scores) + 1})")
+    missed = [int(row) for row in re.findall(r"\d+", rows)[:5]]
+    assert (rows.startswith("  Worst rows: rows "), set(labels[missed])) == (True, {"M"})
     assert advice.startswith("  Training recall is 1.000, so the model overfits")
     assert "underfits" in failure(assert_cv_score, DummyClassifier(), X, y, 0.9).message
     assert pickle.loads(pickle.dumps(GateFailure(result))).result == result
+
+
+def test_the_worst_rows_come_first_and_none_is_blamed_for_too_good_a_score():
+    errors, names = np.array([1, -9, 0, 4, 50]), list("abcde")
+    run = evaluate_predictions(
+        np.arange(5) / 2, y_pred=np.arange(5) / 2 + errors, ids=names, sample_weight=[1, 1, 1, 1, 0]
+    )
+    for limit in ({"scoring": "mae", "at_most": 1}, {"scoring": "r2", "at_least": 0.5}):
+        assert "Worst rows: ids b, d, a" in failure(assert_cv_score, run, **limit).lines
+    assert (
+        "Worst" not in failure(assert_cv_score, run, scoring="mae", at_least=9, at_most=20).message
+    )
 
 
 def test_losses_keep_the_users_name_and_sign():

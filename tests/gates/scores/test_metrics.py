@@ -1,6 +1,6 @@
 from sklearn.naive_bayes import GaussianNB
 
-from pytest_modelcheck import assert_metrics
+from pytest_modelcheck import assert_metrics, evaluate_predictions
 
 from support import cancer, failure, refused
 
@@ -27,3 +27,9 @@ def test_all_misses_are_listed_together(session):
     ):
         with refused(text):
             assert_metrics(GaussianNB(), X, y, **limits)
+
+
+def test_each_miss_names_the_rows_that_it_counts():
+    run = evaluate_predictions([0, 0, 1, 1], y_pred=[0, 1, 0, 1], ids=list("abcd"))
+    lines = failure(assert_metrics, run, at_least={"recall": 0.9, "precision": 0.9}).lines
+    assert {"Worst rows for recall: ids c", "Worst rows for precision: ids b"} <= set(lines)

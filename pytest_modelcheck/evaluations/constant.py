@@ -148,11 +148,12 @@ def last_value(source: Evaluation, metric: Metric) -> Paired | None:
         np.zeros(len(side)) if side.groups is None else as_array(side.given_groups, "groups")
         for side in (past, data)
     ]
+    known_times = past.times
 
     def forecast(fold: Fold, positive: bool) -> _LastValues:
         rows = source.side(fold, "train")[1]
         rows = rows if past.weights is None else rows[past.weights[rows] > 0]
-        times, y = pd.Series(past.times[rows]), pd.DataFrame(past.target.truth[rows], dtype=float)
+        times, y = pd.Series(known_times[rows]), pd.DataFrame(past.target.truth[rows], dtype=float)
         latest = (times == times.groupby(names[0][rows]).transform("max")).to_numpy()
         known = y[latest].groupby(names[0][rows][latest]).mean()
         if positive:

@@ -231,14 +231,15 @@ def test_a_container_changes_no_column(gate):
 def test_an_entry_stays_small_and_still_explains(gate, rows, width, parts, most):
     rng = np.random.default_rng(0)
     X, noise = rng.random((rows, width)), rng.normal(size=rows)
-    options = {"scoring": "mae", "by": np.arange(rows) % parts if parts else None}
+    stores = [f"store {row % parts}" for row in range(rows)] if parts else None
+    options = {"scoring": "mae", "by": stores}
 
     def run(errors):
         return evaluate_predictions(X[:, 0], y_pred=X[:, 0] + errors, X=X)
 
     gate(run(noise), update=True, **options)
     recorded = gate.path.read_bytes()
-    assert len(recorded) < most
+    assert (len(recorded) < most, recorded.count(b"'store ")) == (True, parts)
     assert max(map(len, recorded.splitlines())) < 250
     gate(run(noise), update=True, **options)
     assert gate.path.read_bytes() == recorded

@@ -17,7 +17,7 @@ from pytest_modelcheck.core.text import number
 
 __tracebackhide__ = True
 
-ACCEPT = "To accept run this, and commit the baseline:"
+ACCEPT = "To accept the change, run this and commit the baseline:"
 """The line before the command, in a failure."""
 
 R = TypeVar("R", Entry, Value)

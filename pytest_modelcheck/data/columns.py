@@ -37,7 +37,9 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
 
 def _from_foreign(column: Any) -> Any:
     dtype = column.dtype
-    if dtype == nw.Enum or (column.implementation.is_pyarrow() and dtype == nw.Categorical):
+    if dtype == nw.Enum:
+        return pd.Categorical(column.to_list(), list(dtype.categories), ordered=True)
+    if column.implementation.is_pyarrow() and dtype == nw.Categorical:
         declared = (
             column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else None
         )

@@ -276,6 +276,7 @@ def test_a_package_of_another_version_is_not_reused(monkeypatch, tmp_path):
 
 
 def test_workers_of_xdist_share_the_fits(pytester, run):
+    pytest.importorskip("xdist")
     write_tests(
         pytester,
         """

@@ -45,6 +45,11 @@ def _brier_losses(sample: Sample) -> Losses:
     return Losses((errors[:, errors.shape[1] == 2 :] ** 2).sum(axis=1), sample.weights)
 
 
+def _brier(sample: Sample) -> float:
+    """scikit-learn's own takes more than two classes only from 1.7 on."""
+    return float(_brier_losses(sample).mean())
+
+
 def _in_pairs(average: str, sample: Sample) -> float:
     sample.require(range(len(sample.task.classes)))
     sums = sample.response.sum(axis=1, keepdims=True)
@@ -104,7 +109,7 @@ def metrics() -> Iterator[Metric]:
     yield loss("log_loss", _log_loss, SINGLE, losses=_log_losses, functions=("log_loss",), **proper)
     yield loss("log_loss", library("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
-        brier = loss("brier_score", library("brier_score_loss"), kinds, high=high, **proper)
+        brier = loss("brier_score", _brier, kinds, high=high, **proper)
         yield replace(brier, scale="rate", losses=_brier_losses, functions=("brier_score_loss",))
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):

@@ -253,6 +253,6 @@ def test_each_bar_has_its_own_limit(session):
     after = orders(1).assign(wait=lambda d: d["wait"].mask(d.index % 20 == 0, -999))
     (chart,) = failure(assert_no_drift, orders(0), after).charts
     assert (chart.ticks[0], chart.limits[:2], chart.marked) == ("wait", [0.02, 0.1], [0])
-    notches = dict(bars.draw(chart).paths)["rule r0 notch"]
+    notches = dict(bars.draw(chart).paths)["rule notch"]
     assert notches.count("m") == 5
     assert notches.count("m0 ") == 3  # only the second notch moves sideways

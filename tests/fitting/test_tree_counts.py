@@ -148,7 +148,10 @@ def test_several_outputs_after_user_code_and_on_workers():
     ],
 )
 def test_settings_that_are_not_exact_are_fitted_one_by_one(name, params):
-    assert fits_for_exact_responses(make(name, **params), *table(0)) == 6
+    # Warnings are not compared: XGBoost's hold the time of day, and some come only once.
+    (together, _), fits = responses(make(name, **params), *table(0), together=True)
+    (apart, _), _ = responses(make(name, **params), *table(0), together=False)
+    assert (together, fits) == (apart, 6)
 
 
 def test_early_stopping_that_large_data_turns_on():

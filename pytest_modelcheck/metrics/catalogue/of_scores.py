@@ -109,7 +109,8 @@ def metrics() -> Iterator[Metric]:
     yield loss("log_loss", _log_loss, SINGLE, losses=_log_losses, functions=("log_loss",), **proper)
     yield loss("log_loss", library("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
-        brier = loss("brier_score", _brier, kinds, high=high, **proper)
+        compute = library("brier_score_loss") if kinds == BINARY else _brier
+        brier = loss("brier_score", compute, kinds, high=high, **proper)
         yield replace(brier, scale="rate", losses=_brier_losses, functions=("brier_score_loss",))
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):

@@ -349,6 +349,6 @@ def test_progress_on_a_terminal_and_ctrl_c_keeps_finished_fits(pytester, run, mo
     assert process.returncode == pytest.ExitCode.INTERRUPTED
     assert b" s left]" in shown
     assert json.loads((pytester.path / "cut.json").read_text())["gates"] == []
-    resumed = run()
+    resumed = run(subprocess=True)  # importing imbalanced-learn here changes the keys
     assert 0 < resumed.report["fits"]["reused"] < 40
     assert "\x1b" not in resumed.stdout.str()

@@ -43,6 +43,9 @@ def run(pytester):
     """Runs pytest on the test's own files. The result's `report` is the JSON report."""
 
     def run(*args, subprocess=False):
+        # Bytecode goes by size and whole seconds, and so would hide a quick edit.
+        for compiled in list(pytester.path.rglob("*.pyc")):
+            compiled.unlink()
         path = pytester.path / "report.json"
         path.unlink(missing_ok=True)
         start = pytester.runpytest_subprocess if subprocess else pytester.runpytest_inprocess

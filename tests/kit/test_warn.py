@@ -110,7 +110,7 @@ def test_an_incomparable_baseline_stays_red(pytester, run):
     body = "def test_it(): assert_no_regression(good, X[::{0}], y[::{0}], warn=True)"
     write_tests(pytester, body.format(1))
     run("--modelcheck-update")
-    write_tests(pytester, body.format(3) + "\n")
+    write_tests(pytester, body.format(3))
     result = run()
     result.assert_outcomes(failed=1)
     assert "a new baseline is needed" in result.report["gates"][0]["headline"]

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import datasets, ensemble, svm  # noqa: F401
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -85,3 +86,23 @@ class Threshold(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[(np.asarray(X)[:, 0] > self.cut_).astype(int)]
+
+
+def messy(rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": np.arange(rows) + seed * rows,
+            "code": [f"u{seed}-{row}" for row in range(rows)],
+            "city": rng.choice(np.array(["Oslo", "Lima", "서울", None], object), rows),
+            "age": pd.array(
+                np.where(rng.random(rows) < 0.1, None, rng.integers(18, 80, rows)), "Int64"
+            ),
+            "day": pd.Timestamp("2024-01-01", tz="UTC")
+            + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
+            "income": rng.lognormal(10, 1, rows),
+            "tags": [[row % 3] for row in range(rows)],
+            "constant": 1,
+            "empty": np.nan,
+        }
+    )

@@ -49,18 +49,18 @@ def _counterpart(column: Any, scored: Any, trained: Any) -> Any:
 
 def check_split(data: Dataset, trained: Dataset) -> tuple[str, ...]:
     """Refuse what folds are refused for. Returns notes on what the training rows do not show."""
-    if data.times is not None and trained.times is not None:
+    if data.times is not None:
+        if trained.times is None:
+            return (
+                "The training rows have no time, so they are not known to be earlier, and give no "
+                "last value to beat. Name a time column that both tables have.",
+            )
         if trained.times.max() > data.times.min():
             raise GateUsageError(
                 "The model was trained on rows later than those that it is scored on, so it has "
                 "learned from the future. Train it on earlier rows only."
             )
-    elif data.times is not None:
-        return (
-            "The training rows have no time, so they are not known to be earlier, and give no last "
-            "value to beat. Name a time column that both tables have.",
-        )
-    if data.times is None and data.groups is not None and trained.groups is not None:
+    elif data.groups is not None and trained.groups is not None:
         scored, seen = (
             set(plain(side.given_groups, "groups").tolist()) for side in (data, trained)
         )

@@ -54,9 +54,10 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
         if data.times is None:
             raise GateUsageError("TimeFolds needs each row's time. Pass time=.")
         checks.refuse_too_many(cv.n_splits)
-        pairs = cv.split_times(data.times, data.dated)
         if data.groups is not None and data.target.task.needs_groups:
             pairs = cv.split_queries(data.times, data.dated, data.groups)
+        else:
+            pairs = cv.split_times(data.times, data.dated)
         return Folds(checks.read_pairs(pairs, data, by_hand=False), "time", spans=cv.spans())
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:

@@ -9,29 +9,9 @@ from scipy import special, stats
 from pytest_modelcheck import assert_no_drift
 from pytest_modelcheck.reports.drawing import bars
 
-from support import cancer, failure, refused
+from support import cancer, failure, messy, refused
 
 X, y = cancer(frame=True)
-
-
-def messy(rows, seed):
-    rng = np.random.default_rng(seed)
-    return pd.DataFrame(
-        {
-            "id": np.arange(rows) + seed * rows,
-            "code": [f"u{seed}-{row}" for row in range(rows)],
-            "city": rng.choice(np.array(["Oslo", "Lima", "서울", None], object), rows),
-            "age": pd.array(
-                np.where(rng.random(rows) < 0.1, None, rng.integers(18, 80, rows)), "Int64"
-            ),
-            "day": pd.Timestamp("2024-01-01", tz="UTC")
-            + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
-            "income": rng.lognormal(10, 1, rows),
-            "tags": [[row % 3] for row in range(rows)],
-            "constant": 1,
-            "empty": np.nan,
-        }
-    )
 
 
 def halves():

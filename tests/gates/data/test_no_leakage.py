@@ -11,30 +11,10 @@ from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import assert_no_leakage
 
-from support import cancer, failure, load, refused
+from support import cancer, failure, load, messy, refused
 
 X, y = cancer(frame=True)
 MODEL = GaussianNB()
-
-
-def messy(rows, seed):
-    rng = np.random.default_rng(seed)
-    return pd.DataFrame(
-        {
-            "id": np.arange(rows) + seed * rows,
-            "code": [f"u{seed}-{row}" for row in range(rows)],
-            "city": rng.choice(np.array(["Oslo", "Lima", "서울", None], object), rows),
-            "age": pd.array(
-                np.where(rng.random(rows) < 0.1, None, rng.integers(18, 80, rows)), "Int64"
-            ),
-            "day": pd.Timestamp("2024-01-01", tz="UTC")
-            + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
-            "income": rng.lognormal(10, 1, rows),
-            "tags": [[row % 3] for row in range(rows)],
-            "constant": 1,
-            "empty": np.nan,
-        }
-    )
 
 
 @pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine", "digits", "diabetes"])

@@ -180,7 +180,7 @@ def folds_for(cv: Any, data: Dataset) -> Folds:
     store, settings = runtime().results, current().settings
     key = None
     if cv is None or isinstance(cv, Real) or package(type(cv)) == "sklearn":
-        made_of = fingerprint(cv), data.split_print
+        made_of = fingerprint(cv), data.split_fingerprint
         if not any(part.user_code for part in made_of):
             key = combine("folds", *(part.key for part in made_of), data.target.key)
     found: tuple[Folds, list[Caught]] | None = store.get(key)

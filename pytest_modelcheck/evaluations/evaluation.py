@@ -101,9 +101,8 @@ class Evaluation(ABC):
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
         """Call `use` with each fold and its fitted model."""
 
-    def probe_models(self, use: Callable[[Fold, Any], T], scorer: Any = None) -> list[T]:
-        """The same, where the model only goes to `ask` or to this scorer, so that stored answers
-        may stand in for it."""
+    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        """The same, where the model only goes to `ask`, so that stored answers may stand in."""
         return self.map_models(use)
 
     @abstractmethod
@@ -298,7 +297,7 @@ class Evaluation(ABC):
     def measure(self, metric: Metric, *, train: bool = False) -> Array:
         if metric.compute is None:
             part: Part = "train" if train else "test"
-            scores = self.probe_models(partial(self._call, metric, part=part), metric.of_model)
+            scores = self.map_models(partial(self._call, metric, part=part))
         else:
             samples = self.samples(metric.needs, metric.name, train=train)
             scores = [

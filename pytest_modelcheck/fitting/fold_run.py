@@ -71,7 +71,7 @@ class FoldRun:
 
     @property
     def _source(self) -> str:
-        found = self.data.X_print
+        found = self.data.X_fingerprint
         return combine(found.key, self.recipe.scope.nonce if found.user_code else None)
 
     @property
@@ -126,7 +126,7 @@ class FoldRun:
         if recipe.cut:
             yield from self._in_two_parts(job, request, runtime)
         else:
-            user_code = data.X_print.user_code or steps[-1].user_code
+            user_code = data.X_fingerprint.user_code or steps[-1].user_code
             yield from self._respond(job, request, runtime, user_code, None)
 
     def _in_two_parts(self, job: Job, request: Request, runtime: Runtime) -> Plan:

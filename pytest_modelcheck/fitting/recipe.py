@@ -159,7 +159,7 @@ class Recipe:
         given_y = not library or estimators.needs_columns_of_y(estimator)
         key = combine(
             (found.key, extras and extras.key, params, weights, grouped),
-            data.given_y_print.key if given_y and not user_code else None,
+            data.y_fingerprint.key if given_y and not user_code else None,
             (
                 sorted(self.scope.config.items()),
                 np.geterr(),

@@ -157,7 +157,7 @@ class _Batch:
             self.queue.put(Pending(run, plan, job), portable=self._portable(job))
 
     def _portable(self, job: Job) -> bool:
-        if self.runtime.stores.chains.get(job.keys[-1]) or self.data.X_print.user_code:
+        if self.runtime.stores.chains.get(job.keys[-1]) or self.data.X_fingerprint.user_code:
             return False
         if self.data.params and self.data.fit_extras.user_code:
             return False
@@ -188,7 +188,7 @@ class _Batch:
     def _only_predicts(self, job: Job) -> bool:
         """Whether library steps that are fitted already, and held here, can do the job."""
         held = self.runtime.stores.chains.get(job.keys[-1]) is not None
-        plain = job.library and not self.data.X_print.user_code
+        plain = job.library and not self.data.X_fingerprint.user_code
         return held and plain and job.outputs is None and not job.wants_model
 
     def _predict_in_threads(self) -> None:

@@ -56,7 +56,9 @@ def run(
 ) -> None:
     """The evaluations must share one scope."""
     runs = [run for some, _ in evaluations for run in some]
-    if questions and not any(run.recipe.user_code or run.data.X_print.user_code for run in runs):
+    if questions and not any(
+        run.recipe.user_code or run.data.X_fingerprint.user_code for run in runs
+    ):
         return questions.put_to_libraries(runs)
     batch = _Batch(runs, request, runtime, questions)
     if not any(run.recipe.user_code for run in runs):

@@ -60,10 +60,15 @@ class Trial:
         own = [step.estimator for step in recipe.steps if step.user_code]
         self.code = snapshot.code([own, dict(data.params)])
         patch = next((f"{name} is patched" for name in recipe.patches.values()), None)
-        self.obstacle = patch or self.code.obstacle or data.X_print.user_code
+        self.obstacle = patch or self.code.obstacle or data.X_fingerprint.user_code
         self.key = combine(
             (self.code.key, [(step.name, step.user_code or step.key) for step in recipe.steps]),
-            (data.X_print.key, data.target.key, data.given_y_print.key, data.split_print.key),
+            (
+                data.X_fingerprint.key,
+                data.target.key,
+                data.y_fingerprint.key,
+                data.split_fingerprint.key,
+            ),
             (fingerprint(data.weights).key, sorted(recipe.scope.config.items()), np.geterr()),
             [(run.fold.train_key, run.fold.test_key, run.seed, run.filters) for run in runs],
         )

@@ -171,7 +171,9 @@ def mostly_shared(test: Dataset, train: Dataset) -> bool:
         shared = pd.Series(tested).isin(trained).sum() / min(len(tested), len(trained))
         return np.array([min(shared, 1) > 0.5 + repeats])
 
-    return test.X_print.key == train.X_print.key or bool(_stored("shared", [test, train], find)[0])
+    return test.X_fingerprint.key == train.X_fingerprint.key or bool(
+        _stored("shared", [test, train], find)[0]
+    )
 
 
 def _stored(what: object, sets: Sequence[Dataset], find: Callable[[], Array]) -> Array:
@@ -180,9 +182,9 @@ def _stored(what: object, sets: Sequence[Dataset], find: Callable[[], Array]) ->
             data.check_unchanged()
         return find()
 
-    if any(data.X_print.user_code for data in sets):
+    if any(data.X_fingerprint.user_code for data in sets):
         return find()
-    keys = [(data.X_print.key, data.target.key) for data in sets]
+    keys = [(data.X_fingerprint.key, data.target.key) for data in sets]
     weightless = fingerprint(np.flatnonzero(~counted(sets))).key
     found: Array = runtime().derived((what, keys, weightless), checked)
     return found

@@ -161,7 +161,7 @@ def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
         return np.array([False])  # it cannot even be fitted on these rows and labels
 
     made_of = fingerprint([model, part])
-    if made_of.user_code or data.X_print.user_code:
+    if made_of.user_code or data.X_fingerprint.user_code:
         return bool(find()[0])
     return bool(runtime().derived(("reproduced", made_of.key, data.key), find)[0])
 

@@ -17,7 +17,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import keys, tables
 from pytest_modelcheck.data.labels import factorize, plain
-from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import PROBA, Target, Task
 
 BY_ROW = ("groups", "time", "ids", "sample_weight")
@@ -57,8 +57,13 @@ class Dataset:
         return len(self.target.truth)
 
     @cached_property
-    def X_print(self) -> Fingerprint:
+    def X_fingerprint(self) -> Fingerprint:
         return fingerprint(self.X)
+
+    @cached_property
+    def counted(self) -> Array:
+        """Whether each row has any weight."""
+        return has_weight(self.weights, len(self))
 
     @property
     def table(self) -> Any:
@@ -72,27 +77,27 @@ class Dataset:
         return f"{'row' if len(rows) == 1 else 'rows'} {listing(map(str, rows), most)}"
 
     @cached_property
-    def split_print(self) -> Fingerprint:
+    def split_fingerprint(self) -> Fingerprint:
         """Of all that a split can depend on besides X and y."""
         return fingerprint([self.given_groups, self.stratified, self.times, self.dated, self.ids])
 
     @cached_property
     def fit_extras(self) -> Fingerprint:
         """All that a fit is given besides X and y."""
-        found = fingerprint([self.split_print.key, self.weights, dict(self.params)])
+        found = fingerprint([self.split_fingerprint.key, self.weights, dict(self.params)])
         for name, value in self.params.items():
             if names_file(value):
                 return replace(found, user_code=f"params[{name!r}] names a file")
         return found
 
     @cached_property
-    def given_y_print(self) -> Fingerprint:
+    def y_fingerprint(self) -> Fingerprint:
         return fingerprint(self.given_y)
 
     @cached_property
     def key(self) -> str:
         """Of everything that a fit can be given."""
-        parts = self.X_print, self.target, self.fit_extras, self.given_y_print
+        parts = self.X_fingerprint, self.target, self.fit_extras, self.y_fingerprint
         return combine(*(part.key for part in parts))
 
     def snapshot(self) -> Dataset:
@@ -102,11 +107,11 @@ class Dataset:
         if tables.size(self.X) <= _SNAPSHOT_BYTES:
             return replace(self, X=tables.duplicate(self.X), **kept)
         watched = replace(self, watched=True, **kept)
-        _ = watched.X_print
+        _ = watched.X_fingerprint
         return watched
 
     def check_unchanged(self) -> None:
-        before = self.X_print if self.watched else None
+        before = self.X_fingerprint if self.watched else None
         if before and not before.user_code and fingerprint(self.X).key != before.key:
             raise GateUsageError(
                 "X was changed in place after evaluate(), so new predictions would not match the "

@@ -51,7 +51,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
     """The entry without its segments. It names every class that `old` does, however rare now."""
     data, folds, task = evaluation.data, first_run(evaluation).folds, evaluation.task
     digests = {
-        "X": None if data.X is None or data.X_print.user_code else data.X_print.key,
+        "X": None if data.X is None or data.X_fingerprint.user_code else data.X_fingerprint.key,
         "y": data.target.key,
         "folds": combine(folds.keys),
         "weights": None if data.weights is None else fingerprint(data.weights).key,

@@ -67,7 +67,7 @@ def against_champion(pair: Pair, metric: Metric) -> Causes:
     if now and before:
         change = Change(np.arange(len(ours.data)), before.errors[pair.order], now.errors, now)
     alike = (ours.data.ids is None) == (theirs.data.ids is None)
-    if alike and ours.data.X_print.key != theirs.data.X_print.key:
+    if alike and ours.data.X_fingerprint.key != theirs.data.X_fingerprint.key:
         found = tracer.columns_since(trace := Tracer(theirs, metric).of_table())
         said += _of_columns(found) if found else ()
     old, new = (

@@ -26,6 +26,7 @@ from pytest_modelcheck.folds.stable_folds import StableFolds, assign, holdout
 from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import deal_by_id
+from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
 ALL_ROWS = object()
@@ -94,7 +95,9 @@ def folds_within(cv: Any, data: Dataset, rows: Array, seed: int) -> Folds:
 def _default(data: Dataset, settings: Settings) -> Folds:
     task, rows = data.target.task, len(data)
     classes, groups = data.strata(np.arange(rows))
-    limits = [(rows, f"there are only {count(rows, 'row')}"), *task.most_folds()]
+    limits = [(rows, f"there are only {count(rows, 'row')}")]
+    if task.single_label:
+        limits.append(_rarest_class(task))
     if groups is not None:
         size = int(groups.max()) + 1
         limits.append((size, f"there {'is' if size == 1 else 'are'} only {count(size, 'group')}"))
@@ -112,6 +115,17 @@ def _default(data: Dataset, settings: Settings) -> Folds:
     tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
     folds = tuple(Fold(number, test, rows) for number, test in enumerate(tests))
     return Folds(folds, scheme, settings.seed, notes)
+
+
+def _rarest_class(task: Task) -> tuple[int, str]:
+    """Its rows, which limit the number of folds, and that reason in words."""
+    # In a long tail, a class of one row can never be both learned and scored, so it sets no limit.
+    usable = np.flatnonzero(task.counts > 1)
+    among = usable if len(usable) > 1 else np.arange(len(task.counts))
+    rarest = int(among[task.counts[among].argmin()])
+    size = int(task.counts[rarest])
+    doubt = ' (for a regression, pass task="regression")' if task.guessed else ""
+    return size, f"class {task.label(rarest)} has only {count(size, 'row')}{doubt}"
 
 
 def _counted(n_splits: int, data: Dataset) -> Any:

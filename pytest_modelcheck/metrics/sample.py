@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -91,8 +91,9 @@ class Sample:
 
     def counted(self) -> Sample:
         """Without the rows of weight zero, and without weights if the others' are all the same."""
-        if self.weights is None or not (used := np.flatnonzero(self.weights)).size:
+        if self.weights is None or not self.weights.any():
             return self
+        used = np.flatnonzero(has_weight(self.weights, len(self)))
         kept = self.take(used)
         return kept if np.ptp(self.weights[used]) else replace(kept, weights=None)
 
@@ -103,7 +104,7 @@ class Sample:
 
     def as_numbers(self) -> Sample:
         """The truth and the predictions by value, so that ordered classes can be measured."""
-        truth, response = self.task.numbers(self.truth), self.task.numbers(self.replies)
+        truth, response = numbers(self.task, self.truth), numbers(self.task, self.replies)
         if response is not self.response and np.isnan(response).any():
             raise Undefined("has a prediction that is no label", 'Pass task="regression".')
         return replace(self, truth=truth, response=response, predictions=None)
@@ -129,13 +130,23 @@ class Sample:
 
     def require_variety(self) -> None:
         """Insist that the truth is not constant."""
-        truth = self.truth if self.weights is None else self.truth[self.weights > 0]
+        truth = self.truth
+        if self.weights is not None:
+            truth = truth[has_weight(self.weights, len(self))]
         if len(truth) < 2:
             raise Undefined("has only one row")
         if (truth == truth[0]).all(axis=0).any():
             if self.task.single_label:
                 raise Undefined(f"has only rows of class {self.task.label(truth[0])}")
             raise Undefined("has a constant target", "Check y, or use another metric.")
+
+
+def numbers(task: Task, values: Array) -> Array:
+    """The truth or predictions as numbers. They are all NaN if a reply is no label."""
+    if not task.single_label:
+        return values
+    labels = task.decode(values)
+    return np.full(len(labels), np.nan) if labels.dtype == object else labels.astype(float)
 
 
 def pool(samples: list[Sample]) -> Sample:

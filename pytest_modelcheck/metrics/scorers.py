@@ -114,7 +114,9 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.classes_ = sample.task.model_classes
+        self.classes_ = sample.task.classes
+        if len(self.classes_) and sample.truth.ndim == 2:  # each of several labels is 0 or 1
+            self.classes_ = np.tile([0, 1], (len(self.classes_), 1))
 
         def respond(X: Any) -> Array:
             return sample.task.decode(sample.response, sample.method).copy()
@@ -123,7 +125,12 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
         setattr(self, sample.method, respond)
 
     def __sklearn_tags__(self) -> Any:
-        return replace(super().__sklearn_tags__(), estimator_type=self.sample.task.estimator_type)
+        task = self.sample.task
+        # Scorers must take an anomaly detector for a classifier, and a ranker for a regressor.
+        kind = (
+            "classifier" if len(task.classes) else "regressor" if task.continuous else "clusterer"
+        )
+        return replace(super().__sklearn_tags__(), estimator_type=kind)
 
 
 def _replay(scorer: Any, library: bool, sample: Sample) -> float:

@@ -68,10 +68,6 @@ class Anomaly(Classification):
         return Target(cls(np.arange(2), np.bincount(truth, minlength=2), 1, marks=own.task), truth)
 
     @property
-    def kind(self) -> str:
-        return self.kinds[0]
-
-    @property
     def suits(self) -> tuple[str, ...]:
         return (*self.kinds, "binary")
 
@@ -124,9 +120,6 @@ class Anomaly(Classification):
     def constants(self) -> Iterator[Rival]:
         yield "one score for every row", DummyClassifier
         yield from self._fixed_classes(slice(1, 2))
-
-    def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
-        return np.zeros((), np.int8) if method in PREDICT else np.zeros(2)
 
 
 def _is_pyod(model: Any) -> bool:

@@ -14,6 +14,7 @@ from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks import outputs
 
 Methods: TypeAlias = tuple[str, ...]
 """Response methods in order of preference."""
@@ -47,8 +48,6 @@ class Task(ABC):
 
     name: ClassVar[str]
     """What `task=` calls it."""
-    estimator_type: ClassVar[str]
-    """What scikit-learn's scorers should take its predictions for."""
     tags: ClassVar[tuple[str, ...]]
     """What a model says that it is, if it is meant for this task."""
     kinds: ClassVar[tuple[str, ...]]
@@ -64,7 +63,6 @@ class Task(ABC):
     """Predictions are measurements, which can be a little off."""
     supervised: ClassVar[bool] = True
     """`fit` is given y."""
-    needs_y: ClassVar[bool] = True
     needs_groups: ClassVar[bool] = False
     """Scores are computed within groups, so no split may part one."""
     pools: ClassVar[bool] = True
@@ -89,7 +87,6 @@ class Task(ABC):
     @abstractmethod
     def read(cls, y: Any, hints: Hints) -> Target: ...
 
-    @abstractmethod
     def standardise(
         self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
     ) -> Array:
@@ -97,6 +94,7 @@ class Task(ABC):
 
         `shape` is the truth's, `classes` labels columns of scores, and `name` is for messages.
         """
+        return outputs.finite(outputs.shaped(raw, shape, name, self.outputs), name)
 
     @abstractmethod
     def constants(self) -> Iterator[Rival]:
@@ -135,8 +133,8 @@ class Task(ABC):
     def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
         """One row's standard response from a constant that suits these rows."""
         dummy = self.fit_constant(next(self.constants())[1](), truth, weights)
-        raw = getattr(dummy, method if method in PREDICT else PROBA[0])(np.zeros((1, 1)))
-        found: Array = self.standardise(raw, method, (1, *truth.shape[1:]), None, method)[0]
+        raw, classes = getattr(dummy, method)(np.zeros((1, 1))), getattr(dummy, "classes_", None)
+        found: Array = self.standardise(raw, method, (1, *truth.shape[1:]), classes, method)[0]
         return found
 
     @property
@@ -150,21 +148,12 @@ class Task(ABC):
         return (self.kind,)
 
     @property
-    def model_classes(self) -> Array:
-        """What a fitted model has as `classes_`."""
-        return self.classes
-
-    @property
     def judged(self) -> list[int]:
         """The classes whose scores are judged, each against the rest."""
         return [int(index) for index in np.flatnonzero(self.counts)]
 
     def decode(self, values: Array, method: str = "predict") -> Array:
         """The truth or a standard response, as the user's labels or as the model gave it."""
-        return values
-
-    def numbers(self, values: Array) -> Array:
-        """The truth or predictions as numbers, for metrics of regression."""
         return values
 
     def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
@@ -174,10 +163,6 @@ class Task(ABC):
     def strata(self, truth: Array) -> Array:
         """What folds should hold in equal shares: a number for each row, by first appearance."""
         return np.zeros(len(truth), np.intp)
-
-    def most_folds(self) -> list[tuple[int, str]]:
-        """Limits that y sets on the number of default folds, each with its reason."""
-        return []
 
     def support(self, truth: Array, weights: Array | None) -> Array:
         """The weight of each class among these rows."""

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.text import count, listing
+from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import labels
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
@@ -31,7 +31,6 @@ class Classification(Task):
     and those beyond it are whole numbers that are none: 0, -1, 1, -2 and so on."""
 
     name = "classification"
-    estimator_type = "classifier"
     tags: ClassVar[tuple[str, ...]] = ("classifier",)
     in_place_of_labels: ClassVar[str | None] = "predict_proba"
     kinds: ClassVar[tuple[str, ...]] = ("binary", "multiclass", *Multilabel.kinds)
@@ -187,21 +186,8 @@ class Classification(Task):
             return np.where(beyond < 0, known.astype(object), "(no label)")
         return np.where(beyond < 0, known, np.where(beyond % 2, beyond // 2, -beyond // 2))
 
-    def numbers(self, values: Array) -> Array:
-        found = self.decode(values)
-        return np.full(len(found), np.nan) if found.dtype == object else found.astype(float)
-
     def strata(self, truth: Array) -> Array:
         return labels.factorize(truth, "y")[0]
-
-    def most_folds(self) -> list[tuple[int, str]]:
-        # In a long tail, a class of one row can never be both learned and scored, so it sets none.
-        usable = np.flatnonzero(self.counts > 1)
-        among = usable if len(usable) > 1 else np.arange(len(self.counts))
-        rarest = int(among[self.counts[among].argmin()])
-        size = int(self.counts[rarest])
-        doubt = ' (for a regression, pass task="regression")' if self.guessed else ""
-        return [(size, f"class {self.label(rarest)} has only {count(size, 'row')}{doubt}")]
 
     def support(self, truth: Array, weights: Array | None) -> Array:
         return np.bincount(truth, weights, len(self.classes))

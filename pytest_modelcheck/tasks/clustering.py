@@ -23,13 +23,11 @@ class Clustering(Task):
     """`predict` gives cluster numbers, which mean something only within one fit."""
 
     name = "clustering"
-    estimator_type = "clusterer"
     tags = ("clusterer",)
     kinds = ("clustering", "labelled clustering")
     default_metric = segment_metric = "silhouette"
     methods = PREDICT
     supervised = False
-    needs_y = False
     pools = False
 
     @classmethod

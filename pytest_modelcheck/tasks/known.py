@@ -40,7 +40,7 @@ def tagged(estimator_type: str | None) -> type[Task] | None:
 
 def read_target(y: Any, task: type[Task] | None, hints: Hints) -> Target:
     """Where nothing has said what the task is, fractions mean regression and all else classes."""
-    if y is None and (task is None or task.needs_y):
+    if y is None and not (task and issubclass(task, Clustering)):
         raise GateUsageError(f"{hints.name} is missing. Only clustering can be judged without it.")
     if y is not None and (shape := as_array(y, hints.name).shape)[2:]:
         raise GateUsageError(f"{hints.name} must have one or two axes, but its shape is {shape}.")

@@ -12,7 +12,6 @@ from sklearn.dummy import DummyClassifier
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data.labels import column_names, plain
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Hints, Rival, Target, Task
 
 __tracebackhide__ = True
@@ -22,7 +21,6 @@ class Multilabel(Task):
     """The classes are the column numbers."""
 
     name = "classification"
-    estimator_type = "classifier"
     tags = ("classifier",)
     in_place_of_labels = "predict_proba"
     kinds = ("multilabel",)
@@ -42,10 +40,6 @@ class Multilabel(Task):
         return Target(task, matrix.astype(np.int8))
 
     @property
-    def model_classes(self) -> Array:
-        return np.tile([0, 1], (len(self.classes), 1))
-
-    @property
     def judged(self) -> list[int]:
         return list(range(len(self.classes)))
 
@@ -56,7 +50,7 @@ class Multilabel(Task):
             # One matrix for each label; a label that training never saw has a single column.
             seen = [np.arange(2)] * len(raw) if classes is None else classes
             raw = np.column_stack([p[:, -1] * (c[-1] == 1) for p, c in zip(raw, seen, strict=True)])
-        values = outputs.finite(outputs.shaped(raw, shape, name, self.outputs), name)
+        values = super().standardise(raw, method, shape, classes, name)
         if method not in PREDICT:
             return values
         if not np.isin(values, (0, 1)).all():
@@ -81,7 +75,3 @@ class Multilabel(Task):
         yield "the class shares", DummyClassifier
         every = np.ones(len(self.classes), int)
         yield "every label", partial(DummyClassifier, strategy="constant", constant=every)
-
-    def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
-        shares: Array = np.average(truth, axis=0, weights=weights)
-        return (shares > 0.5).astype(np.int8) if method in PREDICT else shares

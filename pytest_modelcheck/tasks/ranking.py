@@ -10,8 +10,6 @@ from sklearn.dummy import DummyRegressor
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data.labels import plain
-from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
 
 __tracebackhide__ = True
@@ -21,7 +19,6 @@ class Ranking(Task):
     """`predict` gives a score, and a query's rows are ranked from the highest to the lowest."""
 
     name = "ranking"
-    estimator_type = "regressor"
     tags = ("ranker",)
     kinds = ("ranking",)
     default_metric = segment_metric = "ndcg"
@@ -42,11 +39,6 @@ class Ranking(Task):
         if says == "classifier" and hasattr(model, "predict_proba"):  # its labels would all tie
             return model.predict_proba(X) @ np.asarray(model.classes_, float)
         return model.predict(X)
-
-    def standardise(
-        self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
-    ) -> Array:
-        return outputs.finite(outputs.shaped(raw, shape, name), name)
 
     def constants(self) -> Iterator[Rival]:
         yield "a random order", DummyRegressor  # tied rows score the mean over all their orders

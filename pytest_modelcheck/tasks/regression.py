@@ -14,7 +14,6 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.data.labels import column_names, plain
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
 
 __tracebackhide__ = True
@@ -24,7 +23,6 @@ _LEVELS = np.linspace(0, 1, 11)
 
 class Regression(Task):
     name = "regression"
-    estimator_type = "regressor"
     tags = ("regressor",)
     kinds = ("regression",)
     default_metric = "r2"
@@ -41,11 +39,6 @@ class Regression(Task):
                 f'{values.flat[0].item()!r}. For labels, use a classifier or task="classification".'
             )
         return Target(cls(outputs=column_names(y)), values.copy())
-
-    def standardise(
-        self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str
-    ) -> Array:
-        return outputs.finite(outputs.shaped(raw, shape, name, self.outputs), name)
 
     def constants(self) -> Iterator[Rival]:
         yield "the mean", DummyRegressor

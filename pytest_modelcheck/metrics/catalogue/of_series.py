@@ -15,7 +15,7 @@ from pytest_modelcheck.metrics.arguments import called, whole
 from pytest_modelcheck.metrics.base import Losses, Metric, loss
 from pytest_modelcheck.metrics.catalogue.of_numbers import KINDS, USE_WAPE, one_output
 from pytest_modelcheck.metrics.confusion import ratio
-from pytest_modelcheck.metrics.sample import Sample, Undefined
+from pytest_modelcheck.metrics.sample import Sample, Undefined, numbers
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -60,7 +60,7 @@ def _records(data: Dataset) -> Iterator[tuple[Array, Array, Array]]:
         if side is not data and data.groups is not None:
             names = pd.Index(pd.unique(plain(data.given_groups, "groups")))
             series = names.get_indexer(pd.Index(plain(side.given_groups, "groups")))
-        used = (series >= 0) & (True if side.weights is None else side.weights > 0)
+        used = (series >= 0) & side.counted
         yield series[used], side.times[used], side.target.truth[used]
 
 
@@ -75,7 +75,7 @@ def _naive_errors(sample: Sample, season: int) -> Array:
     rows = np.flatnonzero(times <= scored.max())
     rows = rows[np.lexsort((times[rows], series[rows]))]
     series, times = series[rows], times[rows]
-    values = sample.task.numbers(truth[rows]).astype(float)
+    values = numbers(sample.task, truth[rows]).astype(float)
     # One moment may be forecast several times, by several runs or from several origins.
     again = np.append(False, (np.diff(series) == 0) & (np.diff(times) == 0))
     if np.diff(values)[again[1:]].any():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from pytest_modelcheck.metrics.confusion import Formula
 from pytest_modelcheck.metrics.ranking import OfLevels
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import PREDICT, Methods, Task
+from pytest_modelcheck.tasks.base import PREDICT, Methods
 
 __tracebackhide__ = True
 
@@ -64,11 +64,8 @@ class Metric:
     """The loss of each row of `sample.counted()`, where the metric follows from their mean."""
     of_mean_loss: Callable[[float], float] = float
     """How it follows."""
-    aliases: tuple[str, ...] = ()
     functions: tuple[str, ...] = ()
     """scikit-learn's functions for it, whose scorers share its facts."""
-    average: str | None = None
-    """The `average` that those functions are then given."""
     made_with: Mapping[str, Any] = field(default_factory=dict)
     """The arguments that made it. With the name, they tell it from every other metric."""
     scorer: Any = None
@@ -81,10 +78,6 @@ class Metric:
     def __name__(self) -> str:
         """pytest makes a parametrized test's id of this, and baselines are stored by that id."""
         return self.name
-
-    def for_task(self, task: Task) -> Metric:
-        """With the facts that hang on the task."""
-        return self
 
     @property
     def sign(self) -> int:
@@ -131,21 +124,6 @@ class Metric:
         if not math.isfinite(score := self(sample)):
             raise Undefined(f"scores {score}")
         return score
-
-    def turned(self, name: str) -> Metric:
-        """The loss as a score, as scikit-learn's `neg_` names have it."""
-        formula = self.formula
-        return replace(
-            self,
-            name=name,
-            compute=lambda sample: -self(sample),
-            higher_is_better=True,
-            negated=True,
-            low=-self.high,
-            high=0.0 - self.low,
-            formula=formula and (lambda counts: -formula(counts)),
-            of_mean_loss=lambda mean: -self.of_mean_loss(mean),
-        )
 
 
 rate = partial(Metric, low=0.0, high=1.0, scale="rate")

@@ -28,13 +28,14 @@ class CustomMetric(Metric):
     """The function as it was written."""
 
     def for_task(self, task: Task) -> Metric:
+        """With the response that its `y_score` stands for in this task."""
         asked = inspect.signature(self.function).parameters
         if "y_score" not in asked or "ranking" in task.suits:
             return self
         if set(RANKING).isdisjoint(task.methods):
             raise task.refuse(f"{self.name}'s y_score", "Ask for y_pred.")
         needs = WithPredictions(RANKING[::-1]) if "y_pred" in asked else RANKING[::-1]
-        binary = _two_classes(task)
+        binary = "binary" in task.suits
         return replace(self, needs=needs, uses_positive=binary, rewards_luck=binary)
 
 
@@ -125,7 +126,7 @@ def _argument(key: str, sample: Sample) -> Any:
             return None if sample.weights is None else sample.weights.copy()
         case "y_pred":
             return task.decode(sample.replies).copy()
-    if _two_classes(task) and sample.method not in PREDICT:
+    if "binary" in task.suits and sample.method not in PREDICT:
         return sample.response[:, task.judged[0]].copy()
     return sample.response.copy()
 
@@ -137,7 +138,3 @@ def _take(given: Any, rows: Array) -> Any:
 def _column(values: Any) -> Any:
     """A list becomes an array, since `y_true == 1` on a list is silently False."""
     return np.asarray(values) if isinstance(values, list) else values
-
-
-def _two_classes(task: Task) -> bool:
-    return "binary" in task.suits

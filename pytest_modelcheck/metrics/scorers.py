@@ -62,9 +62,9 @@ def sharing(function: str) -> list[Metric]:
 def as_metric(scorer: Any, made: ScorerRecipe, task: Task) -> Metric:
     name, known = made.function, sharing(made.function)
     known = suited(known, task) or known
-    average = made.options.get("average")
-    facts = next((m for m in known if m.average == average), None)
-    facts = facts or next(iter(known), Metric(name, None, higher_is_better=not made.negated))
+    # As with scikit-learn's scorers, a name such as `f1_macro` ends in its `average`.
+    known = [m for m in known if m.name.endswith(f"_{made.options.get('average')}")] or known
+    facts = known[0] if known else Metric(name, None, higher_is_better=not made.negated)
     _refuse_misuse(made, facts, task)
     metric = Metric(
         name,

@@ -12,7 +12,8 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.metrics import scorers
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.catalogue import MAKERS, METRICS, REDEFINABLE, by_name, suited
+from pytest_modelcheck.metrics.catalogue import MAKERS, METRICS, REDEFINABLE, by_name, names, suited
+from pytest_modelcheck.metrics.custom import CustomMetric
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.known import TASKS
 
@@ -92,7 +93,8 @@ def _suiting(metric: Metric, task: Task) -> Metric:
     if not (found := suited(_meanings(metric), task) if metric.kinds else [metric]):
         advice = f"Try {listing(map(repr, _names(task)), 6)}.{_if_by_query(metric)}"
         raise task.refuse(f"scoring={metric.name}", advice)
-    if (metric := found[0].for_task(task)).uses_positive:
+    metric = found[0].for_task(task) if isinstance(found[0], CustomMetric) else found[0]
+    if metric.uses_positive:
         task.require_positive(metric.name)
     return metric
 
@@ -104,7 +106,7 @@ def _if_by_query(scoring: Scoring) -> str:
 
 
 def _names(task: Task) -> list[str]:
-    return [name for m in suited(METRICS, task) for name in (m.name, *m.aliases)]
+    return [name for m in suited(METRICS, task) for name in names(m)]
 
 
 def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:

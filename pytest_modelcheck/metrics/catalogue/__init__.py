@@ -53,20 +53,49 @@ REDEFINABLE = (
 )
 """Names that teams define in different ways, so that a plugin's meaning goes before ours."""
 
+_ALIASES = {
+    "mean_absolute_error": "mae",
+    "mean_squared_error": "mse",
+    "ndcg(10)": "ndcg",
+    "recall": "true_positive_rate",
+    "root_mean_squared_error": "rmse",
+}
+
+
+def names(metric: Metric) -> list[str]:
+    """Its name, and its alias if it has one."""
+    return [metric.name, _ALIASES[metric.name]] if metric.name in _ALIASES else [metric.name]
+
 
 @cache
 def by_name() -> dict[str, list[Metric]]:
     """Under each name and alias; a loss also under those with `neg_`, with its sign turned."""
     found: dict[str, list[Metric]] = {}
     for metric in METRICS:
-        for name in (metric.name, *metric.aliases):
+        for name in names(metric):
             # A name that shows the arguments says more than its alias.
             found.setdefault(name, []).append(
                 metric if metric.made_with else replace(metric, name=name)
             )
             if not metric.higher_is_better:
-                found.setdefault(f"neg_{name}", []).append(metric.turned(f"neg_{name}"))
+                found.setdefault(f"neg_{name}", []).append(_negated(metric, f"neg_{name}"))
     return found
+
+
+def _negated(loss: Metric, name: str) -> Metric:
+    """The loss as a score, as scikit-learn's `neg_` names have it."""
+    formula = loss.formula
+    return replace(
+        loss,
+        name=name,
+        compute=lambda sample: -loss(sample),
+        higher_is_better=True,
+        negated=True,
+        low=-loss.high,
+        high=0.0 - loss.low,
+        formula=formula and (lambda counts: -formula(counts)),
+        of_mean_loss=lambda mean: -loss.of_mean_loss(mean),
+    )
 
 
 def suited(metrics: Iterable[Metric], task: Task) -> list[Metric]:

@@ -25,13 +25,6 @@ BINARY = ("binary",)
 SINGLE = ("binary", "multiclass")
 MULTILABEL = ("multilabel",)
 
-_PER_CLASS = {
-    "precision": (confusion.precision, "precision_score"),
-    "recall": (confusion.recall, "recall_score"),
-    "f1": (confusion.f1, "f1_score", "fbeta_score"),
-    "jaccard": (confusion.jaccard, "jaccard_score"),
-}
-
 
 def counted(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any) -> Metric:
     """A metric that is a function of the confusion counts."""
@@ -103,21 +96,14 @@ def _binary() -> Iterator[Metric]:
         yield replace(odds, higher_is_better=higher, high=math.inf, **facts)
 
 
-def _per_class(name: str, formula: Formula, *functions: str) -> Iterator[Metric]:
-    aliases = ("true_positive_rate",) if formula is confusion.recall else ()
-    yield _of_class(name, formula, functions=functions, aliases=aliases)
-    for average in (confusion.macro, confusion.micro, confusion.weighted):
-        facts = {"require": Sample.require, "by_class": True} if average is confusion.macro else {}
-        yield counted(
-            f"{name}_{average.__name__}",
-            average(formula),
-            SINGLE + MULTILABEL,
-            functions=functions,
-            average=average.__name__,
-            **facts,
-        )
+def _per_class(name: str, formula: Formula, functions: tuple[str, ...]) -> Iterator[Metric]:
+    yield _of_class(name, formula, functions=functions)
+    averaged = partial(counted, kinds=SINGLE + MULTILABEL, functions=functions)
+    yield averaged(f"{name}_macro", confusion.macro(formula), require=Sample.require, by_class=True)
+    yield averaged(f"{name}_micro", confusion.micro(formula))
+    yield averaged(f"{name}_weighted", confusion.weighted(formula))
     by_row = library(functions[0], average="samples", zero_division=0)
-    yield rate(f"{name}_samples", by_row, MULTILABEL, functions=functions, average="samples")
+    yield rate(f"{name}_samples", by_row, MULTILABEL, functions=functions)
 
 
 def metrics() -> Iterator[Metric]:
@@ -148,5 +134,7 @@ def metrics() -> Iterator[Metric]:
         functions=("matthews_corrcoef", "cohen_kappa_score"),
     )
     yield from _binary()
-    for name, (formula, *functions) in _PER_CLASS.items():
-        yield from _per_class(name, formula, *functions)  # type: ignore[arg-type]
+    yield from _per_class("precision", confusion.precision, ("precision_score",))
+    yield from _per_class("recall", confusion.recall, ("recall_score",))
+    yield from _per_class("f1", confusion.f1, ("f1_score", "fbeta_score"))
+    yield from _per_class("jaccard", confusion.jaccard, ("jaccard_score",))

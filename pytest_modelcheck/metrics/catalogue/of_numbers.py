@@ -46,13 +46,12 @@ def _row_losses(error: _Error, sample: Sample) -> Losses:
     return Losses(error(*_floats(sample)).reshape(len(sample), -1).mean(axis=1), sample.weights)
 
 
-def _loss(name: str, error: _Error | None, *aliases: str, usual: bool = True) -> Metric:
+def _loss(name: str, error: _Error | None, *, usual: bool = True) -> Metric:
     return loss(
         name,
         _on_numbers(library(name)),
         KINDS,
         losses=error and partial(_row_losses, error),
-        aliases=aliases,
         functions=(name,),
         usual_constant=usual,
     )
@@ -150,9 +149,9 @@ def _squared(y: Array, said: Array) -> Array:
 
 
 def metrics() -> Iterator[Metric]:
-    yield _loss("mean_absolute_error", lambda y, said: np.abs(y - said), "mae")
-    yield _loss("mean_squared_error", _squared, "mse")
-    yield replace(_loss("root_mean_squared_error", _squared, "rmse"), of_mean_loss=np.sqrt)
+    yield _loss("mean_absolute_error", lambda y, said: np.abs(y - said))
+    yield _loss("mean_squared_error", _squared)
+    yield replace(_loss("root_mean_squared_error", _squared), of_mean_loss=np.sqrt)
     for name, power in (("mean_gamma_deviance", 2), ("mean_poisson_deviance", 1)):
         yield _deviance(power, name=name, functions=(name,))
     yield _loss("max_error", None, usual=False)

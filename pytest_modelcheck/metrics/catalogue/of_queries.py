@@ -6,7 +6,6 @@ Rows with equal scores count as they would on average over all their orders.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -99,5 +98,5 @@ def ndcg(k: int = 10) -> Metric:
 
 
 def metrics() -> Iterator[Metric]:
-    yield replace(ndcg(), aliases=("ndcg",))
+    yield ndcg()
     yield _by_query(lambda *rows: _Results(*rows).reciprocal_rank(), name="mrr")

@@ -47,7 +47,7 @@ def _brier_losses(sample: Sample) -> Losses:
 
 def _brier(sample: Sample) -> float:
     """scikit-learn's own takes more than two classes only from 1.7 on."""
-    return float(_brier_losses(sample).mean())
+    return _brier_losses(sample).mean()
 
 
 def _in_pairs(average: str, sample: Sample) -> float:
@@ -72,26 +72,26 @@ def _events_over_expected(sample: Sample) -> float:
     return over_expected(events, chances.astype(float), sample.weights)
 
 
-def _area(name: str, kinds: tuple[str, ...], roc: bool, average: str, **facts: Any) -> Metric:
-    # As scikit-learn's scorers choose, but a model with no probabilities can still be ranked.
-    facts.setdefault("needs", RANKING[::-1] if roc and kinds == MULTICLASS else RANKING)
+def _area(kinds: tuple[str, ...], *, roc: bool, average: str) -> Metric:
+    name = "roc_auc" if roc else "average_precision"
     return rate(
         name,
         partial(ranking.area, roc=roc, average=average),
         kinds,
+        # As scikit-learn's scorers choose, but a model with no probabilities can still be ranked.
+        needs=RANKING[::-1] if roc and kinds == MULTICLASS else RANKING,
+        require=Sample.require,
         of_levels=(ranking.auc if roc else ranking.average_precision) if kinds == BINARY else None,
         uses_positive=kinds == BINARY and not roc,
         by_class=True,
         usual_constant=True,
-        **facts,
+        functions=(f"{name}_score",),
     )
 
 
-def areas(*, roc: bool, average: str = "macro") -> Iterator[Metric]:
+def areas(*, roc: bool, average: str = "macro") -> list[Metric]:
     """ROC AUC or average precision of each class against the rest, for each kind of task."""
-    name = "roc_auc" if roc else "average_precision"
-    for kinds in (BINARY, MULTILABEL, MULTICLASS):
-        yield _area(name, kinds, roc, average, functions=(f"{name}_score",), require=Sample.require)
+    return [_area(kinds, roc=roc, average=average) for kinds in (BINARY, MULTILABEL, MULTICLASS)]
 
 
 def metrics() -> Iterator[Metric]:
@@ -100,9 +100,9 @@ def metrics() -> Iterator[Metric]:
     yield from (metric for metric in areas(roc=True) if metric.kinds != MULTICLASS)
     for suffix, average in (("", "macro"), ("_weighted", "weighted")):
         for kinds in (BINARY, MULTICLASS):
-            rest = _area(f"roc_auc_ovr{suffix}", kinds, True, average, needs=RANKING[::-1])
-            yield (rest := replace(rest, functions=("roc_auc_score",), require=Sample.require))
+            rest = replace(_area(kinds, roc=True, average=average), needs=RANKING[::-1])
             pairs = replace(rest, compute=partial(_in_pairs, average), needs=PROBA)
+            yield replace(rest, name=f"roc_auc_ovr{suffix}")
             yield replace(rest if kinds == BINARY else pairs, name=f"roc_auc_ovo{suffix}")
 
     proper: dict[str, Any] = {"needs": PROBA, "usual_constant": True}

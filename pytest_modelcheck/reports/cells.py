@@ -11,7 +11,7 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import apart, number
 
-BADGES = {
+_BADGES = {
     "failed": "FAIL",
     "error": "ERROR",
     "warned": "WARN",
@@ -40,16 +40,12 @@ def finite(value: float | None) -> TypeGuard[float]:
 
 
 def badge(result: GateResult) -> str:
-    return BADGES[status(result)]
-
-
-def is_red(result: GateResult) -> bool:
-    return status(result) in ("failed", "error")
+    return _BADGES[status(result)]
 
 
 def needs_reading(result: GateResult) -> bool:
     """Whether reports explain it unasked."""
-    return is_red(result) or result.warned
+    return status(result) in ("failed", "error") or result.warned
 
 
 def gate_name(result: GateResult) -> str:
@@ -61,7 +57,7 @@ def own_name(result: GateResult) -> str:
     return "" if result.name == result.metric else result.name
 
 
-def signed(value: float) -> str:
+def _signed(value: float) -> str:
     return f"{'-' if value < 0 else '+'}{number(abs(value))}" if finite(value) else ""
 
 
@@ -87,7 +83,7 @@ def _cells(result: GateResult, check: Check) -> Cells:
     own = check is next((c for c in result.checks if c.value == result.value), None)
     sd = spread(result) if own else None
     scatter = "" if sd is None else f"±{number(sd)}"
-    margin = signed(check.margin)
+    margin = _signed(check.margin)
     return Cells(check.label, value, scatter, check.op, limit, margin, check.holds, check.sentence)
 
 
@@ -99,7 +95,7 @@ def against_baseline(result: GateResult) -> tuple[str, str, str] | None:
     # A baseline is stored rounded, so digits beyond the usual ones differ for no reason.
     if result.passed and number(before) == number(now):
         return number(before), number(now), "≈ 0"
-    return *apart(before, now), signed(now - before)
+    return *apart(before, now), _signed(now - before)
 
 
 def data_changes(run: Run) -> list[str]:

@@ -72,7 +72,7 @@ def times(X: Any) -> Iterator[tuple[str, Array]]:
         if isinstance(source.dtype, pd.PeriodDtype):
             source = source.dt.start_time
         # The first rows spare the reading of long columns of text.
-        head = values.read(source.iloc[: values.ID_HEAD])
+        head = values.read(source.iloc[: values.HEAD_ROWS])
         if head.kind == "time" or head.missing.all():
             column = values.read(source)
             if column.kind == "time":
@@ -139,7 +139,7 @@ def plain_numbers(frame: pd.DataFrame) -> bool:
 
 def ids(frame: pd.DataFrame) -> Array:
     """Which columns are ids."""
-    head = frame.iloc[: values.ID_HEAD]
+    head = frame.iloc[: values.HEAD_ROWS]
     if plain_numbers(frame):  # a wide matrix is sifted in one pass
         top = np.sort(head.to_numpy(np.float64), axis=0)
         suspects = ~((top > np.floor(top)).any(axis=0) | (top[1:] == top[:-1]).any(axis=0))

@@ -26,7 +26,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)")
 _DURATION = re.compile(r"-?\d+ days( \+?\d\d:|$)")
 _FLAGS = {"false": 0.0, "true": 1.0}
-ID_HEAD = 200
+HEAD_ROWS = 200
 """So many rows tell most columns from ids."""
 
 
@@ -59,7 +59,7 @@ class Column:
     @property
     def whole(self) -> bool:
         """Whether it holds whole numbers only."""
-        parts = self.values[:ID_HEAD], self.values
+        parts = self.values[:HEAD_ROWS], self.values
         return self.kind == "number" and not any((part > np.floor(part)).any() for part in parts)
 
     @property
@@ -106,7 +106,7 @@ class Column:
         return len(pd.unique(known)) == len(known)
 
     def starts_like_id(self) -> bool:
-        head = self.values[:ID_HEAD]
+        head = self.values[:HEAD_ROWS]
         head = head[~np.isnan(head)]
         if len(head) < 20 or len(pd.unique(head)) < len(head):
             return False

@@ -16,7 +16,7 @@ from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 MOST_FOLDS = 20_000
-_FEWEST_TELLING = 10
+_ENOUGH_DESCENTS = 10
 
 
 def refuse_too_many(folds: int) -> None:
@@ -24,8 +24,8 @@ def refuse_too_many(folds: int) -> None:
         raise GateUsageError(f"cv has over {MOST_FOLDS:,} folds, the limit. Use k-fold instead.")
 
 
-def read_pairs(pairs: Iterable[Any], data: Dataset, *, by_hand: bool = True) -> tuple[Fold, ...]:
-    """`by_hand` says that the user's code made them, which may have confused labels with rows."""
+def read_pairs(pairs: Iterable[Any], data: Dataset, *, from_user: bool = True) -> tuple[Fold, ...]:
+    """`from_user` says that the user's code made them, which may have confused labels with rows."""
     folds, rows = [], len(data)
     for number, pair in enumerate(pairs):
         refuse_too_many(number + 1)
@@ -35,7 +35,7 @@ def read_pairs(pairs: Iterable[Any], data: Dataset, *, by_hand: bool = True) -> 
             raise GateUsageError(
                 f"Fold {number + 1} of cv is not a (train, test) pair of row numbers."
             ) from None
-        if by_hand:
+        if from_user:
             _refuse_index_labels((train, test), data, number)
         train, test = (_row_numbers(part, rows, number) for part in (train, test))
         trained = np.zeros(rows, bool)
@@ -72,7 +72,7 @@ def _refuse_index_labels(parts: tuple[Any, Any], data: Dataset, number: int) -> 
         # A mask lists labels in the frame's own order, in which positions would not come by chance.
         in_order = np.array_equal(index[index.isin(values)], values)
         descents = int(np.count_nonzero(np.diff(values) < 0))
-        return in_order and descents >= min(len(values) // 4, _FEWEST_TELLING) > 0
+        return in_order and descents >= min(len(values) // 4, _ENOUGH_DESCENTS) > 0
 
     if all(map(labels, parts)) and not all(
         np.array_equal(index[np.asarray(p) % len(index)], p) for p in parts

@@ -59,7 +59,7 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
             pairs = cv.split_queries(data.times, data.dated, data.groups)
         else:
             pairs = cv.split_times(data.times, data.dated)
-        return Folds(checks.read_pairs(pairs, data, by_hand=False), "time", spans=cv.spans())
+        return Folds(checks.read_pairs(pairs, data, from_user=False), "time", spans=cv.spans())
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:
             raise GateUsageError(
@@ -68,7 +68,7 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
         test, train = holdout(*data.strata(np.arange(rows)), [float(cv)], settings.seed)
         return Folds((Fold.of(0, train, test, rows),), "holdout", settings.seed)
     if isinstance(cv, Integral):
-        cv = _counted(int(cv), data)
+        cv = _k_fold(int(cv), data)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise GateUsageError(
             f"cv={cv!r} is not understood. Pass a number of folds, a holdout share, a splitter, "
@@ -128,7 +128,7 @@ def _rarest_class(task: Task) -> tuple[int, str]:
     return size, f"class {task.label(rarest)} has only {count(size, 'row')}{doubt}"
 
 
-def _counted(n_splits: int, data: Dataset) -> Any:
+def _k_fold(n_splits: int, data: Dataset) -> Any:
     if n_splits < 2:
         raise GateUsageError(f"cv={n_splits} is too few folds. For one holdout, pass cv=0.2.")
     grouped = "" if data.groups is None else "Group"
@@ -155,7 +155,7 @@ def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             if hasattr(cv, "get_n_splits"):
                 checks.refuse_too_many(cv.get_n_splits(*arguments))
-            folds = checks.read_pairs(cv.split(*arguments), data, by_hand=own)
+            folds = checks.read_pairs(cv.split(*arguments), data, from_user=own)
     except GateUsageError:
         raise
     except ValueError as error:

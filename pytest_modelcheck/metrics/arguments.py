@@ -28,11 +28,11 @@ def fraction(name: str, value: Any) -> float:
     return checked(name, value, "between 0 and 1, such as 0.05 for 5%", lambda v: 0 < v < 1)
 
 
-def whole(name: str, value: Any) -> int:
+def positive_int(name: str, value: Any) -> int:
     return int(checked(name, value, "a whole number from 1 up", lambda v: v >= 1 and v == int(v)))
 
 
-def called(function: str, **arguments: float) -> dict[str, Any]:
+def named_after(function: str, **arguments: float) -> dict[str, Any]:
     """A metric's `name` and `made_with`. The name is the call that makes it."""
     spelled = (
         f"{name}={value:.12g}" if len(arguments) > 1 else f"{value:.12g}"

@@ -83,8 +83,8 @@ def jaccard(c: Counts) -> Array:
 def micro(formula: Formula) -> Formula:
     def pooled(c: Counts) -> Array:
         # With one label a row, each row is one prediction, even if it names no class.
-        said = c.predicted if c.multilabel else c.actual
-        return formula(Counts(c.hits.sum(axis=-1), c.actual.sum(axis=-1), said.sum(axis=-1)))
+        predictions = c.predicted if c.multilabel else c.actual
+        return formula(Counts(c.hits.sum(axis=-1), c.actual.sum(axis=-1), predictions.sum(axis=-1)))
 
     return pooled
 
@@ -113,9 +113,9 @@ def matthews(c: Counts) -> Array:
         (side * (side.sum(axis=-1, keepdims=True) - side)).sum(axis=-1)
         for side in (actual, predicted)
     ]
-    said = predicted.sum(axis=-1)
-    no_label = (total - said) * (total - said > 1e-9 * total)
-    return ratio(covariance, np.sqrt(spreads[0] * (spreads[1] + 2 * no_label * said)))
+    predictions = predicted.sum(axis=-1)
+    no_label = (total - predictions) * (total - predictions > 1e-9 * total)
+    return ratio(covariance, np.sqrt(spreads[0] * (spreads[1] + 2 * no_label * predictions)))
 
 
 def likelihood_ratio(c: Counts) -> Array:

@@ -20,7 +20,7 @@ def _arguments(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
-def library(function: str, **options: Any) -> Callable[[Sample], float]:
+def from_sklearn(function: str, **options: Any) -> Callable[[Sample], float]:
     def compute(sample: Sample) -> float:
         call, more = getattr(metrics, function), dict[str, Any]()
         if sample.weights is not None:

@@ -44,7 +44,7 @@ class Ranking:
         ends = np.searchsorted(found, np.linspace(0, found[-1], levels)[1:]) + 1
         return np.union1d(np.arange(min(levels, len(found))), ends[ends < len(found)])
 
-    def outranked(self) -> Array:
+    def positives_above(self) -> Array:
         """For each row, the weight of the positives above it. Those that tie count half."""
         found = np.empty(len(self._order))
         sizes = np.diff(self._starts, append=len(found))

@@ -28,7 +28,7 @@ _UNNAMED = (
 
 
 @dataclass(frozen=True)
-class ScorerRecipe:
+class ScorerArguments:
     """The arguments that `make_scorer` was given."""
 
     function: str
@@ -37,7 +37,7 @@ class ScorerRecipe:
     negated: bool
 
 
-def recipe(scorer: Any) -> ScorerRecipe | None:
+def recipe(scorer: Any) -> ScorerArguments | None:
     """Read from the state that a scorer is pickled with, in which each part has its own type."""
     if type(scorer) is not _Scorer:
         return None
@@ -51,16 +51,16 @@ def recipe(scorer: Any) -> ScorerRecipe | None:
         name = getattr(function.func, "__qualname__", name)
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
     negated = any(part == -1 for part in state if isinstance(part, int))
-    return ScorerRecipe(name, options, PREDICT if methods == ("default",) else methods, negated)
+    return ScorerArguments(name, options, PREDICT if methods == ("default",) else methods, negated)
 
 
-def sharing(function: str) -> list[Metric]:
+def computed_by(function: str) -> list[Metric]:
     """The metrics that this function of scikit-learn computes."""
     return [metric for metric in (*METRICS, *_UNNAMED) if function in metric.functions]
 
 
-def as_metric(scorer: Any, made: ScorerRecipe, task: Task) -> Metric:
-    name, known = made.function, sharing(made.function)
+def as_metric(scorer: Any, made: ScorerArguments, task: Task) -> Metric:
+    name, known = made.function, computed_by(made.function)
     known = suited(known, task) or known
     # As with scikit-learn's scorers, a name such as `f1_macro` ends in its `average`.
     known = [m for m in known if m.name.endswith(f"_{made.options.get('average')}")] or known
@@ -85,7 +85,7 @@ def as_metric(scorer: Any, made: ScorerRecipe, task: Task) -> Metric:
     return replace(metric, name=f"neg_{name}", negated=True, low=-facts.high, high=0.0 - facts.low)
 
 
-def _refuse_misuse(made: ScorerRecipe, facts: Metric, task: Task) -> None:
+def _refuse_misuse(made: ScorerArguments, facts: Metric, task: Task) -> None:
     name = made.function
     if not facts.higher_is_better and not made.negated:
         raise GateUsageError(

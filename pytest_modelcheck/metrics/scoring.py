@@ -33,16 +33,16 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
             )
         return replace(resolve(extra[scoring], task, {}), name=scoring)
     if isinstance(scoring, Metric):
-        return _suiting(scoring, task)
-    if (recipe := scorers.recipe(scoring)) is not None:
-        return scorers.as_metric(scoring, recipe, task)
+        return _for_task(scoring, task)
+    if (made := scorers.recipe(scoring)) is not None:
+        return scorers.as_metric(scoring, made, task)
     if not callable(scoring):
         raise GateUsageError(
             f"scoring must be one name, metric, scorer or callable(model, X, y), not {scoring!r}. "
             "For several metrics at once, use assert_metrics."
         )
     name = getattr(scoring, "__name__", type(scoring).__name__)
-    if scorers.sharing(name) and scoring.__module__.startswith("sklearn."):
+    if scorers.computed_by(name) and scoring.__module__.startswith("sklearn."):
         raise GateUsageError(
             f"scoring={name} is a metric function, not a scorer. Pass its name as a string, "
             "or wrap it in make_scorer."
@@ -85,13 +85,13 @@ def _meanings(scoring: Any) -> list[Metric]:
     if isinstance(scoring, Metric):
         namesakes = _meanings(scoring.name)
         return namesakes if scoring in namesakes else [scoring]
-    recipe = scorers.recipe(scoring)
-    return [] if recipe is None else scorers.sharing(recipe.function)
+    made = scorers.recipe(scoring)
+    return [] if made is None else scorers.computed_by(made.function)
 
 
-def _suiting(metric: Metric, task: Task) -> Metric:
+def _for_task(metric: Metric, task: Task) -> Metric:
     if not (found := suited(_meanings(metric), task) if metric.kinds else [metric]):
-        advice = f"Try {listing(map(repr, _names(task)), 6)}.{_if_by_query(metric)}"
+        advice = f"Try {listing(map(repr, _names(task)), 6)}.{_ranking_hint(metric)}"
         raise task.refuse(f"scoring={metric.name}", advice)
     metric = found[0].for_task(task) if isinstance(found[0], CustomMetric) else found[0]
     if metric.uses_positive:
@@ -99,7 +99,7 @@ def _suiting(metric: Metric, task: Task) -> Metric:
     return metric
 
 
-def _if_by_query(scoring: Scoring) -> str:
+def _ranking_hint(scoring: Scoring) -> str:
     """Any scores can rank, so the model or the predictions seldom show that they are meant to."""
     meant = implied_task([scoring], {})
     return f' Or pass task="{meant.name}" and groups=.' if meant and meant.needs_groups else ""
@@ -111,7 +111,7 @@ def _names(task: Task) -> list[str]:
 
 def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:
     if found := suited(by_name().get(name, ()), task):
-        return _suiting(found[0], task)
+        return _for_task(found[0], task)
     if name not in by_name() and (maker := name.partition("(")[0]) in [f.__name__ for f in MAKERS]:
         raise _not_called(maker)
     known = _names(task)
@@ -119,5 +119,5 @@ def _named(name: str, task: Task, extra: Mapping[str, Any]) -> Metric:
     close = close or difflib.get_close_matches(name, [*known, *extra], 4)
     advice = f"Try {listing(map(repr, close or known), 6)}."
     if name in by_name():
-        raise task.refuse(f"scoring={name!r}", advice + _if_by_query(name))
+        raise task.refuse(f"scoring={name!r}", advice + _ranking_hint(name))
     raise GateUsageError(f"There is no metric {name!r} for a {task.kind} task. {advice}")

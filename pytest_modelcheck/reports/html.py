@@ -20,7 +20,7 @@ from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import count, number, printable, width
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.drawing import bars, matrix, plots
-from pytest_modelcheck.reports.fitting import aligned, clip
+from pytest_modelcheck.reports.wrapping import aligned, clip
 
 _BYTES_PER_GATE = 5_900
 _LEAST_GATES = 50
@@ -84,7 +84,7 @@ def render(run: Run) -> str:
 
     room = _BYTES_PER_GATE * max(len(cards), _LEAST_GATES) - len(page().encode())
     figure = templates.get_template("figure.html")
-    _illustrate(cards, lambda chart: figure.render(chart=chart), room)
+    _add_figures(cards, lambda chart: figure.render(chart=chart), room)
     return page() + "\n"
 
 
@@ -107,7 +107,7 @@ def _trend(result: GateResult) -> Iterator[Chart]:
         yield Chart("lines", "The baseline's past", series, since, result.metric, ticks, rules)
 
 
-def _illustrate(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int) -> None:
+def _add_figures(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int) -> None:
     """Draw while there is room: all first charts before any second, and failures first."""
     queue = [(card, index) for card in cards for index in range(len(card.charts))]
     for card, index in sorted(queue, key=lambda item: (item[1], item[0].result.passed)):

@@ -14,7 +14,7 @@ from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import count, number, printable
 from pytest_modelcheck.reports import cells
-from pytest_modelcheck.reports.fitting import clip
+from pytest_modelcheck.reports.wrapping import clip
 
 _LONGEST_NAME = 160
 _LONGEST_LINE = 500
@@ -39,13 +39,13 @@ def render(run: Run, budget: int = 60_000) -> str:
     whole = heading + "".join(s.opening + "".join(s.rows) + s.closing for s in sections)
     versions = "".join(f"; {_code(f'{name} {v}')}" for name, v in sorted(run.versions.items()))
     whole += f"\n{run.fit_tally}; seed {run.seed}{versions}\n"
-    for text in (whole, _cut(heading, sections, budget), heading):
+    for text in (whole, _truncated(heading, sections, budget), heading):
         if _size(text) <= budget:
             return text
     return ""
 
 
-def _cut(text: str, sections: Sequence[_Section], budget: int) -> str:
+def _truncated(text: str, sections: Sequence[_Section], budget: int) -> str:
     left = sum(len(section.rows) for section in sections)
     room = budget - _size(text + _left_out(left))
     for section in sections:
@@ -108,7 +108,7 @@ def _failure(result: GateResult) -> str:
 
 
 def _block(language: str, body: str) -> str:
-    fence = _ticks(body, 3)
+    fence = _backticks(body, 3)
     return f"\n{fence}{language}\n{body}\n{fence}\n"
 
 
@@ -162,10 +162,10 @@ def _bullets(lines: Iterable[str]) -> list[str]:
 def _code(text: str, longest: int = _LONGEST_NAME) -> str:
     if not (text := clip(text, longest).strip()):
         return ""
-    ticks, space = _ticks(text, 1), " " if "`" in text else ""
+    ticks, space = _backticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
-def _ticks(text: str, least: int) -> str:
+def _backticks(text: str, least: int) -> str:
     """More backticks than the text has in a row, so that it cannot end its own quotation."""
     return "`" * max([least, *(len(found) + 1 for found in re.findall("`+", text))])

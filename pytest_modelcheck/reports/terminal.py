@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.reports import cells
-from pytest_modelcheck.reports.fitting import aligned, wrap
-from pytest_modelcheck.reports.terminal_table import STYLES, Line, Table, spelled
+from pytest_modelcheck.reports.terminal_table import STYLES, Line, Table, displayable
+from pytest_modelcheck.reports.wrapping import aligned, wrap
 
 _MOST_TESTS = 10
 
@@ -72,7 +72,7 @@ class Terminal:
         yield [(f"modelcheck: {run.summary}", colour), (f"; {run.fit_tally}", "")]
 
     def _text(self, text: str) -> str:
-        return spelled(text, self.unicode)
+        return displayable(text, self.unicode)
 
     def _wrapped(self, lead: Line, text: str, style: str = "", indent: str = "") -> Iterator[Line]:
         taken = sum(len(piece) for piece, _ in lead)

@@ -11,7 +11,7 @@ from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import pad, printable, width
 from pytest_modelcheck.reports import cells
-from pytest_modelcheck.reports.fitting import aligned, wrap
+from pytest_modelcheck.reports.wrapping import aligned, wrap
 
 Line: TypeAlias = list[tuple[str, str]]
 """Pieces of text, each with a style that pytest's terminal writer knows, or none."""
@@ -20,14 +20,14 @@ STYLES = {"passed": "green", "failed": "red", "error": "red"}
 STYLES |= dict.fromkeys(("warned", "expected"), "yellow")
 
 _HEADINGS = {"value": "value", "spread": "", "limit": "limit", "margin": "margin", "folds": "folds"}
-_MOST_MARKS = 10
+_LONGEST_SPARKLINE = 10
 _WIDEST_NUMBER = 10
 _LEAST_NAME = 20
 _LEAST_METRIC = 30
 """With less room than this beside the gates' column, gate and metric share one."""
 
 
-def spelled(text: str, unicode: bool) -> str:
+def displayable(text: str, unicode: bool) -> str:
     """The text in characters that the terminal can show, and will not act on."""
     text = printable(text)
     if unicode:
@@ -43,24 +43,24 @@ class Table:
         self._results = sorted(run.results, key=lambda result: result.test not in red)
         self._badge = 2 + max((len(cells.badge(result)) for result in run.results), default=0)
         checks = [(result, check) for result in run.results for check in cells.checks(result)[0]]
-        usual = [(result, check) for result, check in checks if not _outsized(check)]
+        usual = [(result, check) for result, check in checks if not _too_wide(check)]
         rows = [_HEADINGS, *(self._numbers(check, cells.folds(result)) for result, check in usual)]
         self._widths = {name: max(len(row[name]) for row in rows) for name in _HEADINGS}
         self._gap = 1
-        for spare in ("folds", "spread"):
-            if self._left < _LEAST_NAME or not any(row[spare] for row in rows[1:]):
-                del self._widths[spare]
+        for optional in ("folds", "spread"):
+            if self._room_for_names < _LEAST_NAME or not any(row[optional] for row in rows[1:]):
+                del self._widths[optional]
         gate = 2 + max((len(cells.gate_name(result)) for result in run.results), default=0)
         label = max((width(self._label(result, check)) for result, check in checks), default=0)
         label = max(label, len("metric"))
-        if self._left - len(self._widths) >= gate + min(label, _LEAST_METRIC):
+        if self._room_for_names - len(self._widths) >= gate + min(label, _LEAST_METRIC):
             self._gap = 2
-        self._gate = max(gate, 6) if self._left - gate >= min(label, _LEAST_METRIC) else 0
+        self._gate = max(gate, 6) if self._room_for_names - gate >= min(label, _LEAST_METRIC) else 0
         """The width of the gates' own column, if they have one."""
-        self._names = min(self._left, max(gate, 6) + label)
+        self._names = min(self._room_for_names, max(gate, 6) + label)
 
     @property
-    def _left(self) -> int:
+    def _room_for_names(self) -> int:
         """What the badges and the numbers leave for names."""
         return self._room - self._badge - sum(map(self._with_gap, self._widths))
 
@@ -98,15 +98,15 @@ class Table:
         for check, label in zip(checks, labels, strict=True):
             first, *rest = wrap(label, self._names - len(lead))
             style = "green" if check.holds else STYLES[status(result)]
-            numbers = [] if _outsized(check) else self._columns(self._numbers(check, scores), style)
+            numbers = [] if _too_wide(check) else self._columns(self._numbers(check, scores), style)
             yield [(pad(lead + first, self._names if numbers else 0), ""), *numbers]
             yield from ([(indent + line, "")] for line in rest)
             if not numbers:
                 text = f"{check.value} {check.op} {check.limit}, margin {check.margin}"
                 yield from self._prose(indent + "  ", text, style, indent)
             lead, scores = indent, ()
-        for aside in ([f"and {more:,} more"] if more else []) + _asides(result):
-            yield from self._prose(indent, aside, "light", indent)
+        for remark in ([f"and {more:,} more"] if more else []) + _remarks(result):
+            yield from self._prose(indent, remark, "light", indent)
 
     def _prose(self, lead: str, text: str, style: str, indent: str) -> Iterator[Line]:
         """Text that may run under the columns of numbers."""
@@ -130,7 +130,7 @@ class Table:
             "spread": self._text(check.spread),
             "limit": f"{check.op} {check.limit}",
             "margin": check.margin,
-            "folds": _marks(scores, "▁▂▃▄▅▆▇█" if self._unicode else "_.-=^"),
+            "folds": _sparkline(scores, "▁▂▃▄▅▆▇█" if self._unicode else "_.-=^"),
         }
 
     def _label(self, result: GateResult, check: cells.Cells) -> str:
@@ -138,15 +138,15 @@ class Table:
         return self._text(f"{name}: {check.label}" if name else check.label)
 
     def _text(self, text: str) -> str:
-        return spelled(text, self._unicode)
+        return displayable(text, self._unicode)
 
 
-def _outsized(check: cells.Cells) -> bool:
+def _too_wide(check: cells.Cells) -> bool:
     """Such a row gets a line for its numbers, so that it does not widen every other row."""
     return max(map(len, (check.value, check.limit, check.margin))) > _WIDEST_NUMBER
 
 
-def _asides(result: GateResult) -> list[str]:
+def _remarks(result: GateResult) -> list[str]:
     """What a passing gate has to add, unless it is a picture, which goes below the table."""
     if not result.passed or any(map(aligned, result.sketch)):
         return []
@@ -155,11 +155,11 @@ def _asides(result: GateResult) -> list[str]:
     return list(result.sketch)
 
 
-def _marks(scores: Sequence[float], levels: str) -> str:
+def _sparkline(scores: Sequence[float], levels: str) -> str:
     """The folds at a glance, from the lowest score to the highest."""
     if not scores:
         return ""
-    step = math.ceil(len(scores) / _MOST_MARKS)
+    step = math.ceil(len(scores) / _LONGEST_SPARKLINE)
     parts = [scores[start : start + step] for start in range(0, len(scores), step)]
     means = [sum(part) / len(part) for part in parts]
     low, span = min(means), max(means) - min(means)

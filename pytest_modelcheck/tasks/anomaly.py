@@ -28,7 +28,7 @@ _NORMAL_IS_HIGH = ("outlier_detector", "density_estimator")
 class Anomaly(Classification):
     """Two classes, of which 1 is an anomaly. Higher scores are more anomalous.
 
-    scikit-learn's detectors have both the other way round, and their answers are turned.
+    scikit-learn's detectors have both the other way round, and their answers are inverted.
     """
 
     name = "anomaly"
@@ -40,18 +40,18 @@ class Anomaly(Classification):
     supervised = False
     recodes_y = True
 
-    marks: Task = field(kw_only=True)
+    original: Task = field(kw_only=True)
     """y's own two labels, of which the positive one marks an anomaly."""
 
     @classmethod
     def read(cls, y: Any, hints: Hints) -> Target:
-        marks = plain(y, hints.name)
-        seen = np.unique(marks).tolist()
+        values = plain(y, hints.name)
+        seen = np.unique(values).tolist()
         mark = hints.pos_label
         if mark is None:
             mark = -1 if seen == [-1, 1] else 1 if set(seen) <= {0, 1} else None
         if (
-            marks.ndim != 1
+            values.ndim != 1
             or mark is None
             or len(seen) > 2
             or not (len(seen) == 2 or hints.held_out)
@@ -61,55 +61,58 @@ class Anomaly(Classification):
                 f"{hints.name} must mark some rows as anomalies: with 1 or True, with -1 among "
                 f"ones, or with pos_label=. It holds {listing(map(repr, seen), 4)}."
             )
-        truth = (marks == mark).astype(np.int8)
+        truth = (values == mark).astype(np.int8)
         # Where y has one label, predictions show the other only if they cannot be -1 and 1.
-        said = hints.predicted if isinstance(mark, str) else None
-        own = Classification.read(y, replace(hints, pos_label=mark, classes=None, predicted=said))
-        return Target(cls(np.arange(2), np.bincount(truth, minlength=2), 1, marks=own.task), truth)
+        hints = replace(hints, pos_label=mark, classes=None)
+        if not isinstance(mark, str):
+            hints = replace(hints, predicted=None)
+        original = Classification.read(y, hints).task
+        task = cls(np.arange(2), np.bincount(truth, minlength=2), 1, original=original)
+        return Target(task, truth)
 
     @property
     def suits(self) -> tuple[str, ...]:
         return (*self.kinds, "binary")
 
-    def offers(self, model: Any, method: str, says: str | None) -> bool:
+    def offers(self, model: Any, method: str, estimator_type: str | None) -> bool:
         if method in PREDICT:  # a mixture predicts its components
-            return hasattr(model, method) and says != "density_estimator"
+            return hasattr(model, method) and estimator_type != "density_estimator"
         return method in self.methods and any(hasattr(model, name) for name in _SCORES)
 
-    def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
-        turned = says in _NORMAL_IS_HIGH and not _is_pyod(model)
+    def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
+        inverted = estimator_type in _NORMAL_IS_HIGH and not _is_pyod(model)
         if method not in PREDICT:
             scores = np.asarray(next(getattr(model, n) for n in _SCORES if hasattr(model, n))(X))
-            return -scores if turned else scores[:, -1] if scores.ndim == 2 else scores
-        said = np.asarray(model.predict(X))
-        if turned or isinstance(model, DummyClassifier):
-            return said == (-1 if turned else 1)
-        return self.recoded(said, method)
+            return -scores if inverted else scores[:, -1] if scores.ndim == 2 else scores
+        predicted = np.asarray(model.predict(X))
+        if inverted or isinstance(model, DummyClassifier):
+            return predicted == (-1 if inverted else 1)
+        return self.recoded(predicted, method)
 
-    def recoded(self, said: Any, name: str) -> Any:
+    def recoded(self, predicted: Any, name: str) -> Any:
         """Reads y's own labels, or else booleans, -1 among ones, or 1 among zeros."""
-        said, marks = plain(said, name), self.marks
-        seen, own = set(np.unique(said).tolist()), marks.classes.tolist()
-        if said.dtype == bool and marks.classes.dtype != bool:
-            return said
-        if seen == {1} and said.dtype != bool and own[1 - marks.judged[0]] != 1:
+        predicted, original = plain(predicted, name), self.original
+        seen, own = set(np.unique(predicted).tolist()), original.classes.tolist()
+        if predicted.dtype == bool and original.classes.dtype != bool:
+            return predicted
+        if seen == {1} and predicted.dtype != bool and own[1 - original.judged[0]] != 1:
             raise GateUsageError(
                 f"{name} holds only ones, which may mean that every row is an anomaly, or none. "
                 "Give booleans, with True for an anomaly. A model that predicts -1 and 1 may "
                 "instead inherit from scikit-learn's OutlierMixin."
             )
         if not seen <= set(own) and (seen <= {0, 1} or seen <= {-1, 1}):
-            return said == (-1 if -1 in seen else 1)
+            return predicted == (-1 if -1 in seen else 1)
         if -1 in seen and -1 not in own:
-            marks = Classification(np.array([-1, 1]), self.counts[::-1], 0)
-        codes = marks.standardise(said, PREDICT[0], said.shape[:1], None, name)
-        return np.where(codes < 2, codes == marks.positive, 2)
+            original = Classification(np.array([-1, 1]), self.counts[::-1], 0)
+        codes = original.standardise(predicted, PREDICT[0], predicted.shape[:1], None, name)
+        return np.where(codes < 2, codes == original.positive, 2)
 
-    def are_labels(self, said: set[float]) -> bool:
+    def are_labels(self, predicted: set[float]) -> bool:
         # A distance is often zero on the training rows, and as a score, 1 among zeros ranks right.
-        own = self.marks.classes.tolist()
-        zero_marks = own[self.marks.judged[0]] == 0 and said != {0}
-        return said <= {-1, 1, *own} and (0 not in said or zero_marks)
+        own = self.original.classes.tolist()
+        zero_is_anomaly = own[self.original.judged[0]] == 0 and predicted != {0}
+        return predicted <= {-1, 1, *own} and (0 not in predicted or zero_is_anomaly)
 
     def standardise(
         self, raw: Any, method: str, shape: tuple[int, ...], classes: Any, name: str

@@ -100,18 +100,18 @@ class Task(ABC):
     def constants(self) -> Iterator[Rival]:
         """The trivial models that are best under the usual metrics."""
 
-    def offers(self, model: Any, method: str, says: str | None) -> bool:
-        """Whether a fitted model has this response. `says` is what its tags call it."""
+    def offers(self, model: Any, method: str, estimator_type: str | None) -> bool:
+        """Whether a fitted model has this response. `estimator_type` is what its tags call it."""
         return method in self.methods and hasattr(model, method)
 
-    def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
+    def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
         return getattr(model, method)(X)
 
-    def recoded(self, said: Any, name: str) -> Any:
+    def recoded(self, predicted: Any, name: str) -> Any:
         """Predictions in y's own labels, changed as `read` changed y."""
-        return said
+        return predicted
 
-    def are_labels(self, said: set[float]) -> bool:
+    def are_labels(self, predicted: set[float]) -> bool:
         """Whether a `predict` that gives these whole floats gives labels, and not scores."""
         return True
 
@@ -123,7 +123,7 @@ class Task(ABC):
         """The predictions that follow from probabilities."""
         raise self.refuse("decision_threshold", "It needs two classes.")
 
-    def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
+    def other_constants(self, truth: Array, score_of: Callable[[Rival], float]) -> Iterator[Rival]:
         """Those that may be best under a metric that does not say which is."""
         return iter(())
 

@@ -113,10 +113,10 @@ class Classification(Task):
         aligned[:, columns] = values
         return aligned
 
-    def are_labels(self, said: set[float]) -> bool:
+    def are_labels(self, predicted: set[float]) -> bool:
         # Zeros and ones may be probabilities, which many models make so on their training rows.
         classes = set(self.classes.tolist())
-        return not self.binary or (classes != {0, 1} and said <= classes)
+        return not self.binary or (classes != {0, 1} and predicted <= classes)
 
     def _codes(self, values: Array, name: str) -> Array:
         size = len(self.classes)
@@ -127,13 +127,13 @@ class Classification(Task):
         codes, distinct = pd.factorize(values)
         outputs.refuse_gaps(codes < 0, name)
         index = {label: i for i, label in enumerate(self.classes.tolist())}
-        said = distinct.tolist()
-        self._refuse_misread([reply for reply in said if reply not in index], len(said), name)
-        stored = np.array([index[s] if s in index else self._stray_code(s) for s in said])
+        replies = distinct.tolist()
+        self._refuse_misread([reply for reply in replies if reply not in index], len(replies), name)
+        stored = np.array([index[r] if r in index else self._unknown_code(r) for r in replies])
         found: Array = (labels.compact(stored, size) if stored.max() <= size else stored)[codes]
         return found
 
-    def _stray_code(self, reply: Any) -> int:
+    def _unknown_code(self, reply: Any) -> int:
         number = isinstance(reply, int | float) and abs(reply) < 2**60 and self._numeric
         return len(self.classes) + (
             int(2 * reply + 1 if reply >= 0 else -2 * reply) if number else 0
@@ -143,27 +143,26 @@ class Classification(Task):
     def _numeric(self) -> bool:
         return self.classes.dtype.kind in "iuf"
 
-    def _refuse_misread(self, strays: list[Any], distinct: int, name: str) -> None:
+    def _refuse_misread(self, unknown: list[Any], distinct: int, name: str) -> None:
         """A reply that is no label is a wrong answer, unless it shows that we misread them all."""
         spellings = {_spelling(label): label for label in self.classes.tolist()}
         text = self.classes.dtype.kind in "US"
-        for reply in strays:
+        for reply in unknown:
             start = f"{name} holds {reply!r}, which is not among the labels {self.census()}."
             if (meant := spellings.get(_spelling(reply))) is not None:
                 raise GateUsageError(f"{start} If it means {meant!r}, spell both the same way.")
             if isinstance(reply, float) and not reply.is_integer():
                 raise GateUsageError(f"{start} Probabilities are no labels. {_IF_NUMBERS}")
-            if len(strays) == distinct and isinstance(reply, str) != text:
+            if len(unknown) == distinct and isinstance(reply, str) != text:
                 raise GateUsageError(f"{start} Encode both the same way.")
 
     def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
-        """With two classes there is one way to be wrong, so a stray counts as the other class."""
-        strays = predicted >= len(self.classes)
-        if not strays.any():
+        """With two classes, a reply that is no label counts as the one wrong answer there is."""
+        unknown = predicted >= len(self.classes)
+        if not unknown.any():
             return predicted, 0
-        return np.where(
-            strays, 1 - truth if self.binary else len(self.classes), predicted
-        ), strays.sum()
+        wrong = 1 - truth if self.binary else len(self.classes)
+        return np.where(unknown, wrong, predicted), unknown.sum()
 
     def decide(self, probabilities: Array, threshold: float | None) -> Array:
         if not self.binary and threshold is not None:
@@ -204,7 +203,7 @@ class Classification(Task):
         # One fixed class has no such handicap.
         yield from self._fixed_classes(slice(2))
 
-    def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
+    def other_constants(self, truth: Array, score_of: Callable[[Rival], float]) -> Iterator[Rival]:
         return self._fixed_classes(slice(2, _MOST_CONSTANTS))
 
     def _fixed_classes(self, ranks: slice) -> Iterator[Rival]:
@@ -257,12 +256,12 @@ def _union(classes: Array, others: Any, name: str) -> Array:
 
 def _second_class(only: Any, hints: Hints) -> Any:
     """The other class of a set of examples that all have the same one."""
-    said = [] if hints.predicted is None else pd.Series(hints.predicted).value_counts().index
+    predicted = [] if hints.predicted is None else pd.Series(hints.predicted).value_counts().index
     usual = not only if isinstance(only, bool) else 0 if only == 1 else 1
     text = isinstance(only, str)
     return next(
         label
-        for label in (hints.pos_label, *said, f"not {only}" if text else usual)
+        for label in (hints.pos_label, *predicted, f"not {only}" if text else usual)
         if label is not None
         and isinstance(label, str) == text
         and _spelling(label) != _spelling(only)

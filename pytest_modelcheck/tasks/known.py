@@ -12,10 +12,10 @@ from pytest_modelcheck.tasks.anomaly import Anomaly
 from pytest_modelcheck.tasks.base import Hints, Target, Task
 from pytest_modelcheck.tasks.classification import Classification
 from pytest_modelcheck.tasks.clustering import Clustering
-from pytest_modelcheck.tasks.ranking import Ranking
+from pytest_modelcheck.tasks.ranking import LearningToRank
 from pytest_modelcheck.tasks.regression import Regression
 
-TASKS: tuple[type[Task], ...] = (Classification, Regression, Ranking, Anomaly, Clustering)
+TASKS: tuple[type[Task], ...] = (Classification, Regression, LearningToRank, Anomaly, Clustering)
 
 
 def named(name: Any) -> type[Task] | None:

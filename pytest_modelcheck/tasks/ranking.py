@@ -15,7 +15,7 @@ from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
 __tracebackhide__ = True
 
 
-class Ranking(Task):
+class LearningToRank(Task):
     """`predict` gives a score, and a query's rows are ranked from the highest to the lowest."""
 
     name = "ranking"
@@ -35,8 +35,10 @@ class Ranking(Task):
             )
         return Target(cls(), relevance.astype(int) if relevance.dtype == bool else relevance.copy())
 
-    def ask(self, model: Any, X: Any, method: str, says: str | None) -> Any:
-        if says == "classifier" and hasattr(model, "predict_proba"):  # its labels would all tie
+    def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
+        if estimator_type == "classifier" and hasattr(
+            model, "predict_proba"
+        ):  # its labels would all tie
             return model.predict_proba(X) @ np.asarray(model.classes_, float)
         return model.predict(X)
 

@@ -44,7 +44,7 @@ class Regression(Task):
         yield "the mean", DummyRegressor
         yield "the median", partial(DummyRegressor, strategy="median")
 
-    def other_constants(self, truth: Array, merit: Callable[[Rival], float]) -> Iterator[Rival]:
+    def other_constants(self, truth: Array, score_of: Callable[[Rival], float]) -> Iterator[Rival]:
         """The best of y's quantiles: the 0.9 one for that pinball loss, a low one for MAPE."""
 
         def rival(level: float) -> Rival:
@@ -52,11 +52,11 @@ class Regression(Task):
             title = ", ".join(map(number, np.ravel(value).tolist()))
             return title, partial(DummyRegressor, strategy="constant", constant=value)
 
-        best = max(_LEVELS, key=lambda level: merit(rival(level)))
+        best = max(_LEVELS, key=lambda level: score_of(rival(level)))
         yield rival(best)
         with np.errstate(invalid="ignore"):  # a constant on which the metric has no value
             closer = optimize.minimize_scalar(
-                lambda level: -merit(rival(level)),
+                lambda level: -score_of(rival(level)),
                 bounds=(max(best - 0.1, 0), min(best + 0.1, 1)),
                 options={"xatol": 1e-3},
             )

@@ -135,7 +135,7 @@ def test_any_values_are_drawn_inside_the_picture(kind, values):
     ],
 )
 def test_axis_labels(values, labels):
-    assert [text for _, text in Scale(values, rounded=True).marks()] == labels.split()
+    assert [text for _, text in Scale(values, rounded=True).ticks()] == labels.split()
 
 
 def test_folds_lie_on_their_side_of_the_limit():

@@ -9,8 +9,8 @@ from reports.samples import AWKWARD, SHOWN, record
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.run import Run
 from pytest_modelcheck.core.text import width
-from pytest_modelcheck.reports.fitting import clip, wrap
 from pytest_modelcheck.reports.terminal import Terminal
+from pytest_modelcheck.reports.wrapping import clip, wrap
 
 FOLDS = (0.9, 0.95, 1.0)
 LONG = "accuracy where region = north-west and 165 <= income < 186 and member = True"

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics.base import Losses, Metric, averaged, rate
 from pytest_modelcheck.metrics.catalogue.of_labels import SINGLE
-from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 
@@ -34,7 +34,7 @@ _AGREEMENTS = {
 }
 
 
-def _shortfalls(sample: Sample) -> Losses:
+def _silhouette_losses(sample: Sample) -> Losses:
     """A segment's rows keep the silhouettes that they have among all the rows."""
     found = sample.of_whole(_silhouettes)[sample.rows]
     if not (measured := ~np.isnan(found)).any():
@@ -67,8 +67,10 @@ def _silhouettes(sample: Sample) -> Array:
 
 def metrics() -> Iterator[Metric]:
     yield averaged(
-        _shortfalls, name="silhouette", kinds=("clustering",), low=-1.0, scale="explained"
+        _silhouette_losses, name="silhouette", kinds=("clustering",), low=-1.0, scale="explained"
     )
     kinds, variety = (*SINGLE, "labelled clustering"), Sample.require_variety
     for name, (low, high) in _AGREEMENTS.items():
-        yield rate(name, library(name), kinds, require=variety, by_class=True, low=low, high=high)
+        yield rate(
+            name, from_sklearn(name), kinds, require=variety, by_class=True, low=low, high=high
+        )

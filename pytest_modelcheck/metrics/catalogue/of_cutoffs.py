@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modelcheck.metrics import ranking
-from pytest_modelcheck.metrics.arguments import called, checked, fraction
+from pytest_modelcheck.metrics.arguments import checked, fraction, named_after
 from pytest_modelcheck.metrics.base import Metric, rate
 from pytest_modelcheck.metrics.catalogue.of_labels import BINARY
 from pytest_modelcheck.metrics.sample import Sample
@@ -59,7 +59,9 @@ def recall_at_precision(precision: float) -> Metric:
         precise = found >= (least - _ROUNDING) * (found + np.cumsum(alarms))
         return float(found.max(where=precise, initial=0) / found[-1])
 
-    return _of_levels(formula, rewards_luck=True, **called("recall_at_precision", precision=least))
+    return _of_levels(
+        formula, rewards_luck=True, **named_after("recall_at_precision", precision=least)
+    )
 
 
 def recall_at_fpr(fpr: float) -> Metric:
@@ -69,7 +71,7 @@ def recall_at_fpr(fpr: float) -> Metric:
     def formula(hits: Array, alarms: Array) -> float:
         return float(_shares(hits).max(where=_shares(alarms) <= most + _ROUNDING, initial=0))
 
-    return _of_levels(formula, rewards_luck=True, **called("recall_at_fpr", fpr=most))
+    return _of_levels(formula, rewards_luck=True, **named_after("recall_at_fpr", fpr=most))
 
 
 def _top_precision(share: float, hits: Array, alarms: Array) -> float:
@@ -82,7 +84,9 @@ def _top_precision(share: float, hits: Array, alarms: Array) -> float:
 def precision_at_top(share: float) -> Metric:
     """The precision among this share of the rows, those with the highest scores."""
     share = fraction("share", share)
-    return _of_levels(partial(_top_precision, share), **called("precision_at_top", share=share))
+    return _of_levels(
+        partial(_top_precision, share), **named_after("precision_at_top", share=share)
+    )
 
 
 def lift(share: float) -> Metric:
@@ -92,7 +96,7 @@ def lift(share: float) -> Metric:
     def formula(hits: Array, alarms: Array) -> float:
         return _top_precision(share, hits, alarms) * float(1 + alarms.sum() / hits.sum())
 
-    return _of_levels(formula, high=1 / share, scale="units", **called("lift", share=share))
+    return _of_levels(formula, high=1 / share, scale="units", **named_after("lift", share=share))
 
 
 def _gini(hits: Array, alarms: Array) -> float:

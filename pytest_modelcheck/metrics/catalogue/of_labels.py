@@ -12,10 +12,10 @@ import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics import confusion
-from pytest_modelcheck.metrics.arguments import called, checked
+from pytest_modelcheck.metrics.arguments import checked, named_after
 from pytest_modelcheck.metrics.base import Metric, rate
 from pytest_modelcheck.metrics.confusion import Counts, Formula
-from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
 
@@ -26,7 +26,7 @@ SINGLE = ("binary", "multiclass")
 MULTILABEL = ("multilabel",)
 
 
-def counted(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any) -> Metric:
+def _of_counts(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any) -> Metric:
     """A metric that is a function of the confusion counts."""
 
     def compute(sample: Sample) -> float:
@@ -41,7 +41,7 @@ def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: An
     def index(of_positive: int) -> int:
         return of_positive if positive else 1 - of_positive
 
-    return counted(
+    return _of_counts(
         name,
         lambda counts: formula(counts)[..., index(counts.positive)],
         BINARY,
@@ -64,14 +64,14 @@ def cost(*, false_positive: float, false_negative: float) -> Metric:
         total = alarm * wrong[..., 1 - c.positive] + miss * wrong[..., c.positive]
         return confusion.ratio(total, c.actual.sum(axis=-1))
 
-    return counted(
+    return _of_counts(
         formula=formula,
         kinds=BINARY,
         higher_is_better=False,
         high=max(alarm, miss),
         scale="units",
         uses_positive=True,
-        **called("cost", false_positive=alarm, false_negative=miss),
+        **named_after("cost", false_positive=alarm, false_negative=miss),
     )
 
 
@@ -86,23 +86,23 @@ def _binary() -> Iterator[Metric]:
     yield wrong("false_positive_rate", positive=False)
     yield wrong("false_negative_rate")
     selected = confusion.selection_rate
-    yield counted("selection_rate", selected, BINARY, directed=False, uses_positive=True)
+    yield _of_counts("selection_rate", selected, BINARY, directed=False, uses_positive=True)
     for name, formula, higher in (
         ("positive_likelihood_ratio", confusion.likelihood_ratio, True),
         ("negative_likelihood_ratio", confusion.negative_likelihood_ratio, False),
     ):
-        odds = counted(name, formula, BINARY, require=lambda sample: sample.require([0, 1]))
+        odds = _of_counts(name, formula, BINARY, require=lambda sample: sample.require([0, 1]))
         facts: dict[str, Any] = {"uses_positive": True, "by_class": True, "scale": "units"}
         yield replace(odds, higher_is_better=higher, high=math.inf, **facts)
 
 
 def _per_class(name: str, formula: Formula, functions: tuple[str, ...]) -> Iterator[Metric]:
     yield _of_class(name, formula, functions=functions)
-    averaged = partial(counted, kinds=SINGLE + MULTILABEL, functions=functions)
+    averaged = partial(_of_counts, kinds=SINGLE + MULTILABEL, functions=functions)
     yield averaged(f"{name}_macro", confusion.macro(formula), require=Sample.require, by_class=True)
     yield averaged(f"{name}_micro", confusion.micro(formula))
     yield averaged(f"{name}_weighted", confusion.weighted(formula))
-    by_row = library(functions[0], average="samples", zero_division=0)
+    by_row = from_sklearn(functions[0], average="samples", zero_division=0)
     yield rate(f"{name}_samples", by_row, MULTILABEL, functions=functions)
 
 
@@ -112,11 +112,11 @@ def metrics() -> Iterator[Metric]:
         "functions": ("zero_one_loss", "hamming_loss"),
         "higher_is_better": False,
     }
-    yield counted("accuracy", confusion.micro(confusion.recall), SINGLE, **right)
-    yield counted("error_rate", confusion.micro(confusion.miss_rate), SINGLE, **wrong)
+    yield _of_counts("accuracy", confusion.micro(confusion.recall), SINGLE, **right)
+    yield _of_counts("error_rate", confusion.micro(confusion.miss_rate), SINGLE, **wrong)
     yield rate("accuracy", _exact_rows, MULTILABEL, **right)
     yield rate("error_rate", lambda sample: 1 - _exact_rows(sample), MULTILABEL, **wrong)
-    yield counted(
+    yield _of_counts(
         "balanced_accuracy",
         confusion.balanced_accuracy,
         SINGLE,
@@ -124,7 +124,7 @@ def metrics() -> Iterator[Metric]:
         by_class=True,
         functions=("balanced_accuracy_score",),
     )
-    yield counted(
+    yield _of_counts(
         "matthews_corrcoef",
         confusion.matthews,
         SINGLE,

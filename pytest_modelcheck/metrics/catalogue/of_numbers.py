@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from pytest_modelcheck.metrics.arguments import called, checked, fraction
+from pytest_modelcheck.metrics.arguments import checked, fraction, named_after
 from pytest_modelcheck.metrics.base import Losses, Metric, explained, loss
-from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.ranking import Ranking
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
@@ -49,7 +49,7 @@ def _row_losses(error: _Error, sample: Sample) -> Losses:
 def _loss(name: str, error: _Error | None, *, usual: bool = True) -> Metric:
     return loss(
         name,
-        _on_numbers(library(name)),
+        _on_numbers(from_sklearn(name)),
         KINDS,
         losses=error and partial(_row_losses, error),
         functions=(name,),
@@ -61,40 +61,42 @@ def pinball(quantile: float) -> Metric:
     """The loss of a model that predicts this quantile of y."""
     level = fraction("quantile", quantile)
     return loss(
-        compute=_on_numbers(library("mean_pinball_loss", alpha=level)),
+        compute=_on_numbers(from_sklearn("mean_pinball_loss", alpha=level)),
         kinds=KINDS,
-        losses=partial(_row_losses, lambda y, said: (y - said) * (level - (y < said))),
-        **called("pinball", quantile=level),
+        losses=partial(_row_losses, lambda y, y_pred: (y - y_pred) * (level - (y < y_pred))),
+        **named_after("pinball", quantile=level),
     )
 
 
 def tweedie(power: float) -> Metric:
     """The mean Tweedie deviance: of Poisson's distribution at power 1, and of gamma at 2."""
     power = checked("power", power, "at least 1, or at most 0", lambda v: not 0 < v < 1)
-    return _deviance(power, **called("tweedie", power=power))
+    return _deviance(power, **named_after("tweedie", power=power))
 
 
 def _deviance(power: float, **facts: Any) -> Metric:
-    def error(y: Array, said: Array) -> Array:
+    def error(y: Array, y_pred: Array) -> Array:
         if power == 1:
-            half: Array = xlogy(y, y / said) - y + said
+            half: Array = xlogy(y, y / y_pred) - y + y_pred
         elif power == 2:
-            half = np.log(said / y) + y / said - 1
+            half = np.log(y_pred / y) + y / y_pred - 1
         else:
             a, b = 1 - power, 2 - power
-            half = (y.clip(min=0) if power else y) ** b / (a * b) - y * said**a / a + said**b / b
+            half = (
+                (y.clip(min=0) if power else y) ** b / (a * b) - y * y_pred**a / a + y_pred**b / b
+            )
         return 2 * half
 
     def require(sample: Sample) -> None:
-        y, said = one_output(sample)
-        if power and said.min() <= 0:
+        y, y_pred = one_output(sample)
+        if power and y_pred.min() <= 0:
             raise Undefined("has a prediction of zero or less", "Use a model with a log link.")
         if (power >= 1 and y.min() < 0) or (power >= 2 and y.min() == 0):
             remedy = "A power of 1 or more needs y from zero up, and one of 2 or more above zero."
             raise Undefined(f"has a y of {y.min():g}", remedy)
 
     return loss(
-        compute=_on_numbers(library("mean_tweedie_deviance", power=power)),
+        compute=_on_numbers(from_sklearn("mean_tweedie_deviance", power=power)),
         kinds=KINDS,
         require=require,
         losses=partial(_row_losses, error),
@@ -133,23 +135,23 @@ def over_expected(actual: Array, expected: Array, weights: Array | None) -> floa
 
 def _gini(sample: Sample) -> float:
     """The area between the Lorenz curve and the diagonal, over that of a perfect order."""
-    truth, predicted = one_output(sample)
+    truth, y_pred = one_output(sample)
     excess = truth - np.average(truth, weights=sample.weights)
 
     def area(order: Array) -> float:
         ranked = Ranking(excess, order, sample.weights)
         return float((np.cumsum(ranked.hits) - ranked.hits / 2) @ (ranked.hits + ranked.alarms))
 
-    return area(predicted) / area(truth)
+    return area(y_pred) / area(truth)
 
 
-def _squared(y: Array, said: Array) -> Array:
-    found: Array = (y - said) ** 2
+def _squared(y: Array, y_pred: Array) -> Array:
+    found: Array = (y - y_pred) ** 2
     return found
 
 
 def metrics() -> Iterator[Metric]:
-    yield _loss("mean_absolute_error", lambda y, said: np.abs(y - said))
+    yield _loss("mean_absolute_error", lambda y, y_pred: np.abs(y - y_pred))
     yield _loss("mean_squared_error", _squared)
     yield replace(_loss("root_mean_squared_error", _squared), of_mean_loss=np.sqrt)
     for name, power in (("mean_gamma_deviance", 2), ("mean_poisson_deviance", 1)):
@@ -160,7 +162,7 @@ def metrics() -> Iterator[Metric]:
     yield of_logs("mean_squared_log_error")
     yield replace(of_logs("root_mean_squared_log_error"), of_mean_loss=np.sqrt)
     name = "mean_absolute_percentage_error"
-    relative = _loss(name, lambda y, said: np.abs(1 - said / y), usual=False)
+    relative = _loss(name, lambda y, y_pred: np.abs(1 - y_pred / y), usual=False)
     yield replace(relative, require=_no_tiny_truth)
     yield loss("wape", _on_numbers(_wape), KINDS, usual_constant=True)
     yield Metric(
@@ -172,5 +174,5 @@ def metrics() -> Iterator[Metric]:
     yield explained("gini", _gini, KINDS, low=-1.0, usual_constant=True)
     for name in ("r2", "explained_variance", "d2_absolute_error_score"):
         function = name if name.endswith("_score") else f"{name}_score"
-        compute = _on_numbers(library(function))
+        compute = _on_numbers(from_sklearn(function))
         yield explained(name, compute, KINDS, functions=(function,), usual_constant=True)

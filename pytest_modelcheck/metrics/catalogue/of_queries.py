@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from pytest_modelcheck.metrics.arguments import called, whole
+from pytest_modelcheck.metrics.arguments import named_after, positive_int
 from pytest_modelcheck.metrics.base import Losses, Metric, averaged
 from pytest_modelcheck.metrics.confusion import ratio
 from pytest_modelcheck.metrics.sample import Sample, Undefined
@@ -93,8 +93,8 @@ def _ndcg(k: int, queries: Array, scores: Array, relevance: Array) -> Array:
 
 def ndcg(k: int = 10) -> Metric:
     """The normalised discounted cumulative gain of each query's first `k` rows."""
-    k = whole("k", k)
-    return _by_query(partial(_ndcg, k), **called("ndcg", k=k))
+    k = positive_int("k", k)
+    return _by_query(partial(_ndcg, k), **named_after("ndcg", k=k))
 
 
 def metrics() -> Iterator[Metric]:

@@ -14,7 +14,7 @@ from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Losses, Metric, explained, loss, rate
 from pytest_modelcheck.metrics.catalogue.of_labels import BINARY, MULTILABEL, SINGLE
 from pytest_modelcheck.metrics.catalogue.of_numbers import over_expected
-from pytest_modelcheck.metrics.library import library
+from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.tasks.base import PROBA, RANKING
 
@@ -23,7 +23,7 @@ MULTICLASS = ("multiclass",)
 
 def _log_loss(sample: Sample) -> float:
     if sample.response.dtype != np.float64:  # scikit-learn then rounds in ways of its own
-        return library("log_loss")(sample)
+        return from_sklearn("log_loss")(sample)
     return _log_losses(sample).mean()
 
 
@@ -50,16 +50,16 @@ def _brier(sample: Sample) -> float:
     return _brier_losses(sample).mean()
 
 
-def _in_pairs(average: str, sample: Sample) -> float:
+def _one_against_one(average: str, sample: Sample) -> float:
     sample.require(range(len(sample.task.classes)))
     sums = sample.response.sum(axis=1, keepdims=True)
     if not np.allclose(sums, 1):  # rounded in a file, which scikit-learn refuses
         sample = replace(sample, response=sample.response / sums)
     if sample.response.dtype == np.float32 or sample.weights is not None:
-        return library("roc_auc_score", multi_class="ovo", average=average)(sample)
+        return from_sklearn("roc_auc_score", multi_class="ovo", average=average)(sample)
     # One sort for each class answers for all of its pairs.
     rankings, sizes = ranking.one_against_rest(sample).values(), sample.support()
-    wins = np.array([np.bincount(sample.truth, ranked.outranked()) for ranked in rankings])
+    wins = np.array([np.bincount(sample.truth, ranked.positives_above()) for ranked in rankings])
     weights = (1 - np.eye(len(sizes))) * (
         np.add.outer(sizes, sizes) if average == "weighted" else 1
     )
@@ -101,23 +101,23 @@ def metrics() -> Iterator[Metric]:
     for suffix, average in (("", "macro"), ("_weighted", "weighted")):
         for kinds in (BINARY, MULTICLASS):
             rest = replace(_area(kinds, roc=True, average=average), needs=RANKING[::-1])
-            pairs = replace(rest, compute=partial(_in_pairs, average), needs=PROBA)
+            pairs = replace(rest, compute=partial(_one_against_one, average), needs=PROBA)
             yield replace(rest, name=f"roc_auc_ovr{suffix}")
             yield replace(rest if kinds == BINARY else pairs, name=f"roc_auc_ovo{suffix}")
 
     proper: dict[str, Any] = {"needs": PROBA, "usual_constant": True}
     yield loss("log_loss", _log_loss, SINGLE, losses=_log_losses, functions=("log_loss",), **proper)
-    yield loss("log_loss", library("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
+    yield loss("log_loss", from_sklearn("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
-        compute = library("brier_score_loss") if kinds == BINARY else _brier
+        compute = from_sklearn("brier_score_loss") if kinds == BINARY else _brier
         brier = loss("brier_score", compute, kinds, high=high, **proper)
         yield replace(brier, scale="rate", losses=_brier_losses, functions=("brier_score_loss",))
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):
-            yield explained(name, library(name), SINGLE, functions=(name,), **proper)
+            yield explained(name, from_sklearn(name), SINGLE, functions=(name,), **proper)
     odds = Metric("actual_over_expected", _events_over_expected, BINARY, PROBA, directed=False)
     yield replace(odds, low=0.0, uses_positive=True)
     # With two classes, the best two guesses are always right.
     yield rate("top_k_accuracy", lambda sample: 1.0, BINARY, RANKING, low=1.0)
     top_k = "top_k_accuracy_score"
-    yield rate("top_k_accuracy", library(top_k), MULTICLASS, RANKING, functions=(top_k,))
+    yield rate("top_k_accuracy", from_sklearn(top_k), MULTICLASS, RANKING, functions=(top_k,))

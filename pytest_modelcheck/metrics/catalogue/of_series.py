@@ -11,7 +11,7 @@ import pandas as pd
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import plain
-from pytest_modelcheck.metrics.arguments import called, whole
+from pytest_modelcheck.metrics.arguments import named_after, positive_int
 from pytest_modelcheck.metrics.base import Losses, Metric, loss
 from pytest_modelcheck.metrics.catalogue.of_numbers import KINDS, USE_WAPE, one_output
 from pytest_modelcheck.metrics.confusion import ratio
@@ -24,13 +24,13 @@ __tracebackhide__ = True
 
 def mase(season: int = 1) -> Metric:
     """The mean absolute error, over that of repeating the value from `season` rows earlier."""
-    season = whole("season", season)
+    season = positive_int("season", season)
     losses = partial(_scaled_errors, season)
     return loss(
         compute=lambda sample: losses(sample.counted()).mean(),
         kinds=KINDS,
         losses=losses,
-        **called("mase", season=season),
+        **named_after("mase", season=season),
     )
 
 

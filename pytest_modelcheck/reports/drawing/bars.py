@@ -12,7 +12,7 @@ from pytest_modelcheck.core.text import number, width
 from pytest_modelcheck.reports.cells import finite
 from pytest_modelcheck.reports.drawing.canvas import CELL, WIDTH, Canvas, Point, colour, rules
 from pytest_modelcheck.reports.drawing.scale import Scale
-from pytest_modelcheck.reports.fitting import clip, wrap
+from pytest_modelcheck.reports.wrapping import clip, wrap
 
 _LONGEST_BESIDE = 14
 """Longer names go above their bars."""
@@ -103,10 +103,10 @@ class _BarChart:
         """A notch on each bar, since one long line would strike through the names."""
         at = [(self._across(v), y) for v, y in zip(levels, self._heights, strict=True) if finite(v)]
         self.canvas.strokes(f"{style} notch", ([(x, y - 13), (x, y + 13)] for x, y in at))
-        self.canvas.key(f"{style} notch", text)
+        self.canvas.add_legend(f"{style} notch", text)
 
     def _axis(self) -> None:
-        canvas, ticks = self.canvas, self._scale.marks()
+        canvas, ticks = self.canvas, self._scale.ticks()
         needed = len(ticks) * (max(len(text) for _, text in ticks) + 1) * CELL
         for value, text in ticks[:: math.ceil(needed / max(self._right - self._left, 1))]:
             x = max(self._across(value), len(text) * CELL // 2)

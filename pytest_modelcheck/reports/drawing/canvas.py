@@ -50,11 +50,11 @@ class Canvas:
     def caption(self, centre: int, text: str) -> None:
         """What the horizontal axis shows: under it, or in the legend, where it can wrap."""
         if width(text) * CELL > 2 * min(centre, WIDTH - centre):
-            self.key("plain", f"horizontal: {text}")
+            self.add_legend("plain", f"horizontal: {text}")
         elif text:
             self.label("mid", centre, self.height - 8, text)
 
-    def key(self, style: str, text: str) -> None:
+    def add_legend(self, style: str, text: str) -> None:
         self.legend.append((style, text))
 
 

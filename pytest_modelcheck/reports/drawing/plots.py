@@ -37,9 +37,9 @@ class _Plot:
         # A chart of folds is titled with what its axis would say.
         titled = chart.y_label not in ("", chart.title)
         if titled and width(chart.y_label) * CELL > self._bottom:
-            self.canvas.key("plain", f"vertical: {chart.y_label}")
+            self.canvas.add_legend("plain", f"vertical: {chart.y_label}")
             titled = False
-        self._left = 14 + 30 * titled + CELL * max(len(text) for _, text in self._y.marks())
+        self._left = 14 + 30 * titled + CELL * max(len(text) for _, text in self._y.ticks())
         if titled:
             self.canvas.label("up", -(_TOP + self._bottom) // 2, 20, chart.y_label)
         self._axes()
@@ -56,11 +56,11 @@ class _Plot:
         return [(self._left, self._up(y)), (_RIGHT, self._up(y))]
 
     def _axes(self) -> None:
-        canvas, marks = self.canvas, self._y.marks()
-        canvas.strokes("grid", (self._level(value) for value, _ in marks))
-        for value, text in marks:
+        canvas, levels = self.canvas, self._y.ticks()
+        canvas.strokes("grid", (self._level(value) for value, _ in levels))
+        for value, text in levels:
             canvas.label("end", self._left - 12, self._up(value) + 7, text)
-        ticks = self._x.marks() if self._numeric else list(enumerate(self._chart.ticks))
+        ticks = self._x.ticks() if self._numeric else list(enumerate(self._chart.ticks))
         if any(width(text) > _LONGEST_TICK for _, text in ticks) and not self._numeric:
             canvas.numbered = self._chart.ticks
             ticks = [(index, f"({index + 1})") for index in range(len(ticks))]
@@ -98,19 +98,19 @@ class _Plot:
                 canvas.strokes(f"{style} {colour(index)}", dots)
         for index, series in enumerate(every):
             shape = "line" if self._chart.kind == "lines" else "dot"
-            canvas.key(f"{shape} {colour(index)}", series.label)
+            canvas.add_legend(f"{shape} {colour(index)}", series.label)
         if any(series.low for series in every):
-            canvas.key("band s0", f"shaded: {self._chart.band}")
+            canvas.add_legend("band s0", f"shaded: {self._chart.band}")
 
     def _guides(self) -> None:
         canvas, chart = self.canvas, self._chart
         if chart.diagonal:
             canvas.strokes("guide", [[(self._across(end), self._up(end)) for end in (0, 1)]])
-            canvas.key("guide", f"{chart.y_label or 'y'} = {chart.x_label or 'x'}")
+            canvas.add_legend("guide", f"{chart.y_label or 'y'} = {chart.x_label or 'x'}")
         for style, text, level in rules(chart):
             canvas.strokes(style, [self._level(level)])
-            canvas.key(style, text)
+            canvas.add_legend(style, text)
         for index in chart.marked:
             x = self._across(chart.series[0].x[index] if self._numeric else index)
             canvas.strokes("guide", [[(x, _TOP), (x, self._bottom)]])
-            canvas.key("guide", ": ".join(("current", *chart.ticks[index : index + 1])))
+            canvas.add_legend("guide", ": ".join(("current", *chart.ticks[index : index + 1])))

@@ -39,7 +39,7 @@ class Scale:
         share = (value / 2 - self.low / 2) / self._half if self._step else 0.5
         return round(start + share * (end - start))
 
-    def marks(self) -> list[tuple[float, str]]:
+    def ticks(self) -> list[tuple[float, str]]:
         """Round values on the axis, each with its label."""
         if not (step := self._step):
             return [(self.low, number(self.low))]

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,7 +10,6 @@ from pytest_modelcheck import GateFailure, assert_no_regression
 from pytest_modelcheck.baselines import file
 from pytest_modelcheck.baselines.upkeep import maintain
 from pytest_modelcheck.core.session import Place, Session, Settings, activate
-from pytest_modelcheck.reuse import trial
 
 import support  # noqa: F401
 
@@ -29,12 +29,11 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def session(monkeypatch):
-    """Each test gets its own empty stores, and its gates stay out of this run's summary."""
-    # Whether user code counts as quick must not hang on how busy the machine is.
-    monkeypatch.setattr(trial, "CHEAP_SECONDS", float("inf"))
+def session(monkeypatch, tmp_path_factory):
+    """The shipped defaults, with empty stores. Its gates stay out of this run's summary."""
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
-    with activate(Session(Settings(jobs=1, charts=True))) as fresh:
+    cache_dir = cache(lambda: tmp_path_factory.mktemp("cache"))
+    with activate(Session(Settings(charts=True), cache_dir=cache_dir)) as fresh:
         yield fresh
 
 

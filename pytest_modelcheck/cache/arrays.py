@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -104,7 +105,9 @@ def parts(value: Any) -> list[Any] | None:
     """Simpler values that determine an array or a table, or None if it is neither."""
     if type(value) in (np.ndarray, np.memmap, np.matrix) or isinstance(value, np.generic):
         array = np.asarray(value)
-        if not array.dtype.hasobject:
+        if array.dtype.names and array.dtype.isalignedstruct:  # its padding holds any bytes
+            content: Any = [array[name] for name in array.dtype.names]
+        elif not array.dtype.hasobject:
             content = _numbers_digest(array)
         else:
             content = _objects(array) if array.dtype == object else array.tolist()
@@ -122,6 +125,12 @@ def parts(value: Any) -> list[Any] | None:
     if sparse.issparse(value):
         rows = value if value.format in ("csr", "csc") else value.tocsr()
         return [type(value).__name__, rows.shape, rows.data, rows.indices, rows.indptr]
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        # Its pickle holds an address. NumPy lacks some of its types, so it is read as bytes.
+        if value.layout != torch.strided or value.is_quantized or value.is_meta:
+            return None
+        content = value.detach().contiguous().reshape(-1).view(torch.uint8).numpy(force=True)
+        return ["tensor", str(value.dtype), tuple(value.shape), value.requires_grad, content]
     other = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
     if other is value or other.implementation.is_pandas():  # a subclass of pandas is user code
         return None

@@ -48,6 +48,8 @@ class DiskStore:
         return np.frombuffer(content[end + 1 :], dtype).reshape(shape), extra
 
     def put(self, key: str, array: NDArray[Any] | None, extra: Any = None) -> None:
+        if array is not None and array.dtype.hasobject:  # its bytes are addresses
+            return
         layout = (None, None) if array is None else (array.dtype.str, array.shape)
         body = json.dumps([*layout, extra]).encode() + b"\n"
         body += b"" if array is None else array.tobytes()
@@ -73,7 +75,7 @@ class DiskStore:
             self._written = 0
             trim(self.folder, self.budget)
 
-    def claim(self, key: str) -> Callable[[], None] | None:
+    def claim(self, key: str, *, wait: bool = False) -> Callable[[], None] | None:
         """Claim the work on a key. Returns what releases it, or None if another process has it.
 
         The operating system drops the lock when its holder dies.
@@ -81,7 +83,7 @@ class DiskStore:
         from filelock import FileLock, Timeout
 
         path = self._path(key, LOCK)
-        lock = FileLock(path, timeout=0)
+        lock = FileLock(path, timeout=-1 if wait else 0)
         try:
             lock.acquire()
         except Timeout:

@@ -23,9 +23,9 @@ class Run:
     results: Sequence[GateResult]
     """In the order of the tests, with or without xdist."""
     fits: Mapping[str, int] = field(default_factory=dict)
-    """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`."""
+    """As `Session.fits`."""
     remarks: Sequence[str] = ()
-    """Why fits were not reused."""
+    """What was reused on the user's word, and why fits were not reused."""
     baselines: Sequence[str] = ()
     """What was recorded, pruned or left unused."""
     versions: Mapping[str, str] = field(default_factory=dict)
@@ -94,4 +94,8 @@ class Run:
         """`10 fits run, 20 reused`."""
         disk = f" ({self.fits['disk']:,} from disk)" if self.fits.get("disk") else ""
         run, reused = self.fits.get("run", 0), self.fits.get("reused", 0)
-        return f"{count(run, 'fit')} run, {reused:,} reused{disk}"
+        tally = f"{count(run, 'fit')} run, {reused:,} reused{disk}"
+        run, reused = self.fits.get("inferences_run", 0), self.fits.get("inferences_reused", 0)
+        if run or reused:
+            tally += f"; {count(run, 'inference')} run, {reused:,} reused"
+        return tally

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -52,6 +53,8 @@ class Place:
     """The fixture's own name, if it may serve tests in any file."""
     keys: set[str] = field(default_factory=set)
     """The baseline entries that gates here have used."""
+    calls: Counter[str] = field(default_factory=Counter)
+    """How often each call with `depends_on` has been made here."""
 
 
 class BaselineUse(TypedDict):
@@ -72,7 +75,12 @@ class Session:
     """What gates need around them. The plugin fills it in; the defaults suit scripts."""
 
     settings: Settings = field(default_factory=Settings)
+    root: Path | None = None
+    """pytest's root directory."""
+    began: int = field(default_factory=time.time_ns)
     place: Place | None = None
+    calls: Counter[str] = field(default_factory=Counter)
+    """As `Place.calls`, for calls that have no place."""
     record: Callable[[GateResult, BaseException | None], None] = lambda result, error: None
     deferred: list[list[GateFailure]] = field(default_factory=list)
     """For each open `all_gates` block, the failures that wait for its end."""
@@ -86,9 +94,11 @@ class Session:
     terminal: TextIO | None = None
     """Where progress is drawn."""
     fits: Counter[str] = field(default_factory=Counter)
-    """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`."""
+    """Fits of final estimators: `run`, `reused`, and the part of those that came from `disk`.
+    A fitted model's passes over a table are `inferences_run` and `inferences_reused`."""
     remarks: set[str] = field(default_factory=set)
-    """Why fits were not reused, or did not run where they were meant to."""
+    """What was reused on the user's word, and why fits were not reused, or did not run where
+    they were meant to."""
     alerts: set[str] = field(default_factory=set)
     """Faults in the set-up, which every run shows."""
     libraries: set[str] = field(default_factory=lambda: {"sklearn", "numpy", "scipy", "pandas"})

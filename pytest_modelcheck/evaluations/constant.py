@@ -152,7 +152,7 @@ def last_value(source: Evaluation, metric: Metric) -> Paired | None:
 
     def forecast(fold: Fold, positive: bool) -> _LastValues:
         rows = source.side(fold, "train")[1]
-        rows = rows if past.weights is None else rows[past.weights[rows] > 0]
+        rows = rows[past.counted[rows]]
         times, y = pd.Series(known_times[rows]), pd.DataFrame(past.target.truth[rows], dtype=float)
         latest = (times == times.groupby(names[0][rows]).transform("max")).to_numpy()
         known = y[latest].groupby(names[0][rows][latest]).mean()

@@ -4,46 +4,35 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
-from sklearn import get_config
-
-from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting import job
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
 from pytest_modelcheck.fitting.isolation import isolated, replay
-from pytest_modelcheck.fitting.recipe import Recipe, Scope, patches
+from pytest_modelcheck.fitting.recipe import Recipe, Scope
 from pytest_modelcheck.fitting.responses import Part, Responses, Want
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.fitting.seeds import reseeded_copy
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.parallel.workers import WorkerDied
-from pytest_modelcheck.reuse import batch
-from pytest_modelcheck.reuse.answers import Questions, StandIn, only_predicts
+from pytest_modelcheck.parallel.transport import WorkerDied
+from pytest_modelcheck.reuse import answers, batch
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.safeguards.frozen_parts import refuse_frozen_model
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Methods
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
 T = TypeVar("T")
 
-_keyed_under: weakref.WeakKeyDictionary[Recipe, str] = weakref.WeakKeyDictionary()
-"""The library code behind each lasting recipe when its keys were made."""
 
-
-def _library_code(recipe: Recipe) -> str:
-    return fingerprint(recipe.model).library_code
-
-
-def new_scope(*, lasting: bool = False) -> Scope:
-    scope = Scope(get_config(), lasting)
+def new_scope(dependencies: Dependencies | None = None, *, shared: bool = False) -> Scope:
+    scope = Scope(dependencies, shared)
     weakref.finalize(scope, runtime().stores.chains.discard, scope.keys)
     return scope
 
@@ -52,8 +41,6 @@ class CrossValidated(Evaluation):
     def __init__(self, recipe: Recipe, data: Dataset, folds: Folds, seed: int) -> None:
         self.recipe, self.data, self.folds, self.seed = recipe, data, folds, seed
         self.model = recipe.model
-        if recipe.scope.lasting and recipe not in _keyed_under:
-            _keyed_under[recipe] = _library_code(recipe)
         self.runs = [FoldRun(recipe, data, fold, len(folds), seed) for fold in folds.folds]
 
     def variant(
@@ -80,23 +67,11 @@ class CrossValidated(Evaluation):
     def map_models(self, use: Callable[[Fold, Any], T], wants: Sequence[Want] = ()) -> list[T]:
         return self._map(use, lambda call: _run([self], Request(wants, call)))
 
-    def probe_models(self, use: Callable[[Fold, Any], T], scorer: Any = None) -> list[T]:
-        if scorer is not None and not only_predicts(scorer):
+    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        self._refresh()
+        if any(run.recipe.user_code for run in self.runs):
             return self.map_models(use)
-
-        def run(call: Callable[[Fold, Any], None]) -> None:
-            questions = Questions(call, runtime())
-            _run([self], questions.request, questions)
-
-        return self._map(use, run)
-
-    def ask(self, fitted: Any, X: Any, methods: Methods) -> Array | None:
-        ask = partial(super().ask, X=X, methods=methods)
-        if not isinstance(fitted, StandIn):
-            return ask(fitted)
-        question = "ask", X, tuple(methods), self.decision_threshold, self.task.positive
-        answer: Array | None = fitted.answer(question, ask)
-        return answer
+        return self._map(use, lambda call: answers.probe(self.runs, call))
 
     def _map(
         self, use: Callable[[Fold, Any], T], run: Callable[[Callable[[Fold, Any], None]], None]
@@ -124,25 +99,21 @@ class CrossValidated(Evaluation):
     def _refresh(self) -> None:
         """Make sure that the keys still describe what would be computed now."""
         self.data.check_unchanged()
-        recipe = self.recipe
-        if recipe.scope.lasting and (
-            recipe.patches != patches() or _keyed_under[recipe] != _library_code(recipe)
-        ):
+        scope = self.recipe.scope
+        if scope.shared and scope.dependencies:
+            scope.dependencies.check_unchanged()
+        if scope.shared and not self.recipe.is_current():
             fresh = cache(lambda old: Recipe(old.model, self.data, old.scope))
-            self.recipe = fresh(recipe)
-            _keyed_under[self.recipe] = _library_code(self.recipe)
+            self.recipe = fresh(self.recipe)
             for run in self.runs:
                 run.recipe = fresh(run.recipe)
 
 
-def _run(
-    evaluations: Sequence[CrossValidated], request: Request, questions: Questions | None = None
-) -> None:
+def _run(evaluations: Sequence[CrossValidated], request: Request) -> None:
     pending = [each for each in evaluations if any(run.lacks(request) for run in each.runs)]
     for evaluation in pending:
         evaluation._refresh()
-    if pending:
-        batch.run([(each.runs, each.folds) for each in pending], request, runtime(), questions)
+    batch.complete([run for each in pending for run in each.runs], request)
 
 
 def measure_all(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from numbers import Real
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.errors import GateUsageError
@@ -34,10 +35,10 @@ from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction, is_function
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.recipe import Recipe
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds import checks
 from pytest_modelcheck.folds.folds import Folds
 from pytest_modelcheck.folds.making import ALL_ROWS, make_folds
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.safeguards import cloning, eval_sets, frozen_parts, sizes
 from pytest_modelcheck.safeguards.copies import mostly_shared
 from pytest_modelcheck.tasks.base import PREDICT, Task
@@ -61,6 +62,7 @@ def evaluate(
     params: Mapping[str, Any] | None = None,
     pos_label: Any = None,
     train: tuple[Any, ...] | None = None,
+    depends_on: Sequence[Any] | None = None,
 ) -> Evaluation:
     """Cross-validate a model once, for any number of gates.
 
@@ -81,9 +83,11 @@ def evaluate(
         params: Arguments for `fit`. Those with one value a row are sliced for each fold.
         pos_label: The positive class, for labels other than 0 and 1.
         train: With "prefit", the `(X_train, y_train)` that the model was fitted on.
+        depends_on: The files, folders and dicts of values that your own code in the model depends
+            on. Its predictions are then reused across runs, until one of those changes.
     """
     options: Any = {name: value for name, value in locals().items() if name in _KEYWORDS}
-    evaluation = prepare(model, X, y, options, lasting=True)
+    evaluation = prepare(model, X, y, options, shared=True)
     if evaluation.has(PREDICT):
         evaluation.samples(PREDICT)
     return evaluation
@@ -99,7 +103,7 @@ def prepare(
     options: Options,
     *scorings: Any,
     refit: bool = False,
-    lasting: bool = False,
+    shared: bool = False,
     allow_seen: bool = False,
 ) -> Evaluation:
     """The evaluation that a gate's arguments stand for. Nothing is fitted until it is asked.
@@ -108,7 +112,7 @@ def prepare(
         options: The keywords of `evaluate`.
         scorings: The gate's metrics, which say what the task is if the model does not.
         refit: Cross-validate copies of a fitted model, which is otherwise ambiguous.
-        lasting: The evaluation will outlive this call, so it keeps its own copy of the data.
+        shared: The evaluation will serve several gates, so it keeps its own copy of the data.
         allow_seen: Do not refuse a fitted model on its own training rows.
     """
     refuse_unknown(options)
@@ -124,54 +128,68 @@ def prepare(
         estimators.check_model(model, "fit", "predict", "predict_proba", "decision_function")
     if X is None:
         raise GateUsageError("Pass the model, X and y, or one Evaluation in their place.")
-    cv, origin = options.get("cv"), training_data(model)
-    prefit = (isinstance(cv, str) and cv == "prefit") or bool(cv is None and origin and not refit)
-    if not prefit and cv is None and not refit and _ready(model):
-        raise GateUsageError(
-            'The model is already fitted. To score it as it is on held-out rows, pass cv="prefit". '
-            "To cross-validate fresh copies, pass folds such as cv=10, or an unfitted model."
-        )
-    if not prefit and options.get("train") is not None:
-        raise GateUsageError('train= goes with cv="prefit". Folds have their own training rows.')
-    given, (model, data) = model, read_inputs(model, X, y, options, scorings, prefit=prefit)
+    if not isinstance(declared := options.get("depends_on"), Dependencies | None):
+        options = {**options, "depends_on": Dependencies(declared)}
+    prefit = _is_prefit(model, options, refit)
+    estimator, data = read_inputs(model, X, y, options, scorings, prefit=prefit)
     if not allow_seen:
         refuse_target_in_X(data)
     evaluation: Evaluation
     if prefit:
-        evaluation = _prefit(model, data, options, origin, lasting, allow_seen)
+        evaluation = _prefit(estimator, data, options, shared, allow_seen)
     else:
-        evaluation = _cross_validated(model, data.snapshot() if lasting else data, cv, lasting)
-    data = evaluation.data
-    if lasting and evaluation.task.guessed:
-        kept: Options = {**options, "cv": cv if prefit or cv is None else evaluation.folds}
-        again = given if is_function(given) else evaluation.model, data.table
-        y = y if isinstance(y, str) else data.given_y
-
-        def reread(task: type[Task]) -> Evaluation:
-            return prepare(*again, y, {**kept, "task": task.name}, lasting=True)
-
-        evaluation.reread = cache(reread)
+        evaluation = _cross_validated(
+            estimator, data.snapshot() if shared else data, options, shared
+        )
+    if shared and evaluation.task.guessed:
+        evaluation.reread = _as_another_task(evaluation, model, y, options)
     return evaluation
 
 
-def _ready(model: Any) -> bool:
-    return estimators.is_fitted(model) or not (hasattr(model, "fit") or is_function(model))
+def _is_prefit(model: Any, options: Options, refit: bool) -> bool:
+    """Whether the model is to be scored as it is."""
+    cv = options.get("cv")
+    if isinstance(cv, str) and cv == "prefit":
+        return True
+    if cv is None and not refit:
+        if training_data(model):
+            return True
+        if estimators.is_fitted(model) or not (hasattr(model, "fit") or is_function(model)):
+            raise GateUsageError(
+                "The model is already fitted. To score it as it is on held-out rows, pass "
+                'cv="prefit". To cross-validate fresh copies, pass folds such as cv=10, or an '
+                "unfitted model."
+            )
+    if options.get("train") is not None:
+        raise GateUsageError('train= goes with cv="prefit". Folds have their own training rows.')
+    return False
 
 
-def _cross_validated(model: Any, data: Dataset, cv: Any, lasting: bool) -> CrossValidated:
+def _as_another_task(
+    evaluation: Evaluation, given: Any, y: Any, options: Options
+) -> Callable[[type[Task]], Evaluation]:
+    data, model = evaluation.data, given if is_function(given) else evaluation.model
+    X, y = data.table, y if isinstance(y, str) else data.given_y
+    if isinstance(evaluation, CrossValidated) and options.get("cv") is not None:
+        options = {**options, "cv": evaluation.folds}
+    return cache(lambda task: prepare(model, X, y, {**options, "task": task.name}, shared=True))
+
+
+def _cross_validated(model: Any, data: Dataset, options: Options, shared: bool) -> CrossValidated:
     estimators.check_model(model, "fit")
+    cv, dependencies = options.get("cv"), options.get("depends_on")
     folds = folds_for(cv, data)
     checks.refuse_training_on_the_future(folds, data)
     if isinstance(model, TrainingFunction) and folds.time_ordered and data.times is None:
         data = replace(data, times=np.arange(len(data), dtype=float))  # so that it is the last rows
-    recipe = Recipe(model, data, new_scope(lasting=lasting))
+    recipe = Recipe(model, data, new_scope(dependencies, shared=shared))
     sizes.refuse_large_search(recipe.model, len(folds))
-    fitted = cloning.check_copy(model, recipe.model, data)
-    frozen_parts.refuse_seen(recipe.model, data)
+    fitted = cloning.check_copy(model, recipe, data)
+    frozen_parts.refuse_seen(recipe, data)
     eval_sets.refuse_scored_rows(model, data, folds)
     evaluation = CrossValidated(recipe, data, folds, current().settings.seed)
     if (cv is None or cv is ALL_ROWS) and fitted and hasattr(model, "predict"):
-        evaluation.handed_in = Prefit(model, data, None)
+        evaluation.handed_in = Prefit(model, data, None, dependencies=dependencies)
     return evaluation
 
 
@@ -202,18 +220,17 @@ def _prefit(
     model: Any,
     data: Dataset,
     options: Options,
-    origin: Dataset | None,
-    lasting: bool,
+    shared: bool,
     allow_seen: bool,
 ) -> Prefit:
     if options.get("params"):
         raise GateUsageError("params go to fit, and a prefit model is not fitted again.")
-    train, trained = options.get("train"), None
+    train, trained, origin = options.get("train"), None, training_data(model)
     if train is not None:
         if not isinstance(train, tuple | list) or len(train) not in (2, 3):
             raise GateUsageError("train must be (X_train, y_train) or (X_train, y_train, weights).")
         trained = read_training_rows(data, options, *train)
-        trained = trained.snapshot() if lasting else trained
+        trained = trained.snapshot() if shared else trained
     elif origin:
         origin.check_unchanged()
         trained = replace(
@@ -227,8 +244,9 @@ def _prefit(
     notes = () if trained is None else check_split(data, trained)
     threshold = data.decision_threshold or (origin.decision_threshold if origin else None)
     data = replace(data, history=trained, decision_threshold=threshold)
-    data = data.snapshot() if lasting else data
+    data = data.snapshot() if shared else data
     # User code may lose state when it is copied, or not copy at all.
-    if lasting and all(package(type(p)) in LIBRARIES for p in (model, *estimators.members(model))):
+    if shared and all(package(type(p)) in LIBRARIES for p in (model, *estimators.members(model))):
         model = copy.deepcopy(model)
-    return Prefit(model, data, trained, notes, ours=origin is not None and train is None)
+    ours = origin is not None and train is None
+    return Prefit(model, data, trained, notes, ours=ours, dependencies=options.get("depends_on"))

@@ -26,6 +26,7 @@ from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined, WithPredictions, pool
 from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
+from pytest_modelcheck.reuse.answers import StandIn
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, PROBA, RANKING, Methods, Task
@@ -135,6 +136,10 @@ class Evaluation(ABC):
 
     def ask(self, fitted: Any, X: Any, methods: Methods) -> Array | None:
         """A fitted model's standard response to other rows; None if it has no such method."""
+        if isinstance(fitted, StandIn):
+            question = X, tuple(methods), self.decision_threshold, self.task.positive
+            # The model may write into its rows, which a stored answer would not.
+            return fitted.answer(question, lambda m: self.ask(m, tables.duplicate(X), methods))
         shape = (tables.length(X) or 0, *self.data.target.truth.shape[1:])
         for method in self.wants("test", methods)[0][1]:
             if (values := respond(fitted, X, method, self.task, shape)) is not None:

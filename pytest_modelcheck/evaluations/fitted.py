@@ -13,6 +13,7 @@ from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import is_function
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import all_rows
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.tasks.dataset import Dataset
 from pytest_modelcheck.tasks.known import read_any
 
@@ -23,9 +24,6 @@ __tracebackhide__ = True
 class _Origin:
     data: Dataset
     learned: dict[str, Any]
-
-
-_origins: dict[int, _Origin] = {}
 
 
 def fit_all(model: Any, X: Any, y: Any = None, **options: Unpack[DataOptions]) -> Any:
@@ -47,12 +45,13 @@ def fit_all(model: Any, X: Any, y: Any = None, **options: Unpack[DataOptions]) -
     recipe = Recipe(model, data, new_scope())
     evaluation = CrossValidated(recipe, data, all_rows(len(data)), current().settings.seed)
     (fitted,) = evaluation.map_models(lambda fold, fitted: fitted)
-    _origins[id(fitted)] = _Origin(data, estimators.learned(fitted))
-    weakref.finalize(fitted, _origins.pop, id(fitted), None)
+    origins = runtime().origins
+    origins[id(fitted)] = _Origin(data, estimators.learned(fitted))
+    weakref.finalize(fitted, origins.pop, id(fitted), None)
     return fitted
 
 
 def training_data(model: Any) -> Dataset | None:
     """What `fit_all` fitted this very object on, unless it has been fitted again since."""
-    origin = _origins.get(id(model))
+    origin: _Origin | None = runtime().origins.get(id(model))
     return origin.data if origin and not estimators.refitted_since(model, origin.learned) else None

@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn import config_context, get_config
 from sklearn.exceptions import NotFittedError
 
+from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
+from pytest_modelcheck.fitting.recipe import Scope
 from pytest_modelcheck.fitting.responses import (
     Part,
     Response,
@@ -25,8 +25,10 @@ from pytest_modelcheck.fitting.responses import (
     offers,
     respond,
 )
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Fold, Folds
+from pytest_modelcheck.reuse.answers import StandIn
+from pytest_modelcheck.reuse.inference import Inference
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, Methods
@@ -69,7 +71,7 @@ class HeldOut(Evaluation):
 
 
 class Prefit(HeldOut):
-    """Its predictions are not shared between evaluations: hashing a fitted model costs as much."""
+    """A fitted model, scored as it is."""
 
     def __init__(
         self,
@@ -79,6 +81,7 @@ class Prefit(HeldOut):
         notes: tuple[str, ...] = (),
         *,
         ours: bool = False,
+        dependencies: Dependencies | None = None,
     ) -> None:
         super().__init__(data, train, notes)
         self.model = model
@@ -86,8 +89,7 @@ class Prefit(HeldOut):
         self.ours = ours
         """We fitted it on `train`, and so know how to fit it again."""
         self._learned = estimators.learned(model)
-        self._config = get_config()
-        self._seed = current().settings.seed
+        self._inference = Inference(model, Scope(dependencies))
 
     def fetch(self, *wants: Want) -> list[Responses]:
         for want in wants:
@@ -96,21 +98,23 @@ class Prefit(HeldOut):
 
     def _respond(self, part: Part, method: str) -> Response:
         fold = self.folds.folds[0]
-        shape = self.side(fold, part)[0].target.truth.shape
+        data, _ = self.side(fold, part)
         if not offers(self.model, method, self.task):
             return Response(None)
-        caught: list[Caught] = []
-        X = self.features(fold, part)
-        return Response(
-            self._using(lambda: respond(self.model, X, method, self.task, shape), caught),
-            tuple(caught),
-        )
+
+        def make() -> Response:
+            X, shape, caught = self.features(fold, part), data.target.truth.shape, list[Caught]()
+            values = self._using(lambda: respond(self.model, X, method, self.task, shape), caught)
+            return Response(values, tuple(caught))
+
+        return self._inference.response(data, method, make)
 
     def _using(self, call: Callable[[], T], caught: list[Caught]) -> T:
         if estimators.refitted_since(self.model, self._learned):
             raise GateUsageError("The model was fitted again after evaluate(). Evaluate it anew.")
+        config, seed = self._inference.scope.config, self._inference.seed
         try:
-            with runtime().working(), config_context(**self._config), isolated(self._seed, caught):
+            with runtime().working(), config.applied(), isolated(seed, caught):
                 result = call()
                 self._learned = estimators.learned(self.model)  # it may keep notes as it predicts
                 return result
@@ -120,10 +124,24 @@ class Prefit(HeldOut):
             ) from error
 
     def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
-        caught: list[Caught] = []
-        result = self._using(lambda: use(self.folds.folds[0], self.model), caught)
-        replay(caught)
+        self._inference.is_unchanged()
+        result = self._lend(use, self.model)
+        self._inference.count(ran=True)
         return [result]
+
+    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+        inference = self._inference
+        if not (inference.is_unchanged() and (key := inference.key_for(self.data))):
+            return self.map_models(use)
+        result = self._lend(use, stand_in := StandIn(key, lambda: self.model, inference.seed))
+        inference.count(ran=stand_in.asked_model)
+        return [result]
+
+    def _lend(self, use: Callable[[Fold, Any], T], model: Any) -> T:
+        caught: list[Caught] = []
+        result = self._using(lambda: use(self.folds.folds[0], model), caught)
+        replay(caught)
+        return result
 
 
 class Given(HeldOut):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.data import keys, tables
@@ -19,9 +20,12 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction, is_booster, is_function
-from pytest_modelcheck.fitting.recipe import Recipe
+from pytest_modelcheck.fitting.recipe import Recipe, Scope
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.scoring import implied_task
+from pytest_modelcheck.reuse.answers import answer
+from pytest_modelcheck.reuse.inference import Inference
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import known
 from pytest_modelcheck.tasks.base import Hints, Task
@@ -48,6 +52,7 @@ class Options(DataOptions, total=False):
 
     cv: Any
     train: tuple[Any, ...] | None
+    depends_on: Any
 
 
 def refuse_unknown(options: Options, taken: Any = Options) -> None:
@@ -68,15 +73,7 @@ def read_inputs(
     if X is None:
         raise GateUsageError("X has no column left for the model.")
 
-    def as_estimator(task: Task | None) -> Any:
-        if prefit and (is_function(model) or (task and is_booster(model))):
-            return TrainingFunction.already_trained(model, task, tables.sliceable(X))
-        if not is_function(model):
-            return model
-        wrapper = TrainingFunction(model)
-        wrapper.task = task
-        return wrapper
-
+    dependencies = options.get("depends_on")
     rows = tables.length(tables.sliceable(X)) or 0
     declared, pos_label = known.named(options.get("task")), options.get("pos_label")
     task = declared or known.tagged(estimators.evident_type(model))
@@ -89,14 +86,32 @@ def read_inputs(
     hints = Hints(pos_label=pos_label, classes=classes, held_out=prefit, rows=rows)
     if task is None and y is not None and _may_be_quantities(plain(y, "y")):
         numbers = read_dataset(X, y, known.read_any(y), given)
-        task, predicted = _try_out(as_estimator(None), numbers, prefit)
+        task, predicted = _try_out(model, numbers, prefit, dependencies)
         hints = replace(hints, predicted=predicted)
     data = read_dataset(X, y, known.read_target(y, task, hints), given)
     estimators.refuse_mismatch(model, data.target.task)
     # scikit-learn stratifies only for an estimator that says that it is a classifier.
     if isinstance(model, BaseEstimator) and not (declared or estimators.estimator_type(model)):
         data = replace(data, stratified=False)
-    return as_estimator(data.target.task), data
+    return _as_estimator(model, data, data.target.task, prefit, dependencies), data
+
+
+def _as_estimator(
+    model: Any, data: Dataset, task: Task | None, prefit: bool, dependencies: Dependencies | None
+) -> Any:
+    if prefit and (is_function(model) or (task and is_booster(model))):
+
+        def stored(sample: Callable[[], Array]) -> Array:
+            inference = Inference(model, Scope(dependencies))
+            key = inference.key_for(data)
+            return runtime().derived((key, "sample"), sample) if key else sample()
+
+        return TrainingFunction.already_trained(model, task, data.X, stored)
+    if not is_function(model):
+        return model
+    wrapper = TrainingFunction(model)
+    wrapper.task = task
+    return wrapper
 
 
 def refuse_target_in_X(data: Dataset) -> None:
@@ -115,19 +130,26 @@ def _may_be_quantities(y: Array) -> bool:
     return y.dtype.kind in "iuf" and whole_numbers(y) and len(pd.unique(y.ravel())) > 2
 
 
-def _try_out(model: Any, numbers: Dataset, prefit: bool) -> tuple[type[Task] | None, Array | None]:
+def _try_out(
+    model: Any, numbers: Dataset, prefit: bool, dependencies: Dependencies | None
+) -> tuple[type[Task] | None, Array | None]:
     """The task or the predictions of a model that does not say what it is. That costs one fit."""
-    evaluation: Evaluation = Prefit(model, numbers, None)
-    if not prefit:
+    model = _as_estimator(model, numbers, None, prefit, dependencies)
+    evaluation: Evaluation
+    if prefit:
+        evaluation = Prefit(model, numbers, None, dependencies=dependencies)
+    else:
         fold = Fold(0, np.arange(0, len(numbers), 10, dtype=np.int32), len(numbers))
-        recipe, seed = Recipe(model, numbers, new_scope()), current().settings.seed
+        recipe, seed = Recipe(model, numbers, new_scope(dependencies)), current().settings.seed
         evaluation = CrossValidated(recipe, numbers, Folds((fold,), "trial"), seed)
 
     def ask(fold: Fold, fitted: Any) -> tuple[type[Task] | None, Array | None]:
-        if task := known.tagged(estimators.evident_type(fitted)):
+        kind = answer(fitted, "type", lambda model: np.array(estimators.evident_type(model) or ""))
+        if task := known.tagged(str(kind) or None):
             return task, None
-        said = np.asarray(fitted.predict(evaluation.features(fold, "test")))
-        by_class = said.shape[1:] > (1,) and numbers.target.truth.ndim == 1
+        X = evaluation.features(fold, "test")
+        said = answer(fitted, "predict", lambda model: np.asarray(model.predict(X)))
+        by_class = said is not None and said.shape[1:] > (1,) and numbers.target.truth.ndim == 1
         return None, None if by_class else said
 
-    return evaluation.map_models(ask)[0]
+    return evaluation.probe_models(ask)[0]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -20,6 +19,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.cache.parts import members as members
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.tasks.base import Task
@@ -144,7 +144,7 @@ def is_fitted(model: Any) -> bool:
         marks = [name for name in marks if name not in model.get_params(deep=False)]
     if any(_is_learned(state[name]) for name in marks):
         return True
-    inner = (part for part in members(list(state.values()), {id(model)}) if evident_type(part))
+    inner = (part for part in members(model) if part is not model and evident_type(part))
     return not hasattr(model, "get_params") and any(map(is_fitted, inner))
 
 
@@ -182,25 +182,6 @@ def needs_columns_of_y(model: Any) -> bool:
     """Whether it refuses a y of one column that is flattened, as `MultiOutputRegressor` does."""
     model = final_step(model)
     return isinstance(model, BaseEstimator) and not get_tags(model).target_tags.single_output
-
-
-def members(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
-    """Every estimator and splitter in a model, itself included. Frozen ones are not entered."""
-    seen = set() if seen is None else seen
-    if isinstance(value, dict | list | tuple):
-        children = value.values() if isinstance(value, dict) else value
-    elif hasattr(type(value), "fit") or hasattr(type(value), "get_n_splits"):
-        if id(value) in seen:
-            return
-        seen.add(id(value))
-        yield value
-        frozen = isinstance(value, FrozenEstimator)
-        children = [] if frozen else list(getattr(value, "__dict__", {}).values())
-    else:
-        return
-    for child in children:
-        if not isinstance(child, str | int | float | None):
-            yield from members(child, seen)
 
 
 def consistent(step: Any) -> bool:

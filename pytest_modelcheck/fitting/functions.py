@@ -61,10 +61,13 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
             self.random_state = None
 
     @classmethod
-    def already_trained(cls, model: Any, task: Task | None, X: Any) -> TrainingFunction:
+    def already_trained(
+        cls, model: Any, task: Task | None, X: Any, stored: Callable[[Callable[[], Array]], Array]
+    ) -> TrainingFunction:
+        """`stored` gets what asks the model about a few rows, and may know the answer already."""
         wrapper = cls(lambda X, y: model)
         wrapper.task, wrapper.name = task, _name(model)
-        return wrapper._hold(model, _probe(X), None)
+        return wrapper._hold(model, None, lambda: stored(lambda: wrapper._sample(_probe(X))))
 
     def __repr__(self) -> str:
         return self.name
@@ -138,9 +141,9 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
                 'functools.partial; for a function that only predicts, pass cv="prefit".'
             ) from None
         probe = _probe(X)
-        return self._hold(self.function(X, y, **keywords), probe, y)
+        return self._hold(self.function(X, y, **keywords), y, lambda: self._sample(probe))
 
-    def _hold(self, trained: Any, X: Any, y: Any) -> TrainingFunction:
+    def _hold(self, trained: Any, y: Any, sample: Callable[[], Array]) -> TrainingFunction:
         if not (callable(trained) or any(hasattr(trained, name) for name in _RESPONSES)):
             what = "nothing" if trained is None else f"a {type(trained).__name__}"
             raise GateUsageError(
@@ -152,15 +155,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         """The object whose tags say what kind of model this is."""
         self.scores_as_: str | None = None
         """The response method that the model really answers, if it gives scores and no labels."""
-        offered = {name for name in _RESPONSES if hasattr(trained, name)}
-        if task and task.in_place_of_labels and offered <= {"predict"}:
-            said = np.asarray(self._said(X))
-            if said.dtype.kind == "f" and not (
-                said.ndim == 1 and whole_numbers(said) and task.are_labels(set(said.tolist()))
-            ):
-                self.scores_as_ = task.in_place_of_labels
-        elif task and task.in_place_of_labels in offered & {*PROBA} and "predict" not in offered:
-            self.scores_as_ = PROBA[0]
+        self.scores_as_ = self._scores_method(task, sample) if task else None
         own = getattr(trained, "classes_", None)
         if task and task.single_label:
             # A class that the training rows lack may have a column or not.
@@ -170,6 +165,22 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         if own is not None:
             self.classes_ = own
         return self
+
+    def _sample(self, X: Any) -> Array:
+        return np.array(self._said(X))
+
+    def _scores_method(self, task: Task, sample: Callable[[], Array]) -> str | None:
+        offered = {name for name in _RESPONSES if hasattr(self.trained_, name)}
+        if not task.in_place_of_labels:
+            return None
+        if not offered <= {"predict"}:
+            only_proba = task.in_place_of_labels in offered & {*PROBA} and "predict" not in offered
+            return PROBA[0] if only_proba else None
+        said = sample()
+        if said.dtype.kind != "f":
+            return None
+        labels = said.ndim == 1 and whole_numbers(said) and task.are_labels(set(said.tolist()))
+        return None if labels else task.in_place_of_labels
 
     def __getattr__(self, name: str) -> Any:
         state = vars(self)

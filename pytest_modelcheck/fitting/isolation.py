@@ -1,4 +1,4 @@
-"""Keeps a fit apart from the process around it: its random numbers, warnings and threads."""
+"""Keeps a fit apart from the process around it: its settings, random numbers, warnings and threads."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
+import sklearn
 from threadpoolctl import ThreadpoolController
-
-from pytest_modelcheck.cache import reads
 
 # Generators and warning filters belong to the whole process, so one fit runs at a time.
 _turn = threading.RLock()
@@ -29,6 +29,43 @@ class Caught(NamedTuple):
     """The class and its bases, as `module:name` separated by spaces."""
     module: str
     line: int
+
+
+class Config(NamedTuple):
+    """The libraries' global settings, as they were when an evaluation began."""
+
+    sklearn: dict[str, Any]
+    numpy: dict[str, Any]
+    pandas: dict[str, Any]
+
+    @classmethod
+    def now(cls) -> Config:
+        options = {name: pd.get_option(name) for name in _pandas_options()}
+        return cls(dict(sorted(sklearn.get_config().items())), dict(np.geterr()), options)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        with (
+            sklearn.config_context(**self.sklearn),
+            np.errstate(**self.numpy),
+            ExitStack() as stack,
+        ):
+            for name, value in self.pandas.items():
+                if pd.get_option(name) != value:
+                    stack.enter_context(pd.option_context(name, value))
+            yield
+
+
+@lru_cache(maxsize=1)
+def _pandas_options() -> list[str]:
+    """Those that can change a computation. One that is deprecated warns when it is read."""
+    found = []
+    for group in ("compute", "future", "mode"):
+        for name in dir(getattr(pd.options, group)):
+            with suppress(Warning), warnings.catch_warnings(action="error"):
+                pd.get_option(f"{group}.{name}")
+                found.append(f"{group}.{name}")
+    return found
 
 
 Filters: TypeAlias = tuple[tuple[Literal["error", "always"], str, type[Warning], str, int], ...]
@@ -59,8 +96,8 @@ def isolated(seed: int, caught: list[Caught], filters: Filters = ()) -> Iterator
     Warnings are collected in `caught`, except those which `filters` make errors.
     """
     torch = sys.modules.get("torch")
-    with _turn, collecting(caught, filters), reads.listening():
-        before = generators()
+    with _turn, _collecting(caught, filters):
+        before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
         random.seed(seed)
         np.random.seed(seed)
         if torch:
@@ -74,14 +111,8 @@ def isolated(seed: int, caught: list[Caught], filters: Filters = ()) -> Iterator
                 torch.set_rng_state(before[2])
 
 
-def generators() -> tuple[Any, Any, Any]:
-    """The states of the global random generators."""
-    torch = sys.modules.get("torch")
-    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
-
-
 @contextmanager
-def collecting(caught: list[Caught], filters: Filters = ()) -> Iterator[None]:
+def _collecting(caught: list[Caught], filters: Filters = ()) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always")
         for entry in reversed(filters):

@@ -17,8 +17,8 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.kit.wrapped import libraries_of
+from pytest_modelcheck.reuse.runtime import runtime
 
 __tracebackhide__ = True
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_modelcheck.cache.libraries import LIBRARIES, versions
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.parallel.workers import Shipments, WorkerDied, work
+from pytest_modelcheck.parallel.transport import Shipments, WorkerDied, work
 from pytest_modelcheck.tasks.dataset import Dataset
 
 _CONNECT_SECONDS = 5

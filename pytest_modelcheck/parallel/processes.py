@@ -24,7 +24,7 @@ import joblib
 
 from pytest_modelcheck.cache.libraries import LIBRARIES
 from pytest_modelcheck.parallel import janitor
-from pytest_modelcheck.parallel.workers import Shipments, WorkerDied, work
+from pytest_modelcheck.parallel.transport import Shipments, WorkerDied, work
 from pytest_modelcheck.tasks.dataset import Dataset
 
 

@@ -1,40 +1,30 @@
-"""Runs a batch of folds, here or on workers.
+"""Runs the jobs of one batch, here or on workers.
 
-Each fold has a plan, which yields the jobs that it needs. They go into a queue, and each result is
-sent back to its plan. Plans only ever run in the test's thread.
-
-Under `auto` the test's own process starts on the jobs at once. Workers start in the background
-only if the batch proves long and leaves cores idle, and take jobs once they are ready. So
-nothing ever waits for a worker to start.
-
-Predictions from models that are already in this process are made in threads, since sending a
-fitted model away takes about as long as asking it.
+Each parcel of jobs has a standard `Future`, and one thread for each worker takes parcels from a
+queue. Under `auto` the test's thread cancels a future to do its parcel itself, so nothing ever
+waits for a worker to start. Workers start only if the batch proves long and leaves cores idle.
 """
 
 from __future__ import annotations
 
-import os
 import pickle
 import threading
 import time
-from collections import deque
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import cast
-from weakref import WeakKeyDictionary
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from queue import SimpleQueue
+from typing import Any, Protocol, TypeVar
 
-from pytest_modelcheck.data import tables
-from pytest_modelcheck.fitting.fold_run import FoldRun, Plan, Request
+from pytest_modelcheck.fitting.execution import execute, predict_together
 from pytest_modelcheck.fitting.functions import model_name
 from pytest_modelcheck.fitting.isolation import one_blas_thread, thread_limit
-from pytest_modelcheck.fitting.job import Job, Result, execute, predict_together
-from pytest_modelcheck.fitting.runtime import Runtime
-from pytest_modelcheck.parallel.cluster import DaskPool
-from pytest_modelcheck.parallel.job_queue import JobQueue, Pending
-from pytest_modelcheck.parallel.largest_first import LargestFirst
-from pytest_modelcheck.parallel.processes import LocalPool
-from pytest_modelcheck.parallel.witness import Witnesses
-from pytest_modelcheck.parallel.workers import Pool, WorkerDied, pack
+from pytest_modelcheck.fitting.job import Job, Result, Stores
+from pytest_modelcheck.parallel.transport import Pool, WorkerDied, pack
+from pytest_modelcheck.parallel.workers import Workers
+from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
@@ -42,271 +32,234 @@ _START_SECONDS = 3.0
 """Twice what a worker takes to import the libraries, which slows the test's process meanwhile."""
 _SMALLEST_JOB_SECONDS = 0.015
 _SMALL_ROWS, _SMALL_COLUMNS = 2000, 100
-_WORKER_BYTES = 300 * 10**6
-
-_pools: WeakKeyDictionary[Runtime, Pool] = WeakKeyDictionary()
 
 
-def run(runs: Sequence[FoldRun], request: Request, runtime: Runtime) -> None:
-    """All the runs must be on one data set."""
-    with runtime.working():
-        _Batch(runs, request, runtime).run()
+class HasJob(Protocol):
+    job: Job
 
 
-def _pool(runtime: Runtime) -> Pool:
-    """Workers last the whole run."""
-    if runtime not in _pools:
-        address, memory = runtime.settings.dask, runtime.settings.memory // 4
-        _pools[runtime] = LocalPool(memory) if address is None else DaskPool(address, memory)
-        runtime.session.cleanup.callback(_pools[runtime].close)
-    return _pools[runtime]
+T = TypeVar("T", bound=HasJob)
+Outcome = Result | Exception
 
 
-def _death(run: FoldRun, cause: WorkerDied) -> str:
-    return (
-        f"A worker died while fitting {model_name(run.recipe.model)} on {run.name} ({cause}). "
-        "The fit crashed, exited or ran out of memory. To debug it in pytest's own process, "
-        "pass --modelcheck-jobs=1 and no cluster."
-    )
+@dataclass(eq=False)
+class _Parcel:
+    """Jobs that run in one place, since they share their first steps."""
+
+    items: Sequence[Any]
+    future: Future[list[Result | None]] | None = None
+    """None if it must run here."""
+    checks: dict[tuple[str, ...], Job] = field(default_factory=dict)
+    """For each model with user code that it is the first to take to a worker, that job."""
 
 
-class _Batch:
-    def __init__(self, runs: Sequence[FoldRun], request: Request, runtime: Runtime) -> None:
-        self.runtime, self.data = runtime, runs[0].data
-        if runtime.sends_user_code:  # the first fold is the witness, and should see the most rows
-            runs = sorted(runs, key=lambda run: -run.fold.train_size - len(run.fold.test))
-        self.plans = {run: run.plan(request, runtime) for run in runs}
-        self.ensembles = LargestFirst(runs, request)
-        self.waiting = deque(
-            (run, plan) for run, plan in self.plans.items() if self.ensembles.may_begin(run)
-        )
-        """Plans that have not begun, or that wait for a fit which another process is making."""
-        self.unfinished = len(self.waiting)
-        """Ensembles that one fit may serve count as one."""
-        self.fitted_here = 0
-        self.queue = JobQueue(workers_only=runtime.sends_user_code)
-        self.witnesses = Witnesses()
-        self.threads_each = 1
-        self.may_use_threads = runtime.settings.jobs != 1 and runtime.cores > 1 and not request.many
-        # Candidates travel several at a time, and their fitted models do not come back.
-        self.smallest_job = _SMALLEST_JOB_SECONDS / (5 if request.many else 1)
-        shape: tuple[int, ...] = getattr(self.data.X, "shape", ())
+class Scheduler:
+    def __init__(self, workers: Workers, stores: Stores, data: Dataset, jobs: int) -> None:
+        """`jobs` is about how many there will be."""
+        self._workers, self._stores, self._data, self._jobs = workers, stores, data, jobs
+        self._most = workers.most(jobs)
+        self._queue: SimpleQueue[_Parcel | None] = SimpleQueue()
+        self._over = threading.Event()
+        self._started = False
+        self._feeders: set[int] = set()
+        self._busy: set[int] = set()
+        self._threads_each = self._done_here = 0
+        self._agreed: dict[tuple[str, ...], bool | None] = {}
+        """Whether a worker runs a model's user code as the test does. None while being checked."""
+        shape: tuple[int, ...] = getattr(data.X, "shape", ())
         small = len(shape) == 2 and shape[0] <= _SMALL_ROWS and shape[1] <= _SMALL_COLUMNS
         # On small data, waking BLAS threads takes several times as long as the arithmetic. And
         # where there are folds enough, workers make better use of the cores.
-        by_folds = runtime.settings.jobs is None and len(runs) >= runtime.cores
-        self.one_blas_thread = runtime.cores > 1 and (small or by_folds)
-        # A plan under way may hold a lock or a fold's features, and then only a few begin at once.
-        self.holding = runtime.shares_disk or any(run.recipe.cut for run in runs)
-        self.most_under_way = 1 if self.holding else len(runs)
+        by_folds = workers.settings.jobs is None and jobs >= workers.cores
+        self._one_blas_thread = workers.cores > 1 and (small or by_folds)
+        self.parcel_size = -(-jobs // (4 * self._most + 4))
+        """The most jobs that should travel together."""
 
-    def run(self) -> None:
-        self.runtime.progress.total += len(self.plans)
-        planned_workers = False
-        try:
-            while self.unfinished:
-                self._collect()
-                self._begin()
-                if not planned_workers and self.unfinished > len(self.waiting):
-                    planned_workers = True
-                    self._plan_workers()
-                elif self.unfinished and (pending := self.queue.take()):
-                    self._execute(pending)
-        finally:
-            for worker in self.queue.close():
-                _pool(self.runtime).stop(worker)
-            with suppress(Exception):  # after Ctrl-C or an error, keep what did finish
-                self._collect()
-            for plan in self.plans.values():
-                plan.close()
+    def close(self) -> None:
+        self._over.set()
+        for _ in range(self._most):
+            self._queue.put(None)
+        for worker in list(self._busy):
+            self._workers.pool.stop(worker)
 
-    def _begin(self) -> None:
-        """Give each waiting plan one turn, while there is room."""
-        tried: set[FoldRun] = set()
-        while self.waiting and self.unfinished - len(self.waiting) < self.most_under_way:
-            if (run := self.waiting[0][0]) in tried:
-                break
-            tried.add(run)
-            self._resume(*self.waiting.popleft(), None)
+    def map(self, parcels: Iterable[Sequence[T]]) -> Iterator[tuple[T, Outcome]]:
+        """Each item with what came of its job, as they finish.
 
-    def _resume(self, run: FoldRun, plan: Plan, result: Result | Exception | None) -> None:
-        """Run the plan up to its next job."""
-        try:
-            if isinstance(result, Exception):
-                job = plan.throw(result)
-            elif result:
-                self.ensembles.note(run, result)
-                job = plan.send(result)
+        Only a few parcels are drawn ahead, since one may hold a lock or a fold's features.
+        """
+        source, pending = iter(parcels), list[_Parcel]()
+        while True:
+            pending += map(self._submit, islice(source, 2 * self._most + 1 - len(pending)))
+            if not pending:
+                return
+            if parcel := next(filter(self._has_returned, pending), None):
+                pending.remove(parcel)
+                yield from self._collect(parcel)
+            elif parcel := self._take(pending):
+                pending.remove(parcel)
+                yield from ((item, self.run_here(item.job)) for item in parcel.items)
             else:
-                job = next(plan)
-        except StopIteration:
-            self.runtime.progress.done += 1
-            if smaller := self.ensembles.finish(run):
-                self.waiting.appendleft((smaller, self.plans[smaller]))
-            else:
-                self.unfinished -= 1
-            return
-        if job is None:
-            self.waiting.append((run, plan))
-        elif message := self.runtime.fatal_jobs.get(job.keys[-1]):
-            raise WorkerDied(message)
-        elif answer := self.ensembles.answer(run, job):
-            self._resume(run, plan, answer)
-        else:
-            job = self.ensembles.widened(run, job)
-            self.queue.put(Pending(run, plan, job), portable=self._portable(job))
+                running = [p.future for p in pending if p.future and not p.future.done()]
+                wait(running, 0.1, FIRST_COMPLETED)
 
-    def _portable(self, job: Job) -> bool:
-        if self.runtime.stores.chains.get(job.keys[-1]) or self.data.X_fingerprint.user_code:
-            return False
-        if self.data.params and self.data.fit_extras.user_code:
-            return False
-        trusted = self.runtime.sends_user_code and self.witnesses.agreed(job) is not False
-        return job.library or (trusted and not job.wants_model)
-
-    def _execute(self, pending: Pending) -> None:
-        job = pending.job
-        portable, later = self._portable(job), self._only_predicts(job)
-        began, cpu_began = time.perf_counter(), time.process_time()
-        result: Result | Exception
+    def run_here(self, job: Job) -> Outcome:
+        if cause := self._workers.fatal_jobs.get(job.keys[-1]):
+            return WorkerDied(cause)
+        portable, began = self._is_portable(job), time.perf_counter()
         try:
             with self._threads(job):
-                result = execute(job, self.runtime.stores)
+                return execute(job, self._stores)
         except Exception as error:
-            result = error
-        self.fitted_here += job.outputs is None
+            return error
+        finally:
+            self._done_here += job.outputs is None
+            self._workers.portable_seconds += portable * (time.perf_counter() - began)
+
+    def predict(self, items: Sequence[T]) -> Iterator[tuple[T, Outcome]]:
+        """Jobs of library models that are held here: sending one away takes as long as asking it.
+
+        If the first is slow and keeps to one core, the others run in threads.
+        """
+        first, *others = items
+        began, cpu_began = time.perf_counter(), time.process_time()
+        outcome = self.run_here(first.job)
         seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
-        self.runtime.portable_seconds += portable * seconds
-        if self.witnesses.is_witness(pending):
-            self._compare(pending, result)
-        self._resume(pending.run, pending.plan, result)
-        if later and isinstance(result, Result) and self.may_use_threads:
-            quiet = not any(response.caught for response in result.responses.values())
-            if quiet and _SMALLEST_JOB_SECONDS < cpu < 1.5 * seconds:  # slow, and on one core
-                self._predict_in_threads()
-
-    def _only_predicts(self, job: Job) -> bool:
-        """Whether library steps that are fitted already, and held here, can do the job."""
-        held = self.runtime.stores.chains.get(job.keys[-1]) is not None
-        plain = job.library and not self.data.X_fingerprint.user_code
-        return held and plain and job.outputs is None and not job.wants_model
-
-    def _predict_in_threads(self) -> None:
-        threads = self.runtime.settings.jobs or self.runtime.cores
-        threads = min(threads, self._room_for_workers() + 1)
-        if threads < 2 or not (taken := self.queue.take_all(self._only_predicts)):
-            return
-        with self._threads(taken[0].job):
-            results = predict_together([p.job for p in taken], self.runtime.stores, threads)
-        self.may_use_threads = results is not None
-        for number, pending in enumerate(taken):
-            if results:
-                self._resume(pending.run, pending.plan, results[number])
-            else:
-                self.queue.put(pending, portable=False)
+        yield first, outcome
+        workers, results = self._workers, None
+        threads = min(workers.settings.jobs or workers.cores, workers.cores)
+        if others and threads > 1 and _SMALLEST_JOB_SECONDS < cpu < 1.5 * seconds:
+            threads = max(1, min(threads, workers.room(self._data) + 1))
+            with self._threads(first.job):
+                results = predict_together([item.job for item in others], self._stores, threads)
+        yield from zip(others, results or (self.run_here(i.job) for i in others), strict=True)
 
     def _threads(self, job: Job) -> AbstractContextManager[object]:
-        if self.queue.workers:
-            return thread_limit(self.threads_each)
-        return one_blas_thread() if job.library and self.one_blas_thread else nullcontext()
+        if self._feeders:
+            return thread_limit(self._threads_each)
+        return one_blas_thread() if job.library and self._one_blas_thread else nullcontext()
 
-    def _compare(self, witness: Pending, result: Result | Exception) -> None:
-        self.queue.returned += self.witnesses.compare(witness, result)
-        if not self.witnesses.agreed(witness.job):
-            self.queue.keep_here(lambda job: self.witnesses.agreed(job) is False)
-            if isinstance(result, Result):
-                name = model_name(witness.job.steps[-1].estimator)
-                self.runtime.session.remarks.add(
-                    f"{name} was fitted in the test's process, since a worker did not give the "
-                    "same results. It is patched, is unseeded, or reads something local."
-                )
+    def _is_portable(self, job: Job) -> bool:
+        data = self._data
+        if self._stores.chains.get(job.keys[-1]) or job.keys[-1] in self._workers.fatal_jobs:
+            return False
+        if data.X_fingerprint.user_code or (data.params and data.fit_extras.user_code):
+            return False
+        trusted = self._workers.asked_for and self._agreed.get(job.model) is not False
+        return job.library or (trusted and not job.wants_model)
 
-    def _collect(self) -> None:
-        """Act on what workers have answered."""
-        while self.queue.returned:
-            pending = self.queue.returned.popleft()
-            answer, agreed = pending.answer, self.witnesses.agreed(pending.job)
-            if isinstance(answer, WorkerDied):
-                raise WorkerDied(self.runtime.fatal_jobs[pending.job.keys[-1]])
-            if answer is None or agreed is False or self.witnesses.is_witness(pending):
-                self.queue.put(pending, portable=False)
-            elif agreed:
-                self._resume(pending.run, pending.plan, answer)
+    def _submit(self, items: Sequence[T]) -> _Parcel:
+        parcel = _Parcel(items)
+        if not (self._most and all(self._is_portable(item.job) for item in items)):
+            return parcel
+        for item in items:
+            if not item.job.library and (model := item.job.model) not in self._agreed:
+                self._agreed[model] = None
+                item.job = replace(item.job, extras=replace(item.job.extras, responses="all"))
+                parcel.checks[model] = item.job
+        parcel.future = Future()
+        self._queue.put(parcel)
+        if not self._started:
+            self._started = True
+            if self._workers.asked_for:
+                self._start(self._most, max(1, self._workers.cores // self._most))
             else:
-                self.witnesses.hold(pending)
+                threading.Thread(target=self._start_if_it_pays, daemon=True).start()
+        return parcel
 
-    def _plan_workers(self) -> None:
-        runtime, jobs = self.runtime, self.runtime.settings.jobs
-        if runtime.settings.dask is not None:
-            count = cast(DaskPool, _pool(runtime)).count_workers()
-        elif self.unfinished > 1 and jobs != 1:
-            count = min(jobs or runtime.cores - 1, self.unfinished)
-        else:
-            count = 0
-        self.most_under_way = max(self.most_under_way, 2 * count + 1)
-        if count and not runtime.sends_user_code:
-            threading.Thread(target=self._start_workers_if_they_pay, daemon=True).start()
-        elif count and (self.queue.portable or self.holding):
-            self._start_workers(count, max(1, runtime.cores // count))
+    def _take(self, pending: list[_Parcel]) -> _Parcel | None:
+        """One for the test's thread: one that must run here, or else one that no worker has."""
+        if parcel := next((parcel for parcel in pending if parcel.future is None), None):
+            return parcel
+        if self._workers.asked_for and self._feeders:
+            return None
+        parcel = next((p for p in pending if p.future and p.future.cancel()), None)
+        self._agreed |= dict.fromkeys(parcel.checks if parcel else (), False)
+        return parcel
 
-    def _start_workers_if_they_pay(self) -> None:
-        """Watch the first jobs, and start as many workers as there are idle cores."""
-        runtime = self.runtime
-        began, cpu_began = time.perf_counter(), time.process_time()
-        while not self.queue.closed.wait(0.05):
-            elapsed = time.perf_counter() - began
-            each = elapsed / max(self.fitted_here, 1)
+    def _has_returned(self, parcel: _Parcel) -> bool:
+        """And does not wait for the check of one of its models."""
+        unchecked = (i.job.model for i in parcel.items if self._agreed.get(i.job.model, 0) is None)
+        return bool(
+            parcel.future and parcel.future.done() and set(unchecked) <= parcel.checks.keys()
+        )
+
+    def _collect(self, parcel: _Parcel) -> Iterator[tuple[Any, Outcome]]:
+        """What a worker could not do runs here, unless it killed the worker."""
+        assert parcel.future
+        results: list[Result | None] = [None] * len(parcel.items)
+        if (error := parcel.future.exception()) is None:
+            results = parcel.future.result()
+        elif isinstance(error, WorkerDied):
+            self._workers.fatal_jobs |= {item.job.keys[-1]: str(error) for item in parcel.items}
+        for item, there in zip(parcel.items, results, strict=True):
+            job: Job = item.job
+            if parcel.checks.get(job.model) is job:
+                yield item, self._check(item.job, there)
+            else:
+                counts = there and (job.library or self._agreed[job.model])
+                yield item, there if there and counts else self.run_here(job)
+
+    def _check(self, job: Job, there: Result | None) -> Outcome:
+        """A worker may miss a patch, a file or a database, and no look at the code rules that out.
+
+        So one fold of each model is fitted here too, once a worker has survived it. The workers'
+        other folds count only if the two agree bit for bit.
+        """
+        here = self.run_here(job)
+        agreed = isinstance(here, Result) and there is not None and here.key() == there.key()
+        self._agreed[job.model] = agreed
+        if isinstance(here, Result) and not agreed:
+            self._workers.session.remarks.add(
+                f"{model_name(job.steps[-1].estimator)} was fitted in the test's process, since a "
+                "worker did not give the same results. It is patched, is unseeded, or reads "
+                "something local."
+            )
+        return here
+
+    def _start_if_it_pays(self) -> None:
+        workers = self._workers
+
+        def pays(elapsed: float) -> bool:
+            each = elapsed / max(self._done_here, 1)
+            ahead = each * (self._jobs - self._done_here - 1)
             # Workers last the whole run, so earlier batches count towards their start.
-            ahead = each * (self.unfinished - 1)
-            pays = ahead + runtime.portable_seconds > _START_SECONDS
-            if not (self.queue.portable and pays and each > self.smallest_job and ahead > 0.05):
-                continue
-            # Near 0, the model is waiting on processes of its own, or the machine is busy.
-            threads = round((time.process_time() - cpu_began) / elapsed)
-            idle = runtime.cores // threads - 1 if threads else 0
-            if (count := min(idle, self.unfinished - 1, self._room_for_workers())) > 0:
-                self._start_workers(count, runtime.cores // (count + 1))
-                break
+            repaid = ahead + workers.portable_seconds > _START_SECONDS
+            return repaid and each * self.parcel_size > _SMALLEST_JOB_SECONDS and ahead > 0.05
 
-    def _room_for_workers(self) -> int:
-        try:
-            memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        except (AttributeError, ValueError):
-            return self.unfinished
-        with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
-            memory = min(memory, int(limit.read()))
-        each = _WORKER_BYTES + 4 * tables.size(self.data.X)
-        return memory // 2 // self.runtime.settings.siblings // each - 1
+        if idle := workers.idle_cores(self._over, pays):
+            count = max(0, min(idle, self._most, workers.room(self._data)))
+            self._start(count, workers.cores // (count + 1))
 
-    def _start_workers(self, count: int, threads_each: int) -> None:
-        pool, self.threads_each, self.queue.workers = _pool(self.runtime), threads_each, count
+    def _start(self, count: int, threads_each: int) -> None:
+        pool, self._threads_each = self._workers.pool, threads_each
+        self._feeders.update(range(count))
         for worker in range(count):
             threading.Thread(target=self._feed, args=(pool, worker), daemon=True).start()
 
     def _feed(self, pool: Pool, worker: int) -> None:
-        """Keep one worker busy. What it cannot do goes back to the test's thread."""
-        queue, taken = self.queue, []
+        """Keep one worker busy, until the batch is over or something goes wrong with it."""
+        future = None
         try:
-            pool.prepare(worker, self.data, lambda: not queue.closed.is_set())
-            while taken := queue.take_for(worker):
-                for pending in taken:
-                    self.witnesses.consider(pending)
-                packed = pack([pending.job for pending in taken])
-                answers = pickle.loads(pool.run(worker, self.data, packed, self.threads_each))
-                for pending, answer in zip(taken, answers, strict=True):
-                    pending.answer = answer
-                queue.give_back(worker, taken)
+            pool.prepare(worker, self._data, lambda: not self._over.is_set())
+            while (parcel := self._queue.get()) and not self._over.is_set():
+                if parcel.future and parcel.future.set_running_or_notify_cancel():
+                    future = parcel.future
+                    self._busy.add(worker)
+                    packed = pack([item.job for item in parcel.items])
+                    results = pickle.loads(pool.run(worker, self._data, packed, self._threads_each))
+                    self._busy.discard(worker)
+                    future.set_result(results)
+                    future = None
         except Exception as error:
-            if queue.closed.is_set():
+            self._busy.discard(worker)
+            if self._over.is_set():
                 return
-            if taken and isinstance(error, WorkerDied):
-                for pending in taken:
-                    pending.answer = error
-                    self.runtime.fatal_jobs[pending.job.keys[-1]] = _death(pending.run, error)
-            else:
+            pool.stop(worker)
+            if not (future and isinstance(error, WorkerDied)):
                 cause = f"{type(error).__name__}: {error}".splitlines()[0][:160]
                 remark = f"Some fits ran in the test's process instead ({cause})."
-                self.runtime.session.remarks.add(remark)
-            pool.stop(worker)
+                self._workers.session.remarks.add(remark)
+            if future:
+                future.set_exception(error)
         finally:
-            queue.give_back(worker, taken, leaving=True)
+            self._feeders.discard(worker)

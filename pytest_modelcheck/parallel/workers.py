@@ -1,129 +1,74 @@
-"""How jobs and their data travel to a worker, on this machine or another."""
+"""The workers of a whole run, and how many of them are worth starting."""
 
 from __future__ import annotations
 
-import pickle
-import site
-import sys
-import sysconfig
+import os
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache
-from typing import Any, Protocol
+from functools import cached_property
 
-import cloudpickle
+import joblib
 
-from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.cache.libraries import LIBRARIES
-from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.fitting.isolation import thread_limit
-from pytest_modelcheck.fitting.job import Job, Result, Stores, execute
+from pytest_modelcheck.core.session import Session
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.parallel.cluster import DaskPool
+from pytest_modelcheck.parallel.processes import LocalPool
+from pytest_modelcheck.parallel.transport import Pool
 from pytest_modelcheck.tasks.dataset import Dataset
 
-_SHIPMENTS_KEPT = 3
+_WORKER_BYTES = 300 * 10**6
 
 
-class WorkerDied(GateUsageError):
-    """A worker's process ended. A job that it had must not be tried in pytest's own process."""
+class Workers:
+    def __init__(self, session: Session) -> None:
+        self.session, self.settings = session, session.settings
+        self.asked_for = self.settings.dask is not None or (self.settings.jobs or 1) > 1
+        """The user named them, so they get all the fits, those of user code too."""
+        self.portable_seconds = 0.0
+        """Time spent here on jobs that a worker could have had."""
+        self.fatal_jobs: dict[str, str] = {}
+        """The key of each job that has killed a worker, with what is known of the cause."""
 
+    @cached_property
+    def cores(self) -> int:
+        """This process's share, within any CPU quota."""
+        return max(1, int(joblib.cpu_count()) // self.settings.siblings)
 
-class Pool(Protocol):
-    """Numbered workers, each of which is fed by a thread of its own."""
+    @cached_property
+    def pool(self) -> Pool:
+        address, memory = self.settings.dask, self.settings.memory // 4
+        pool = LocalPool(memory) if address is None else DaskPool(address, memory)
+        self.session.cleanup.callback(pool.close)
+        return pool
 
-    def prepare(self, worker: int, data: Dataset, wanted: Callable[[], bool]) -> None:
-        """Start the worker, and send it the data."""
+    def most(self, jobs: int) -> int:
+        """How many could work on this many jobs. Under `auto`, the test's process works too."""
+        if self.settings.dask is not None and isinstance(self.pool, DaskPool):
+            return self.pool.count_workers()
+        if jobs == 1 or self.settings.jobs == 1:
+            return 0
+        return min(self.settings.jobs or self.cores - 1, jobs)
 
-    def run(self, worker: int, data: Dataset, packed: bytes, threads: int) -> bytes:
-        """Call `work` there."""
-
-    def stop(self, worker: int) -> None: ...
-
-    def close(self) -> None: ...
-
-
-class Shipments:
-    """The last few data sets that were sent, so that each is sent once."""
-
-    def __init__(self, send: Callable[[Dataset], Any], drop: Callable[[Any], None]) -> None:
-        self._send, self._drop = send, drop
-        self._sent: dict[str, Any] = {}
-        self._lock = threading.Lock()
-
-    def get(self, data: Dataset, wanted: Callable[[], bool] = lambda: True) -> Any:
-        with self._lock:
-            key = data.key
-            if key not in self._sent:
-                shipment = self._send(data)
-                if not wanted():  # the gate is over, and its data may have changed under us
-                    return self._drop(shipment)
-                self._sent[key] = shipment
-                if len(self._sent) > _SHIPMENTS_KEPT:
-                    self._drop(self._sent.pop(next(iter(self._sent))))
-            return self._sent[key]
-
-    def forget(self) -> None:
-        with self._lock:
-            self._sent.clear()
-
-
-_packing = threading.Lock()
-
-
-def _library_code(job: Job) -> str:
-    return fingerprint([step.estimator for step in job.steps if step.library]).library_code
-
-
-def _for_travel(job: Job) -> Job:
-    # A search's many fitted models are not worth the trip back, and a user's class that came back
-    # would overwrite the original's methods.
-    returns = job.library and not job.keep.features_for_fold
-    keep = job.keep if returns else replace(job.keep, model_bytes=0)
-    return replace(job, data=None, keep=keep)  # type: ignore[arg-type]
-
-
-def pack(jobs: Sequence[Job]) -> bytes:
-    """Jobs without their data. The user's own modules go by value, patches and all."""
-    bare = [(_for_travel(job), _library_code(job)) for job in jobs]
-    if all(job.library for job in jobs):
-        return pickle.dumps(bare, protocol=5)
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    with _packing:
-        modules = [
-            module
-            for name, module in list(sys.modules.items())
-            if (path := getattr(module, "__dict__", {}).get("__file__"))
-            and not path.startswith(installed)
-            and module.__name__ == name
-            and name.partition(".")[0] not in {*LIBRARIES, "pytest_modelcheck"}
-            and name not in cloudpickle.list_registry_pickle_by_value()
-        ]
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
+    def room(self, data: Dataset) -> int:
+        """How many have enough memory beside the test's process."""
         try:
-            packed: bytes = cloudpickle.dumps(bare, protocol=5)
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
-    return packed
+            memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        except (AttributeError, ValueError):
+            return self.cores
+        with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
+            memory = min(memory, int(limit.read()))
+        each = _WORKER_BYTES + 4 * tables.size(data.X)
+        return memory // 2 // self.settings.siblings // each - 1
 
-
-_worker_stores = cache(Stores)
-
-
-def work(packed: bytes, data: Dataset, memory: int, threads: int | None) -> bytes:
-    """Runs in a worker. A job that gives None is repeated by the test's process.
-
-    That is one which raises, or whose library has other constants here than there.
-    """
-    results: list[Result | None] = []
-    jobs: list[tuple[Job, str]] = pickle.loads(packed)
-    with thread_limit(threads):
-        for job, library_code in jobs:
-            result = None
-            with suppress(BaseException):  # pytest's `skip` and `fail` are no `Exception`
-                if _library_code(job) == library_code:
-                    result = execute(replace(job, data=data), _worker_stores(memory))
-            results.append(replace(result, chain=None) if result and not job.library else result)
-    return pickle.dumps(results, protocol=5)
+    def idle_cores(self, over: threading.Event, pays: Callable[[float], bool]) -> int:
+        """Watch this process until help `pays` and it leaves cores idle, or until it is `over`."""
+        began, cpu_began = time.perf_counter(), time.process_time()
+        while not over.wait(0.05):
+            elapsed = time.perf_counter() - began
+            # Near 0, the model is waiting on processes of its own, or the machine is busy.
+            threads = round((time.process_time() - cpu_began) / elapsed)
+            if threads and self.cores // threads > 1 and pays(elapsed):
+                return self.cores // threads - 1
+        return 0

@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     session = Session(
         options.settings(config),
+        root=config.rootpath,
         skips=(pytest.skip.Exception, pytest.xfail.Exception),
         cache_dir=partial(_cache_dir, config),
         metrics=partial(_metrics, config),

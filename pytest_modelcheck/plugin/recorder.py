@@ -120,6 +120,7 @@ class Recorder:
         self._run_id = f"{os.getpid()} {next(self._runs)}"
         if place := self._session.place:
             place.keys.clear()  # a rerun starts afresh
+            place.calls.clear()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(

@@ -1,184 +1,98 @@
-"""Stores what a fitted model is asked about other rows, so that a later run needs no model."""
+"""Stores what a fitted model says about changed rows, so that a later run needs no model."""
 
 from __future__ import annotations
 
-import dis
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import pairwise
-from types import FunctionType
+from functools import cached_property, partial
 from typing import Any
-
-import numpy as np
 
 from pytest_modelcheck.cache.fingerprint import combine, fingerprint
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
-from pytest_modelcheck.fitting.isolation import Caught, collecting, generators, replay
+from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.responses import Response
-from pytest_modelcheck.fitting.runtime import Runtime
 from pytest_modelcheck.folds.folds import Fold
-from pytest_modelcheck.parallel import scheduler
-from pytest_modelcheck.reuse.code import Snapshot
+from pytest_modelcheck.reuse.batch import complete
+from pytest_modelcheck.reuse.runtime import runtime
+from pytest_modelcheck.stats.arrays import Array
 
 __tracebackhide__ = True
 
-_METHODS = frozenset({"predict", "predict_proba", "decision_function", "score"})
-_METERS = frozenset(
-    {"time", "time_ns", "timeit", "perf_counter", "perf_counter_ns", "monotonic", "monotonic_ns"}
-    | {"process_time", "default_timer", "now", "utcnow", "tracemalloc", "resource", "psutil"}
-    | {"locals", "vars"}
-)
-_FORMS: dict[str, Callable[[Any], Any]] = {
-    "array": lambda values: np.array(values, order="C"),
-    "by column": lambda values: np.array(values, order="F"),  # the order of a sum follows it
-    "objects": lambda values: values.astype(object),
-    "float": float,
-    "number": lambda values: values[()],
-}
-_FIT = "fit"
-"""The name under which a fit's own warnings are stored."""
-
-
-def only_predicts(scorer: Any) -> bool:
-    """Whether a scorer could not tell stored answers from its model: it calls the model's usual
-    methods, does nothing else with it, and measures neither time nor memory."""
-    if not isinstance(scorer, FunctionType) or not scorer.__code__.co_argcount:
-        return False
-    model, steps = scorer.__code__.co_varnames[0], list(dis.get_instructions(scorer))
-    for step, after in pairwise(steps):
-        # Some instructions load two variables, and the last is the one whose attribute follows.
-        used = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        if (step.opcode in dis.haslocal or step.opcode in dis.hasfree) and model in used:
-            asks = after.opname in ("LOAD_ATTR", "LOAD_METHOD") and model not in used[:-1]
-            if not (asks and after.argval in _METHODS | {"classes_"}):
-                return False
-    snapshot = Snapshot({})
-    code = snapshot.code(scorer)
-    held = (getattr(v.value(), "__module__", None) == "time" for v in snapshot.readings)
-    return not (code.obstacle or code.names & _METERS or any(held))
+Ask = Callable[[Any], Array | None]
 
 
 class StandIn:
     """Takes a fitted model's place. It has the model fitted only for an answer that it lacks."""
 
-    def __init__(self, fitted: Callable[[], Any], find: Callable[[str], Response | None]) -> None:
-        self.made: dict[str, Response] = {}
-        self._fitted, self._find = fitted, find
-        self._model: Any = None
-        self._asked: str | None = ""
-        """The key of all questions so far, since a model may have state. None if they have none."""
-        self._skipped: list[Callable[[Any], Any]] = []
+    def __init__(self, key: str, fit: Callable[[], Any], seed: int) -> None:
+        self._fit, self._seed = fit, seed
+        self._key: str | None = key
+        """Of the model and all questions so far, since it may have state. None if there is none."""
+        self._skipped: list[Ask] = []
+        self.asked_model = False
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "classes_":
-            return self.answer(name, lambda model: model.classes_)
-        if name not in _METHODS:
-            raise AttributeError(name)
-        # A scorer may try one method, and fall back on another.
-        if not self.answer(("has", name), lambda model: np.bool_(hasattr(model, name))):
-            return self.answer(name, lambda model: getattr(model, name))
-        return lambda *given, **keywords: self.answer(
-            (name, given, keywords), lambda model: getattr(model, name)(*given, **keywords)
-        )
+    @cached_property
+    def _model(self) -> Any:
+        model, self.asked_model = self._fit(), True
+        for ask in self._skipped:
+            with isolated(self._seed, []):
+                ask(model)
+        return model
 
-    def answer(self, question: Any, ask: Callable[[Any], Any]) -> Any:
+    def answer(self, question: Any, ask: Ask) -> Array | None:
         """What `ask` gets from the model. `question` holds all that this depends on."""
         asked = fingerprint(question)
-        known = self._asked is not None and not asked.user_code
-        self._asked = combine(self._asked, asked.key) if known else None
-        for form, restore in _FORMS.items() if known and self._model is None else ():
-            if stored := self._find(f"{self._asked} {form}"):
-                self._skipped.append(ask)
-                replay(stored.caught)
-                return restore(stored.values)
-        if self._model is None:
-            self._model = self._fitted()
-            with collecting([]):
-                for earlier in self._skipped:
-                    earlier(self._model)
-        caught: list[Caught] = []
-        before = _chance()
-        with collecting(caught):
-            value = ask(self._model)
-        replay(caught)
-        # A stored answer would neither draw random numbers nor write into its input.
-        if known and (before, asked.key) == (_chance(), fingerprint(question).key):
-            if plain := _plain(value):
-                self.made[f"{self._asked} {plain[0]}"] = Response(plain[1], tuple(caught))
+        self._key = combine(self._key, asked.key) if self._key and not asked.user_code else None
+        response = runtime().recall(self._key)[0] if self._key and not self.asked_model else None
+        if response:
+            self._skipped.append(ask)
         else:
-            self._asked = None
-        return value
+            model, caught = self._model, list[Caught]()
+            with isolated(self._seed, caught):
+                values = ask(model)
+            response = Response(None if values is None else values.copy(), tuple(caught))
+            if self._key:
+                runtime().remember(self._key, response)
+        replay(response.caught)
+        return response.values
 
 
-def _chance() -> str:
-    python, numpy, torch = generators()
-    return fingerprint([hash(python[1]), numpy, None if torch is None else torch.numpy()]).key
+def answer(fitted: Any, question: Any, ask: Ask) -> Array | None:
+    """What `ask` gets from a model, or from its stand-in."""
+    return fitted.answer(question, ask) if isinstance(fitted, StandIn) else ask(fitted)
 
 
-def _plain(value: Any) -> tuple[str, Any] | None:
-    """The form of a value and its array, if it can be stored without a pickle."""
-    if type(value) is float:
-        return "float", np.array(value)
-    if type(value) is not np.ndarray and not isinstance(value, np.generic):
-        return None
-    if value.dtype.kind in "biufU":
-        form = "by column" if value.flags.f_contiguous else "array"
-        return form if type(value) is np.ndarray else "number", np.array(value)
-    if value.dtype == object and all(type(item) is str for item in value.flat):
-        return "objects", value.astype(str)
-    return None
+def probe(runs: Sequence[FoldRun], use: Callable[[Fold, Any], None]) -> None:
+    """Call `use` with a stand-in for each run's model. Their keys must hold beyond their scope."""
+    left = {run.fold: run for run in runs}
 
-
-@dataclass
-class Questions:
-    """One gate's questions for the model of each fold."""
-
-    use: Callable[[Fold, Any], None]
-    runtime: Runtime
-    made: dict[Fold, dict[str, Response]] = field(default_factory=dict)
-
-    @property
-    def request(self) -> Request:
-        """Puts them to real models."""
-        return Request((), lambda fold, model: self._put(fold, lambda: model, lambda name: None))
-
-    def _put(self, fold: Fold, fitted: Callable[[], Any], find: Callable[[str], Any]) -> None:
-        stand_in = StandIn(fitted, find)
-        self.made[fold] = stand_in.made
-        self.use(fold, stand_in)
-
-    def recall(self, key: str, name: str) -> Response | None:
-        return self.runtime.recall(combine(key, name))[0]
-
-    def from_store(self, keys: dict[FoldRun, str]) -> list[FoldRun]:
-        """Answer what can be answered under these keys, and return the runs that are left."""
-        left = list(keys)
-        for run, key in keys.items():
-            fit, on_disk = self.runtime.recall(combine(key, _FIT))
-            if fit is None:
-                continue
-            models: list[Any] = []
-            run.fit_caught = list(fit.caught)
-            self._put(run.fold, partial(self._fit, run, models), partial(self.recall, key))
-            left.remove(run)
-            if models:  # the other folds will lack the same, and are better fitted as a batch
-                break
-            run.count(self.runtime, False, on_disk)
-        return left
-
-    def _fit(self, run: FoldRun, models: list[Any]) -> Any:
-        scheduler.run([run], Request((), lambda fold, model: models.append(model)), self.runtime)
+    def fitted(run: FoldRun) -> Any:
+        models: list[Any] = []
+        complete([run], Request((), lambda fold, model: models.append(model)))
         return models[0]
 
-    def store(self, run: FoldRun, key: str) -> None:
-        if made := self.made.get(run.fold):
-            for name, response in {**made, _FIT: Response(None, tuple(run.fit_caught))}.items():
-                self.runtime.remember(combine(key, name), response)
+    for run in runs:
+        warnings, from_disk = runtime().recall(_warnings_key(run))
+        if warnings is None:
+            continue
+        run.fit_caught = list(warnings.caught)
+        use(run.fold, stand_in := StandIn(_key(run), partial(fitted, run), run.seed))
+        del left[run.fold]
+        if stand_in.asked_model:  # the other folds will lack the same, and are fitted as a batch
+            break
+        runtime().count(run, fitted=False, from_disk=from_disk, ran=False)
 
-    def put_to_libraries(self, runs: Sequence[FoldRun]) -> None:
-        keys = {run: run.key for run in runs}
-        if left := self.from_store(keys):
-            scheduler.run(left, self.request, self.runtime)
-        for run, key in keys.items():
-            self.store(run, key)
+    def use_and_store(fold: Fold, model: Any) -> None:
+        run = left[fold]
+        use(fold, StandIn(_key(run), lambda: model, run.seed))
+        runtime().remember(_warnings_key(run), Response(None, tuple(run.fit_caught)))
+
+    complete(list(left.values()), Request((), use_and_store))
+
+
+def _key(run: FoldRun) -> str:
+    return combine(run.key, run.fold.test_key)
+
+
+def _warnings_key(run: FoldRun) -> str:
+    """Where the fit's own warnings are stored, once its model has been probed."""
+    return combine(run.key, "fit")

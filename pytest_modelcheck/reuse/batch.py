@@ -1,251 +1,293 @@
-"""Runs folds, and reuses those of user code where its key is unchanged and a witness agrees."""
+"""Completes a batch of folds in plain steps: look up, fit what is missing, store."""
 
 from __future__ import annotations
 
-import random
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
+from typing import Any, TypeVar
 
-from pytest_modelcheck.cache import reads
 from pytest_modelcheck.cache.fingerprint import combine
-from pytest_modelcheck.cache.reads import Reads
-from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.fitting import tree_counts
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
-from pytest_modelcheck.fitting.recipe import Recipe, Scope
-from pytest_modelcheck.fitting.runtime import Runtime
-from pytest_modelcheck.folds.folds import Folds
-from pytest_modelcheck.parallel import scheduler
-from pytest_modelcheck.reuse.answers import Questions
-from pytest_modelcheck.reuse.code import Snapshot, Trace, files_named
-from pytest_modelcheck.reuse.trial import Trial
-from pytest_modelcheck.reuse.values import Variable
+from pytest_modelcheck.fitting.functions import model_name
+from pytest_modelcheck.fitting.job import Extras, Job, Result
+from pytest_modelcheck.fitting.responses import Part, Response, Responses, find_response
+from pytest_modelcheck.parallel.scheduler import Outcome, Scheduler
+from pytest_modelcheck.parallel.transport import WorkerDied
+from pytest_modelcheck.reuse.runtime import Runtime, runtime
 
 __tracebackhide__ = True
 
-_ERRATIC = 2
-"""After so many misses in a row, one agreeing fold may be luck."""
+T = TypeVar("T")
 
 
-@dataclass
-class _History:
-    """What a scope's fitted steps were made under. They stay in memory, whatever changes later."""
+@dataclass(eq=False)
+class _Fit:
+    """What one run lacks."""
 
-    code: dict[Variable, str] = field(default_factory=dict)
-    reads: Reads = field(default_factory=dict)
-    mixed: bool = False
-    """Something has changed since, so no key describes what the scope computes."""
-    generations: set[str] = field(default_factory=set)
-    """The records that it has made or witnessed."""
-    reused: WeakKeyDictionary[FoldRun, dict[str, str]] = field(default_factory=WeakKeyDictionary)
-    """The stored evidence of each fold that was not fitted."""
+    run: FoldRun
+    whole: Job
+    job: Job
+    """The part of `whole` that is to run next: all of it, its head, or the steps after that."""
+    head: Result | None = None
+    followers: list[_Fit] = field(default_factory=list)
+    """Fits that its job serves too: of the same head, or of the same ensemble with fewer trees."""
 
-
-_histories: WeakKeyDictionary[Scope, _History] = WeakKeyDictionary()
-_traces: WeakKeyDictionary[Runtime, dict[Variable, Trace]] = WeakKeyDictionary()
-
-
-def run(
-    evaluations: Sequence[tuple[Sequence[FoldRun], Folds]],
-    request: Request,
-    runtime: Runtime,
-    questions: Questions | None = None,
-) -> None:
-    """The evaluations must share one scope."""
-    runs = [run for some, _ in evaluations for run in some]
-    if questions and not any(
-        run.recipe.user_code or run.data.X_fingerprint.user_code for run in runs
-    ):
-        return questions.put_to_libraries(runs)
-    batch = _Batch(runs, request, runtime, questions)
-    if not any(run.recipe.user_code for run in runs):
-        return batch.fit(runs)
-    with runtime.working():
-        return batch.reuse(evaluations)
+    @property
+    def reusable(self) -> bool:
+        """Whether the keys of `job` hold beyond the scope."""
+        return not (self.head or self.run.recipe).user_code
 
 
-class _Batch:
-    def __init__(
-        self, runs: list[FoldRun], request: Request, runtime: Runtime, questions: Questions | None
-    ) -> None:
-        self.runs, self.request, self.runtime, self.questions = runs, request, runtime, questions
-        self.left = {run for run in runs if run.lacks(request)}
-        self.history = _histories.setdefault(runs[0].recipe.scope, _History())
-        self.turn = random.SystemRandom().random()
+def complete(runs: Sequence[FoldRun], request: Request) -> None:
+    """Give each run what the request asks for. All must be on one data set."""
+    left = [run for run in runs if run.lacks(request)]
+    with runtime().working():
+        runtime().progress.total += len(left)
+        while left:
+            with closing(_Round(request, runtime())) as this:
+                left = this.complete(left)
+            this.wait_for_other_processes()
 
-    def fit(self, runs: Sequence[FoldRun]) -> None:
-        if todo := [run for run in runs if run in self.left]:
-            self.left.difference_update(todo)
-            # Fold by fold, so that candidates find their common first steps still in memory.
-            todo.sort(key=lambda run: (run.fold.number, run.fold.train_key))
-            scheduler.run(todo, self.request, self.runtime)
 
-    def reuse(self, evaluations: Sequence[tuple[Sequence[FoldRun], Folds]]) -> None:
-        snapshot = Snapshot(_traces.setdefault(self.runtime, {}))
-        trials = list(self._trials(evaluations, snapshot))
-        codes = [trial.code for trial in trials]
-        files = files_named(codes)
-        with self._claim(trials):
-            with reads.recording(lambda: files | files_named(codes)) as read:
-                for trial in trials:
-                    self._begin(trial, files, read)
-                self.fit(self.runs)
-                for trial in trials:
-                    if trial.lead.spare and not trial.trusted:
-                        trial.try_on_unseen_rows(trial.lead)
-            drawn = snapshot.note_traces(read)
-            self.history.reads = read | self.history.reads
-            for trial in trials:
-                if drawn:
-                    trial.remark(f"is never reused: each fit draws from the generator {drawn}.")
-                else:
-                    self._finish(trial)
-        self._check_refits()
+class _Round:
+    """One pass over the runs. A second is for fits that something else was expected to serve."""
 
-    def _trials(
-        self, evaluations: Sequence[tuple[Sequence[FoldRun], Folds]], snapshot: Snapshot
-    ) -> Iterator[Trial]:
-        trials: list[Trial] = []
-        history = self.history
-        for runs, folds in evaluations:
-            by_model: dict[Recipe, list[FoldRun]] = defaultdict(list)
-            for run in runs:
-                by_model[run.recipe].append(run)
-            own = (some for recipe, some in by_model.items() if recipe.user_code)
-            trials += (Trial(some, folds.time_ordered, snapshot, self.runtime) for some in own)
-        for variable, reading in snapshot.readings.items():
-            history.mixed |= history.code.setdefault(variable, reading.digest) != reading.digest
-        history.reads = snapshot.reads | history.reads
-        history.mixed |= any(t.obstacle for t in trials) or bool(reads.changed(history.reads))
-        for trial in trials:
-            if history.mixed:
-                reason = trial.obstacle or "something that it uses changed while in use"
-                trial.remark(f"is fitted for each evaluation: {reason}.")
-            elif len(trial.runs) > 1:  # one fold would be its own witness
-                yield trial
+    def __init__(self, request: Request, runtime: Runtime) -> None:
+        self._request, self._runtime = request, runtime
+        self._finished: set[FoldRun] = set()
+        self._claims: dict[FoldRun, Callable[[], None]] = {}
+        self._claimed_elsewhere: list[str] = []
+        self._tree_counts = cache(lambda recipe: tree_counts.read(recipe.steps[-1]))
 
-    @contextmanager
-    def _claim(self, trials: list[Trial]) -> Iterator[None]:
-        """Load the records. Under xdist, wait for a worker that is making the missing ones."""
-        disk, release = self.runtime.disk, None
-        while True:
-            for trial in trials:
-                trial.load()
-            missing = [trial.key for trial in trials if not trial.record]
-            if release or not (missing and disk and self.runtime.shares_disk):
-                break
-            if not (release := disk.claim(combine(missing))):
-                time.sleep(0.05)
-        try:
-            yield
-        finally:
-            if release:
+    def complete(self, runs: Sequence[FoldRun]) -> list[FoldRun]:
+        """Returns the runs that are left."""
+        jobs = (run.job(self._request, self._extras(run)) for run in runs)
+        fits = [_Fit(run, job, job) for run, job in zip(runs, jobs, strict=True)]
+        if missing := [fit for fit in fits if not self._look_up(fit)]:
+            runtime = self._runtime
+            scheduler = Scheduler(runtime.workers, runtime.stores, runs[0].data, len(missing))
+            with closing(scheduler):
+                for fit, outcome in self._fit(missing, scheduler):
+                    self._store(fit, outcome)
+        return [run for run in runs if run not in self._finished]
+
+    def close(self) -> None:
+        for release in self._claims.values():
+            release()
+
+    def wait_for_other_processes(self) -> None:
+        disk = self._runtime.disk
+        for key in self._claimed_elsewhere:
+            if disk and (release := disk.claim(key, wait=True)):
                 release()
 
-    def _begin(self, trial: Trial, files: set[str], read: Reads) -> None:
-        """Reuse what can be reused, and prepare the other folds for being stored."""
-        record, whole = trial.record, self.questions is not None
-        if record is None:
-            # One fold shows whether spare responses will pay. With workers it would hold up all.
-            if not (trial.recipe.cut or self.runtime.sends_user_code):
-                trial.runs[0].spare = "all"
-                self.fit(trial.runs[:1])
-                if trial.is_cheap(trial.runs[0], whole):
-                    trial.runs[0].spare = None
-                    return
-        elif trial.is_cheap(record, whole):
-            return
-        for run in trial.runs:
-            run.spare = trial.spare(run is trial.lead)
-        if record is None or record.misses >= _ERRATIC or not files <= record.reads.keys():
-            return
-        trial.trusted = record.generation in self.history.generations
-        if self.request.use_model and not self.questions:
-            return
-        witnesses = trial.witnesses(random.Random(self.turn))
-        if not trial.trusted:
-            trial.trusted = bool(witnesses) and all(self._agrees(trial, w, read) for w in witnesses)
-            if not trial.trusted or trial.is_cheap(witnesses[0], whole):
-                return
-            record.last_witness = trial.places[witnesses[0]]
-        if self.questions:  # a model that is still in memory will do
-            fitted = [run for run in trial.runs if run.evidence] or witnesses
-            self.fit(fitted[:1])
-            made, key = self.questions.made, trial.stored_under
-            asked = [(key(run), name) for run in fitted for name in made.get(run.fold, ())]
-            known = asked and all(self.questions.recall(*each) for each in asked)
-            if not known or trial.contradicted(self.questions):
-                return
-        self._adopt(trial)
-
-    def _agrees(self, trial: Trial, witness: FoldRun, read: Reads) -> bool:
-        assert trial.record
-        stored, before = trial.stored_evidence(witness), set(read)
-        witness.spare = "all" if "train" in stored else trial.spare(True)
-        self.fit([witness])
-        trial.try_on_unseen_rows(witness)
-        return (
-            stored.keys() <= witness.evidence.keys()
-            and read.keys() - before <= trial.record.reads.keys()
-            and not trial.contradicted(self.questions)
+    def _extras(self, run: FoldRun) -> Extras:
+        runtime, recipe, many = self._runtime, run.recipe, self._request.many
+        # Whoever asks next may not have this process's fitted models to hand.
+        sent_away = recipe.head and recipe.scope.shared and runtime.workers.asked_for
+        elsewhere = sent_away or (runtime.shares_disk and (recipe.head or not recipe.user_code))
+        later: Any = "if slow" if recipe.head or not recipe.user_code else "never"
+        return Extras(
+            model_bytes=runtime.stores.chains.budget / run.folds,
+            responses="none" if many else "cheap" if elsewhere else "cheap if no model",
+            for_later_runs=later if recipe.library or recipe.user_code else "always",
+            features_for_fold=many,
+            user_features=recipe.scope.shared or not recipe.head,
         )
 
-    def _adopt(self, trial: Trial) -> None:
-        assert trial.record
-        self.history.reads = trial.record.reads | self.history.reads
-        waiting = [run for run in trial.runs if run in self.left]
-        if self.questions:
-            keys = {run: trial.stored_under(run) for run in waiting}
-            self.left -= set(waiting).difference(self.questions.from_store(keys))
-        for run in waiting:
-            from_disk = trial.adopt(run)
-            self.history.reused[run] = trial.stored_evidence(run)
-            if not run.lacks(self.request):
-                self.left.remove(run)
-                run.count(self.runtime, False, from_disk)
-        if not self.left.issuperset(waiting):
-            trial.remark("was reused: its code is unchanged, and a fold fitted afresh agreed.")
+    # Looking up.
 
-    def _finish(self, trial: Trial) -> None:
-        record = trial.record
-        # Results that agree with themselves say nothing about repeating.
-        misses = record.misses if record and record.generation in self.history.generations else 0
-        failed = any(run.error for run in trial.runs)
-        differs = trial.contradicted(self.questions)
-        if record and differs and not failed:
-            misses, trial.trusted = record.misses + 1, False
-            trial.remark(
-                "does not repeat itself, so it is not reused. Seed all of its randomness."
-                if misses >= _ERRATIC
-                else "was not reused: the same code gave other results. It does not repeat "
-                "itself, or something that it reads has changed."
-            )
-        # Stored results must not pass for fresh ones in another record.
-        if failed or (not trial.trusted and any(run in self.history.reused for run in trial.runs)):
-            if record:
-                self.runtime.put_note(trial.key, None)
+    def _look_up(self, fit: _Fit) -> bool:
+        """Take what is stored under the job's keys, and say whether that finishes the run."""
+        run, job, from_disk = fit.run, fit.job, False
+
+        def find(part: Part, method: str) -> Response | None:
+            nonlocal from_disk
+            found, on_disk = self._runtime.recall(_key(job, part, method))
+            from_disk |= on_disk
+            if found and fit.head:
+                self._adopt(fit, {(part, method): found})
+            return found and run.responses.get((part, method), found)
+
+        for want in job.wants if fit.reusable else ():
+            find_response(want, run.responses, find)
+        if run.lacks(self._request):
+            fit.job = replace(job, wants=run.missing(job.wants))
+            return False
+        self._finish(fit, fitted=False, from_disk=from_disk)
+        return True
+
+    def _claim(self, fit: _Fit) -> bool:
+        """Whether the fit is still ours to make. Under xdist, another worker may be making it."""
+        disk, key = self._runtime.disk, fit.job.keys[-1]
+        if not (disk and self._runtime.shares_disk and fit.reusable) or fit.run in self._claims:
+            return True
+        if not (release := disk.claim(key)):
+            self._claimed_elsewhere.append(key)
+            return False
+        self._claims[fit.run] = release
+        return not self._look_up(fit)  # the last holder may have stored what we want
+
+    # Fitting.
+
+    def _fit(self, fits: list[_Fit], scheduler: Scheduler) -> Iterator[tuple[_Fit, Outcome]]:
+        # The largest fold first: it is the one on which a worker is checked.
+        if self._runtime.workers.asked_for:
+            fits.sort(key=lambda fit: -fit.run.fold.train_size - len(fit.run.fold.test))
+        kinds = _grouped(fits, self._kind)
+        if kinds["held"]:
+            yield from scheduler.predict(kinds["held"])
+        # Fold by fold, so that candidates find their common first steps still in memory.
+        folds = _grouped(kinds["whole"], lambda fit: fit.run.fold.train_key).values()
+        groups = chain(folds, self._after_heads(kinds["split"], scheduler))
+        size = scheduler.parcel_size
+        yield from scheduler.map(each for group in groups for each in self._parcels(group, size))
+
+    def _kind(self, fit: _Fit) -> str:
+        recipe, job = fit.run.recipe, fit.job
+        if recipe.head:
+            return "split"
+        only_predicts = recipe.library and not (recipe.user_code or job.wants_model)
+        return "held" if only_predicts and self._is_held(job) else "whole"
+
+    def _is_held(self, job: Job) -> bool:
+        return self._runtime.stores.chains.get(job.keys[-1]) is not None
+
+    def _after_heads(self, fits: list[_Fit], scheduler: Scheduler) -> Iterator[list[_Fit]]:
+        """Run each head once, and look up the steps after it by the features that it made."""
+        for leader, head in scheduler.map(self._heads(fits)):
+            group, leader.followers = [leader, *leader.followers], []
+            head_job, missing = leader.job, self._tails(group, head)
+            # Features of the training rows are made only if the steps after them must be fitted.
+            if any(not ("fit" in (f.job.inputs or ()) or self._is_held(f.job)) for f in missing):
+                again = replace(head_job, outputs=(*(head_job.outputs or ()), "fit"))
+                missing = self._tails(missing, scheduler.run_here(again))
+            yield missing
+
+    def _heads(self, fits: list[_Fit]) -> Iterator[list[_Fit]]:
+        def head_of(fit: _Fit) -> Hashable:
+            return fit.whole.keys[len(fit.run.recipe.head) - 1], fit.run.fold.test_key
+
+        for fold in _grouped(fits, lambda fit: fit.run.fold.train_key).values():
+            for group in _grouped(fold, head_of).values():
+                if ours := list(filter(self._claim, group)):
+                    leader, job = ours[0], ours[0].job
+                    parts = {part for fit in ours for part, _ in fit.job.wants}
+                    if len(job.fold.test):
+                        parts |= {"test", "train"} if job.extras.responses == "cheap" else {"test"}
+                    leader.job, leader.followers = leader.run.head_job(job, sorted(parts)), ours[1:]
+                    yield [leader]
+
+    def _tails(self, fits: list[_Fit], head: Outcome) -> list[_Fit]:
+        """Those that are still missing, each with a job for the steps after this head."""
+        for fit in fits:
+            if isinstance(head, Exception):
+                self._fail(fit, head)
+            else:
+                fit.head, fit.job = head, fit.run.tail_job(fit.whole, head)
+        return [fit for fit in fits if fit.run not in self._finished and not self._look_up(fit)]
+
+    def _parcels(self, fits: list[_Fit], size: int) -> Iterator[list[_Fit]]:
+        """One fold's fits, with those together that share their first step."""
+        for related in _grouped(self._largest(fits), lambda fit: fit.job.keys[0]).values():
+            for start in range(0, len(related), size):
+                if ours := list(filter(self._claim, related[start : start + size])):
+                    yield ours
+
+    def _largest(self, fits: list[_Fit]) -> Iterator[_Fit]:
+        """Of ensembles that differ only in their tree count, the largest answers for all."""
+        if not self._request.many or self._request.use_model:
+            yield from fits
             return
-        if record and not differs and all(run.evidence for run in trial.runs):
-            trial.trusted = True  # every fold has agreed, so other gates' results stay
-        trial.save(self.history.reads, misses, self.questions)
-        assert trial.record
-        self.history.generations.add(trial.record.generation)
-        if trial.is_cheap(trial.record, self.questions is not None):
-            trial.remark("runs on every fold, since it is quick.")
-        elif not (record or trial.edited):
-            trial.remark("was fitted on every fold: nothing was stored for this code and data.")
 
-    def _check_refits(self) -> None:
-        """A fold that was reused, and is fitted after all, must be the model that it was."""
-        for run in self.runs:
-            stored = self.history.reused.get(run, {})
-            if any(stored.get(name, key) != key for name, key in run.evidence.items()):
-                raise GateUsageError(
-                    f"The model had to be fitted again on {run.name}, and no longer gives the "
-                    "predictions that this evaluation reused. Something that it uses has changed. "
-                    "Keep any patch or file in place for as long as the evaluation is used, or "
-                    "pass --modelcheck-no-cache."
-                )
+        def family_of(fit: _Fit) -> Hashable:
+            run, ensemble = fit.run, self._tree_counts(fit.run.recipe)
+            return (
+                (fit.job.model[:-1], ensemble[0], run.fold.test_key, run.seed) if ensemble else fit
+            )
+
+        for family in _grouped(fits, family_of).values():
+            *smaller, largest = sorted(family, key=self._trees)
+            if smaller:
+                counts = tuple(sorted(set(map(self._trees, smaller))))
+                wants = tuple(w for w in self._request.wants if w[0] in largest.job.part_keys)
+                largest.job = replace(largest.job, wants=wants, fewer_trees=counts)
+                largest.followers = smaller
+            yield largest
+
+    def _trees(self, fit: _Fit) -> int:
+        ensemble = self._tree_counts(fit.run.recipe)
+        return int(ensemble[1]) if ensemble else 0
+
+    # Storing.
+
+    def _store(self, fit: _Fit, result: Outcome) -> None:
+        if isinstance(result, Exception):
+            return self._fail(fit, result)
+        run, job = fit.run, fit.job
+        if result.chain and result.chain.size <= job.extras.model_bytes:
+            self._runtime.stores.chains.put(job.keys[-1], result.chain, result.chain.size)
+        for (part, method), response in result.responses.items() if fit.reusable else ():
+            self._runtime.remember(_key(job, part, method), response)
+        self._adopt(fit, result.responses)
+        for smaller in fit.followers if result.fewer_trees else ():
+            self._store(smaller, Result(None, responses=result.fewer_trees[self._trees(smaller)]))
+        self._finish(fit, fitted=result.fitted)
+        if use := self._request.use_model:
+            try:
+                use(run.fold, run.assemble([r.chain for r in (fit.head, result) if r and r.chain]))
+            except Exception as error:
+                self._fail(fit, error)
+        return None
+
+    def _adopt(self, fit: _Fit, responses: Responses) -> None:
+        """After a head, a response gains its warnings, and is also stored under the user's word."""
+        for (part, method), response in responses.items():
+            if fit.head:
+                response = replace(response, caught=fit.head.caught + response.caught)
+                if not fit.run.recipe.user_code:
+                    self._runtime.remember(_key(fit.whole, part, method), response)
+            fit.run.responses.setdefault((part, method), response)
+
+    def _finish(self, fit: _Fit, *, fitted: bool, from_disk: bool = False) -> None:
+        run = fit.run
+        self._runtime.count(run, fitted=fitted, from_disk=from_disk, ran=fitted or bool(fit.head))
+        self._release(run)
+
+    def _release(self, run: FoldRun) -> None:
+        self._runtime.progress.done += run not in self._finished
+        self._finished.add(run)
+        if release := self._claims.pop(run, None):
+            release()
+
+    def _fail(self, fit: _Fit, error: Exception) -> None:
+        run = fit.run
+        if isinstance(error, WorkerDied):
+            raise WorkerDied(
+                f"A worker died while fitting {model_name(run.recipe.model)} on {run.name} "
+                f"({error}). The fit crashed, exited or ran out of memory. To debug it in pytest's "
+                "own process, pass --modelcheck-jobs=1 and no cluster."
+            )
+        note = f"Raised on {run.name}, with {run.fold.train_size:,} training rows."
+        if note not in getattr(error, "__notes__", ()):
+            error.add_note(note)
+        if not self._request.tolerant or isinstance(error, Warning):
+            raise error
+        run.error = error
+        self._release(run)
+
+
+def _key(job: Job, part: Part, method: str) -> str:
+    return combine(job.keys[-1], job.part_keys[part], method)
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from types import FunctionType
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
+from pytest_modelcheck.cache import parts
 from pytest_modelcheck.cache.arrays import SCALARS
 from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.cache.libraries import LIBRARIES, namespace, package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.safeguards import trials
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -24,12 +27,12 @@ _SOME_SKILL = 0.1
 _BEYOND_PRETRAINING = 0.3
 
 
-def check_copy(model: Any, copy: Any, data: Dataset) -> bool:
+def check_copy(model: Any, recipe: Recipe, data: Dataset) -> bool:
     """Refuse a copy that lacks something, or keeps something. Says whether the model is fitted."""
-    pairs = _pairs(model, copy)
+    pairs = _pairs(model, recipe.model)
     for original, copied in pairs:
         kind = type(original)
-        extra = _state(original).keys() - _state(copied).keys()
+        extra = namespace(original).keys() - namespace(copied).keys()
         _refuse_lost(kind, [name for name in extra if inspect.isroutine(getattr(kind, name, None))])
     own = [pair for pair in pairs if package(type(pair[0])) not in LIBRARIES]
     if not own:
@@ -41,35 +44,45 @@ def check_copy(model: Any, copy: Any, data: Dataset) -> bool:
     for (original, _), names in zip(own, changed, strict=True):
         if not (answers or estimators.is_fitted(original)):  # so no fit made the difference
             _refuse_lost(type(original), names)
+    learned = _refuse_kept_state(model, recipe, data, stateful, answers, any(changed))
+    return answers and (marked or learned)
+
+
+def _refuse_kept_state(
+    model: Any, recipe: Recipe, data: Dataset, stateful: list[Any], answers: bool, changed: bool
+) -> bool:
+    """Says whether any of the parts that could carry learning into a copy has learned."""
+
+    def trial(find: Callable[[Any, Dataset], bool], subject: Any) -> bool:
+        return trials.once(partial(find, subject, data), find.__name__, subject, recipe.scope, data)
+
     learned = [part for part in stateful if estimators.is_fitted(part)]
-    if not learned and stateful and answers and (any(changed) or _has_learned(model, data)):
+    if not learned and stateful and answers and (changed or trial(_has_learned, model)):
         learned = stateful
-    if learned and (_keeps_a_model(learned[0]) or _remembers(copy, data)):
+    if learned and (_keeps_a_model(learned[0]) or trial(_remembers, recipe.model)):
         raise GateUsageError(
             f"This {type(learned[0]).__name__} is fitted, and its copies keep state that fit "
             "changes, so each fold would start from what it learned on the held-out rows. Pass an "
             'unfitted one, build its parts in fit, or score it as it is with cv="prefit".'
         )
-    return answers and (marked or bool(learned))
+    return bool(learned)
 
 
-def _pairs(original: Any, copy: Any) -> list[tuple[Any, Any]]:
-    """Each estimator in the model, with its copy."""
-    if isinstance(copy, dict) and isinstance(original, dict):
-        return [
-            pair for key in copy if key in original for pair in _pairs(original[key], copy[key])
-        ]
-    if isinstance(copy, list | tuple) and isinstance(original, list | tuple):
-        items = zip(original, copy, strict=False)
-        return [pair for item in items if type(item[1]) not in SCALARS for pair in _pairs(*item)]
-    if not hasattr(type(copy), "fit") or isinstance(copy, FrozenEstimator):
-        return []
-    inner = _pairs(_state(original), _state(copy)) if hasattr(copy, "get_params") else []
-    return [(original, copy), *inner]
+def _pairs(model: Any, copy: Any) -> list[tuple[Any, Any]]:
+    """Each estimator in the model, with its copy. What has no parameters is copied whole."""
 
+    def inside(value: Any) -> Iterable[tuple[Any, Any]]:
+        whole = hasattr(type(value), "fit") and not hasattr(value, "get_params")
+        return () if whole else parts.contents(value)
 
-def _state(member: Any) -> dict[str, Any]:
-    return dict(getattr(member, "__dict__", {}))
+    originals: dict[int, dict[Any, Any]] = {}
+    pairs = []
+    for part in parts.walk(copy, inside):
+        original = originals[id(part.holder.value)].get(part.name) if part.holder else model
+        originals[id(part.value)] = dict(inside(original))
+        if hasattr(type(part.value), "fit") and not parts.is_frozen(part.value):
+            pairs += [] if original is None else [(original, part.value)]
+    return pairs
 
 
 def _refuse_lost(kind: type, names: list[str]) -> None:
@@ -86,7 +99,7 @@ def _changed(original: Any, copy: Any) -> list[str]:
     if estimators.is_fitted(original):
         return []
     has_params = hasattr(original, "get_params")
-    state, fresh = _state(original), _state(copy) if has_params else _rebuilt(original)
+    state, fresh = namespace(original), namespace(copy) if has_params else _rebuilt(original)
     if fresh is None:
         return []
     given = original.get_params(deep=False) if has_params else {}
@@ -94,18 +107,19 @@ def _changed(original: Any, copy: Any) -> list[str]:
     if not names:
         return []
     # A time or a random start differs between any two instances.
-    again = _state(estimators.unfitted_copy(original)) if has_params else _rebuilt(original) or {}
-    used = {
-        word
-        for base in type(original).__mro__
-        for method in vars(base).values()
-        if isinstance(method, FunctionType) and package(base) not in LIBRARIES
-        for word in (*method.__code__.co_names, *method.__code__.co_consts)
-        if isinstance(word, str)
-    }
+    again = (
+        namespace(estimators.unfitted_copy(original)) if has_params else _rebuilt(original) or {}
+    )
+    used = _names_in_methods(type(original))
     changed = [n for n in names if n in used and not _differ(fresh.get(n), again.get(n))]
     # Without get_params, a copy has everything. Only what holds state can matter then.
     return changed if has_params else [f"_{n}" for n in changed if _holds_state(state[n])]
+
+
+def _names_in_methods(kind: type) -> set[str]:
+    own = (base for base in kind.__mro__ if package(base) not in LIBRARIES)
+    code = [m.__code__ for base in own for m in vars(base).values() if isinstance(m, FunctionType)]
+    return {word for c in code for word in (*c.co_names, *c.co_consts) if isinstance(word, str)}
 
 
 def _differ(a: Any, b: Any) -> bool:
@@ -115,8 +129,8 @@ def _differ(a: Any, b: Any) -> bool:
 def _rebuilt(duck: Any) -> dict[str, Any] | None:
     """The state of a new instance, where plain arguments are enough to make one."""
     with suppress(Exception):
-        state, names = _state(duck), inspect.signature(type(duck)).parameters
-        return _state(
+        state, names = namespace(duck), inspect.signature(type(duck)).parameters
+        return namespace(
             type(duck)(**{n: state[n] for n in names if n in state and type(state[n]) in SCALARS})
         )
     return None
@@ -125,7 +139,7 @@ def _rebuilt(duck: Any) -> dict[str, Any] | None:
 def _carries_state(copy: Any) -> bool:
     """Whether learning could come through the copy: in a parameter, or without those, anywhere."""
     if not hasattr(copy, "get_params"):
-        return any(value is not None for value in _state(copy).values())
+        return any(value is not None for value in namespace(copy).values())
     return any(map(_holds_state, copy.get_params(deep=False).values()))
 
 

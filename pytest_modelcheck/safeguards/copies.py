@@ -12,8 +12,8 @@ from scipy import sparse
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.data import columns, values
 from pytest_modelcheck.data.values import Column
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.folds.folds import Folds
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.copies import twins
 from pytest_modelcheck.stats.dealing import scramble
@@ -132,9 +132,7 @@ def _telling(X: Any) -> bool:
 
 def counted(sets: Sequence[Dataset]) -> Array:
     """Which rows of each set in turn have any weight."""
-    return np.concatenate(
-        [np.ones(len(data), bool) if data.weights is None else data.weights > 0 for data in sets]
-    )
+    return np.concatenate([data.counted for data in sets])
 
 
 def _hashes(sets: Sequence[Dataset], found: list[Any]) -> list[Array]:

@@ -78,22 +78,30 @@ def _rows_of(part: Any, data: Dataset, labels: list[Any] | None = None) -> Array
 
     With `labels`, a part of X counts only if one of those tables holds y for its rows.
     """
-    y, none = data.given_y, np.empty(0, int)
     if part.shape[1:] and part.shape[1:] == getattr(data.X, "shape", ())[1:]:
-        sides = (
-            Dataset(X, Target(data.target.task, np.zeros(tables.length(X) or 0)))
-            for X in (data.X, tables.sliceable(part))
-        )
-        ours, theirs = across_sets(*sides).T
-        truth = data.target.values(ours)
-        labelled = (
-            np.mean(as_array(other, "y")[theirs].astype(object) == truth) > _MOST_LABELS
-            for other in labels or ()
-            if len(ours) and other.shape[0] == part.shape[0]
-            if np.prod(other.shape[1:]) == np.prod(truth.shape[1:]) and len(other.shape) < 3
-        )
-        return np.asarray(ours) if labels is None or any(labelled) else none
-    # In a pipeline, the features are transformed beforehand, and only y can tell.
+        return _rows_of_X(part, data, labels)
+    return _rows_of_y(part, data)
+
+
+def _rows_of_X(part: Any, data: Dataset, labels: list[Any] | None) -> Array:
+    sides = (
+        Dataset(X, Target(data.target.task, np.zeros(tables.length(X) or 0)))
+        for X in (data.X, tables.sliceable(part))
+    )
+    ours, theirs = across_sets(*sides).T
+    truth = data.target.values(ours)
+    labelled = (
+        np.mean(as_array(other, "y")[theirs].astype(object) == truth) > _MOST_LABELS
+        for other in labels or ()
+        if len(ours) and other.shape[0] == part.shape[0]
+        if np.prod(other.shape[1:]) == np.prod(truth.shape[1:]) and len(other.shape) < 3
+    )
+    return np.asarray(ours) if labels is None or any(labelled) else np.empty(0, int)
+
+
+def _rows_of_y(part: Any, data: Dataset) -> Array:
+    """In a pipeline, the features are transformed beforehand, and only y can tell."""
+    y, none = data.given_y, np.empty(0, int)
     if part.shape[0] < _FEWEST_TELLING or y is None:
         return none
     if isinstance(part, pd.Series) and isinstance(y, pd.Series) and y.index.is_unique:

@@ -6,11 +6,10 @@ Any other part is pretrained, and legal.
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any, TypeAlias
 from unittest import mock
 
@@ -20,16 +19,15 @@ from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from pytest_modelcheck.cache.arrays import SCALARS
+from pytest_modelcheck.cache import parts
 from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.cache.libraries import namespace
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import is_booster
 from pytest_modelcheck.fitting.isolation import isolated
-from pytest_modelcheck.fitting.runtime import runtime
-from pytest_modelcheck.reuse.values import global_names
+from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.safeguards import boosters, trials
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -41,7 +39,6 @@ Input: TypeAlias = Callable[[], Any]
 
 _CLOSE = 0.4
 _FEW_ROWS = 500
-_LONGEST_SEARCHED = 1000
 
 
 def refuse_frozen_model(copy: Any) -> None:
@@ -56,18 +53,20 @@ def refuse_frozen_model(copy: Any) -> None:
             )
 
 
-def refuse_seen(copy: Any, data: Dataset) -> None:
-    """`copy` is our unfitted copy of the model, so whatever is fitted in it stays so."""
+def refuse_seen(recipe: Recipe, data: Dataset) -> None:
+    """The recipe holds our unfitted copy of the model, so whatever is fitted in it stays so."""
+    copy = recipe.model
     refuse_frozen_model(copy)
     if data.given_y is None:
         return
-    parts = list(_parts(copy, lambda: data.X, data, set()))
+    found = list(_fitted_parts(copy, lambda: data.X, data))
+    last = partial(_before, copy, -1, lambda: data.X, data)
     for name, value in data.params.items():
-        last = partial(_before, copy, -1, lambda: data.X, data)
-        value = boosters.loaded(name, value)
-        parts += _parts(value, last if isinstance(copy, Pipeline) else lambda: data.X, data, set())
-    for part, X in parts:
-        if _reproduced(copy, part, X, data):
+        X = last if isinstance(copy, Pipeline) else lambda: data.X
+        found += _fitted_parts(boosters.loaded(name, value), X, data)
+    for part, X in found:
+        trial = partial(_reproduced, copy, part, X, data)
+        if trials.once(trial, "reproduced", [copy, part], recipe.scope, data):
             raise GateUsageError(
                 f"The model holds a {type(part).__name__} that was fitted on these rows and "
                 "labels beforehand, so every fold has seen its held-out rows. Make it an unfitted "
@@ -80,90 +79,64 @@ def _predicts(frozen: Any) -> bool:
     return kind in ("classifier", "regressor") and hasattr(frozen, "predict")
 
 
-def _parts(value: Any, X: Input, data: Dataset, seen: set[int]) -> Iterator[tuple[Any, Input]]:
-    """The fitted estimators that a value can reach, each with what makes its input."""
-    if type(value) in SCALARS or id(value) in seen:
-        return
-    seen.add(id(value))
-    inner: list[tuple[Any, Input]] = []
-    if isinstance(value, FrozenEstimator):
-        yield value.estimator, X
+def _is_fitted(value: Any) -> bool:
+    kind = type(value)
+    return hasattr(kind, "fit") and hasattr(kind, "get_params") and estimators.is_fitted(value)
+
+
+def _inside(value: Any) -> Iterable[tuple[Any, Any]]:
+    if parts.is_frozen(value):
         # A selector's choice may be too random to reproduce, where its forest's answers are not.
-        inner = [(getattr(value.estimator, "estimator_", None), X)]
-    elif is_booster(value):
-        yield boosters.as_estimator(value), X
-    elif (
-        hasattr(type(value), "fit") and hasattr(value, "get_params") and estimators.is_fitted(value)
-    ):
-        yield value, X
-    elif isinstance(value, Pipeline):
-        inner = [(s, partial(_before, value, i, X, data)) for i, (_, s) in enumerate(value.steps)]
-    elif isinstance(value, ColumnTransformer):
-        inner = [(step, partial(_columns, names, X)) for _, step, names in value.transformers]
-    else:
-        inner = [(held, X) for held in _held(value)]
-        if isinstance(value, MethodType | FunctionType | partial):
-            # No fit reaches what a function holds, so it counts whether or not it looks fitted.
-            usable = (held for held, _ in inner if hasattr(type(held), "fit"))
-            yield from (
-                (held, X)
-                for held in usable
-                if not (hasattr(held, "get_params") and estimators.is_fitted(held))
-            )
-    for held, own_X in inner:
-        yield from _parts(held, own_X, data, seen)
+        return [(None, namespace(value.estimator).get("estimator_"))]
+    if _is_fitted(value):
+        return ()
+    if issubclass(type(value), Pipeline):
+        return enumerate(step for _, step in value.steps)
+    if issubclass(type(value), ColumnTransformer):
+        return [(columns, step) for _, step, columns in value.transformers]
+    return parts.references(value)
+
+
+def _fitted_parts(model: Any, X: Input, data: Dataset) -> Iterator[tuple[Any, Input]]:
+    """The fitted estimators that a model can reach, each with what makes its input."""
+    for part in parts.walk(model, _inside):
+        value, holder = part.value, type(part.holder and part.holder.value)
+        # No fit reaches what a function holds, so it counts whether or not it looks fitted.
+        in_function = issubclass(holder, MethodType | FunctionType | partial)
+        if parts.is_frozen(value):
+            yield value.estimator, partial(_input, part, X, data)
+        elif is_booster(value):
+            yield boosters.as_estimator(value), partial(_input, part, X, data)
+        elif _is_fitted(value) or (in_function and hasattr(type(value), "fit")):
+            yield value, partial(_input, part, X, data)
+
+
+def _input(part: parts.Part, X: Input, data: Dataset) -> Any:
+    """What reaches a part, as far as the pipelines and column transformers around it show."""
+    if part.holder is None:
+        return X()
+    holder, outer = part.holder.value, partial(_input, part.holder, X, data)
+    if isinstance(holder, Pipeline):
+        return _before(holder, part.name, outer, data)
+    if isinstance(holder, ColumnTransformer):
+        return ColumnTransformer([("kept", "passthrough", part.name)]).fit_transform(outer())
+    return outer()
 
 
 def _before(pipeline: Any, index: int, X: Input, data: Dataset) -> Any:
     if not (first := pipeline[:index]).steps:
         return X()
     everything = np.arange(len(data))
-    return trials.fitted_on(first, X(), data, everything).transform(X())
-
-
-def _columns(names: Any, X: Input) -> Any:
-    return ColumnTransformer([("kept", "passthrough", names)]).fit_transform(X())
-
-
-def _held(value: Any) -> list[Any]:
-    if isinstance(value, Mapping | list | tuple):
-        items = value.values() if isinstance(value, Mapping) else value
-        return list(items) if len(value) <= _LONGEST_SEARCHED else []
-    if isinstance(value, MethodType):
-        return [value.__self__]
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    code = value if isinstance(value, FunctionType) else type(value)
-    installed = "site-packages" in str(getattr(sys.modules.get(code.__module__), "__file__", ""))
-    own = not installed and package(code) not in LIBRARIES | sys.stdlib_module_names
-    if not isinstance(value, FunctionType):
-        methods = [vars(base) for base in type(value).__mro__ if base.__module__ == code.__module__]
-        if own or hasattr(code, "fit"):
-            return [getattr(value, "__dict__", None), *(methods if own else ())]
-        return []
-    if not own:
-        return []
-    cells = [cell.cell_contents for cell in value.__closure__ or () if cell != _EMPTY_CELL]
-    named = [value.__globals__.get(name) for name in global_names(value.__code__)]
-    return [*cells, *named, value.__defaults__, value.__kwdefaults__]
-
-
-_EMPTY_CELL = CellType()
+    return trials.fitted_on(first, rows := X(), data, everything).transform(rows)
 
 
 def _reproduced(model: Any, part: Any, X: Input, data: Dataset) -> bool:
-    def find() -> Any:
-        # A part that cannot answer at all is a template, and is not worth a fit of the model.
-        sources: list[Input] = [X, partial(_overheard, model, part, data)]
-        for source in sources if estimators.is_fitted(part) else sources[:1]:
-            with suppress(Exception), isolated(0, []):
-                return np.array([_refits_alike(part, source(), data)])
-        return np.array([False])  # it cannot even be fitted on these rows and labels
-
-    made_of = fingerprint([model, part])
-    if made_of.user_code or data.X_fingerprint.user_code:
-        return bool(find()[0])
-    return bool(runtime().derived(("reproduced", made_of.key, data.key), find)[0])
+    # A part that cannot answer at all is a template, and is not worth a fit of the model.
+    sources: list[Input] = [X, partial(_overheard, model, part, data)]
+    for source in sources if estimators.is_fitted(part) else sources[:1]:
+        with suppress(Exception), isolated(0, []):
+            return _refits_alike(part, source(), data)
+    return False  # it cannot even be fitted on these rows and labels
 
 
 def _overheard(model: Any, part: Any, data: Dataset) -> Any:

@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
+from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.cache.memory import weigh
+from pytest_modelcheck.cache.patches import libraries_now
+from pytest_modelcheck.core.session import current
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import seeds
 from pytest_modelcheck.fitting.isolation import isolated
+from pytest_modelcheck.fitting.recipe import Scope
 from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.metrics.scoring import resolve
+from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import interleave
 from pytest_modelcheck.tasks.dataset import Dataset
 
 MOST_ROWS = 2000
+
+
+def once(find: Callable[[], bool], name: str, models: Any, scope: Scope, data: Dataset) -> bool:
+    """What a trial of these models finds. It is made once in a run, and stored as fits are."""
+    plain = fingerprint(models)
+    key = combine(name, plain.key, data.key)
+    if (known := runtime().results.get(key)) is not None:
+        return bool(known[0])
+    made_of, X = scope.vouched(models), scope.data_key(data.X_fingerprint, data.X)
+    state = libraries_now().state(made_of.modules)
+    if made_of.user_code or X.user_code or state.patch:
+        found = find()
+    else:
+        environment = scope.environment(state, made_of.modules)
+        stored_as = name, made_of.key, X.key, data.target.key, data.fit_extras.key, environment
+        found = bool(runtime().derived(stored_as, lambda: np.array(find())))
+    # The key of user code holds addresses, which the models keep from naming anything else.
+    runtime().results.put(key, (found, models), weigh(models))
+    return found
 
 
 def halves(data: Dataset) -> tuple[Array, Array]:
@@ -35,6 +59,7 @@ def fitted_on(model: Any, X: Any, data: Dataset, rows: Array, *, shuffled: bool 
     """A copy fitted on these rows; with `shuffled`, on labels that say nothing about them."""
     copy = seeds.seeded_copy(model, 0)
     labelled = np.random.default_rng(0).permutation(rows) if shuffled else rows
+    current().fits["run"] += 1
     with isolated(0, []):
         copy.fit(tables.take(X, rows), data.y(labelled) if data.target.task.supervised else None)
     return copy
@@ -72,6 +97,12 @@ def skill(model: Any, data: Dataset) -> float:
 
 def plain_skill(data: Dataset) -> float:
     """That of a small forest which has not seen those rows."""
+    from sklearn.ensemble import (  # slow, and seldom needed
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+    )
+    from sklearn.impute import SimpleImputer
+
     kind = ExtraTreesRegressor if data.target.task.continuous else ExtraTreesClassifier
     forest = make_pipeline(SimpleImputer(), kind(30))
     return skill(fitted_on(forest, data.X, data, halves(data)[0][:MOST_ROWS]), data)

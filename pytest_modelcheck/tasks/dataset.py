@@ -81,10 +81,15 @@ class Dataset:
         """Of all that a split can depend on besides X and y."""
         return fingerprint([self.given_groups, self.stratified, self.times, self.dated, self.ids])
 
+    @property
+    def fit_arguments(self) -> list[Any]:
+        """All that a fit is given besides X and y."""
+        return [self.split_fingerprint.key, self.weights, dict(self.params)]
+
     @cached_property
     def fit_extras(self) -> Fingerprint:
-        """All that a fit is given besides X and y."""
-        found = fingerprint([self.split_fingerprint.key, self.weights, dict(self.params)])
+        """Of those arguments."""
+        found = fingerprint(self.fit_arguments)
         for name, value in self.params.items():
             if names_file(value):
                 return replace(found, user_code=f"params[{name!r}] names a file")

@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from pytest_modelcheck import evaluate
 from pytest_modelcheck.evaluations.evaluate import prepare
 from pytest_modelcheck.fitting import job
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.reuse.runtime import runtime
 
 from support import cancer, load
 

@@ -18,8 +18,8 @@ from pytest_modelcheck.core.session import Session, Settings, activate
 from pytest_modelcheck.evaluations.evaluate import prepare
 from pytest_modelcheck.fitting.fold_run import Request
 from pytest_modelcheck.fitting.isolation import thread_limit
-from pytest_modelcheck.fitting.runtime import runtime
 from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.reuse.runtime import runtime
 
 from support import load
 

@@ -1,0 +1,246 @@
+"""Tells whether the libraries are as they were installed, from their modules' and classes' dicts.
+
+A version number does not show a patch. Foreign code, such as a mock, is known for what it is. A
+replaced constant is not, since it may have been replaced before the first gate. So constants go
+into the key: those of the modules that a model's own modules import. Which other modules happen to
+be loaded then changes no key.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from itertools import chain
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xxhash
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.preprocessing import LabelBinarizer
+
+from pytest_modelcheck.cache.libraries import (
+    FOUNDATION,
+    LIBRARIES,
+    is_installed,
+    module_of,
+    namespace,
+    source_file,
+)
+
+# What the libraries import into their own namespaces.
+_TRUSTED = (
+    LIBRARIES
+    | sys.stdlib_module_names
+    | {"cffi", "cloudpickle", "dask", "distributed", "graphviz", "joblib", "matplotlib", "narwhals"}
+    | {"packaging", "pandas", "plotly", "polars", "pyarrow", "rich", "six", "sklearn_compat"}
+    | {"threadpoolctl", "toolz", "typing_extensions"}
+)
+_NUMERICAL = ("numpy", "scipy")
+_IMPORTED_LATE = tuple(map(module_of, (get_scorer, check_cv, LabelBinarizer)))
+"""Modules that scikit-learn imports inside its functions, so that no dict leads to them."""
+_NOT_USED_IN_FITS = re.compile(
+    r"\.(_?testing|tests|conftest|externals|estimator_checks|widget|_plot\w*|_repr_html|datasets)\b"
+)
+# Libraries fill these in as they work, or as other libraries are imported.
+_WORKING_STATE = re.compile(r"^__|cache|registry|memo$|^aliases$|^_abc_impl$|METHODS$", re.I)
+_PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range, type(None)})
+_TABLES = (*pd.DataFrame.__mro__[:-1], *pd.Series.__mro__[:2])
+_DEPTH = 4
+
+
+class LibraryState(NamedTuple):
+    digest: str
+    patch: str | None
+    """The name of something that foreign code has replaced."""
+
+
+def _is_foreign(code: Any, tolerant: bool) -> bool:
+    """Whether no library holds this class or function. `tolerant` allows any installed package."""
+    module = module_of(code)
+    if module.partition(".")[0] in _TRUSTED or module.startswith("namedtuple_"):
+        return module == "unittest.mock"
+    path = source_file(code)
+    if path and (not path.endswith((".py", ".pyc")) or (tolerant and is_installed(path))):
+        return False
+    # Compiled classes go by odd names, under which no module is loaded.
+    return bool(path) or FunctionType in (type(code), *map(type, vars(code).values()))
+
+
+class _Look:
+    """What one module holds, with the classes that it defines."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.patch: str | None = None
+        self.imports: set[str] = set()
+        self.views: list[Iterable[Any]] = []
+        """Live views of every dict and list that was read."""
+        self._lines: list[str] = []
+        self._origins: set[str] = set()
+        self._reading = name, ""
+        # Other packages add methods to pandas' tables, and optional ones are imported in `compat`.
+        self._tolerant = name == "pandas" or name.endswith("compat")
+        for kind in _TABLES if name == "pandas" else self._read_module():
+            self._read(f"{name}.{kind.__name__}", vars(kind))
+        self.values = list(chain.from_iterable(self.views))
+        self.digest = xxhash.xxh3_64_hexdigest(repr(self._lines).encode())
+
+    def is_current(self) -> bool:
+        return _same(list(chain.from_iterable(self.views)), self.values)
+
+    def _read_module(self) -> list[type]:
+        space = vars(sys.modules[self.name])
+        values = list(space.values())
+        # A package gains attributes as its modules are imported. It only passes their code on.
+        self._read(self.name, space, reexports="__path__" in space)
+        if "__path__" not in space and not self.name.startswith(_NUMERICAL):
+            self.imports = self._origins | {v.__name__ for v in values if type(v) is ModuleType}
+        return [v for v in values if issubclass(type(v), type) and v.__module__ == self.name]
+
+    def _read(self, owner: str, space: Mapping[str, Any], *, reexports: bool = False) -> None:
+        self.views.append(space.values())
+        for name, value in list(space.items()):
+            if type(value) is ModuleType or (not callable(value) and _is_working_state(name)):
+                continue
+            self._reading = owner, name
+            # What scikit-learn allows for each parameter is most of its tables, and changes no fit.
+            text = self._describe(value, 1 if name == "_parameter_constraints" else _DEPTH)
+            if text and not (reexports and text.endswith(f".{name}")):
+                self._lines += name, text
+
+    def _note(self, code: Any, origin: str) -> None:
+        if origin not in self._origins:
+            self._origins.add(origin)
+            if _is_foreign(code, self._tolerant):
+                self.patch = ".".join(self._reading)
+
+    def _describe(self, value: Any, depth: int) -> str:
+        """The value as text that is the same in every process. Notes where its code is from."""
+        kind = type(value)
+        if kind is FunctionType:
+            self._note(value, origin := str(value.__globals__.get("__name__")))
+            name = f"{origin}.{value.__code__.co_qualname}"
+            wrapped = value.__dict__.get("__wrapped__")
+            return name if wrapped is None else f"{name} {self._describe(wrapped, depth)}"
+        if kind in _PLAIN:
+            return repr(value)
+        if issubclass(kind, type):
+            self._note(value, origin := str(value.__module__))
+            return f"{origin}.{value.__qualname__}"
+        if not depth:
+            return ""
+        if kind is dict or kind is list or kind is set:
+            self.views.append(value.values() if kind is dict else value)
+        if kind is dict:
+            return str(
+                [(self._describe(k, 0), self._describe(v, depth - 1)) for k, v in value.items()]
+            )
+        if kind in (list, tuple, set, frozenset):
+            items = [self._describe(item, depth - 1) for item in value]
+            return str(items if kind in (list, tuple) else sorted(items))
+        return self._describe_object(value, depth)
+
+    def _describe_object(self, value: Any, depth: int) -> str:
+        kind = type(value)
+        if kind in (classmethod, staticmethod, MethodType):
+            return self._describe(value.__func__, depth)
+        if kind is property:
+            return self._describe(value.fget, depth)
+        if kind in (functools.partial, functools.partialmethod):
+            return self._describe((value.func, value.args, value.keywords), depth)
+        if issubclass(kind, np.generic | np.dtype | Enum):
+            return repr(value)
+        if kind is np.ndarray:
+            return "" if value.dtype.hasobject else xxhash.xxh3_64_hexdigest(value.tobytes())
+        self._note(kind, origin := str(kind.__module__))
+        if origin.partition(".")[0] in LIBRARIES and not origin.startswith(_NUMERICAL):
+            return self._describe(namespace(value), depth - 1)  # a scorer in a table, for one
+        return f".{getattr(value, '__name__', '')}" if callable(value) else ""
+
+
+@functools.cache
+def _is_working_state(name: str) -> bool:
+    return bool(_WORKING_STATE.search(name))
+
+
+def _same(values: list[Any], before: list[Any]) -> bool:
+    try:
+        return values == before  # identical items are not compared further
+    except Exception:  # a replaced array has no truth value
+        return False
+
+
+@functools.cache
+def _is_watched(module: str) -> bool:
+    return module.partition(".")[0] in LIBRARIES and not _NOT_USED_IN_FITS.search(module)
+
+
+class Libraries:
+    """Reads each module once. After that, one pass over identities shows that nothing changed."""
+
+    def __init__(self) -> None:
+        self._looks: dict[str, _Look] = {}
+        self._states: dict[frozenset[str], LibraryState] = {}
+        self._views: list[Iterable[Any]] = []
+        self._values: list[Any] = []
+        self._modules_loaded = 0
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        """Forget what no longer holds."""
+        with self._lock:
+            values = list(chain.from_iterable(self._views))
+            if self._modules_loaded != len(sys.modules) or not _same(values, self._values):
+                self._modules_loaded = len(sys.modules)
+                self._looks = {n: look for n, look in self._looks.items() if look.is_current()}
+                self._states.clear()
+
+    def state(self, modules: frozenset[str] = frozenset()) -> LibraryState:
+        """Of the library code that these modules run on, as of the last `refresh`."""
+        with self._lock:
+            if modules not in self._states:
+                self._states[modules] = self._read(modules)
+                looks = self._looks.values()
+                self._views = list(chain.from_iterable(look.views for look in looks))
+                self._values = list(chain.from_iterable(look.values for look in looks))
+            return self._states[modules]
+
+    def _look(self, name: str) -> _Look:
+        if name not in self._looks:
+            self._looks[name] = _Look(name)
+        return self._looks[name]
+
+    def _read(self, modules: frozenset[str]) -> LibraryState:
+        reached: dict[str, str] = {}
+        waiting = {*modules, *_IMPORTED_LATE}
+        while waiting:
+            name = waiting.pop()
+            if name not in reached and name in sys.modules and _is_watched(name):
+                reached[name] = self._look(name).digest
+                waiting |= self._look(name).imports
+        used = FOUNDATION | {name.partition(".")[0] for name in modules}
+        loaded = (
+            name
+            for name in list(sys.modules)
+            if name.partition(".")[0] in used and _is_watched(name)
+            # NumPy and SciPy are large and hold no estimators: their subpackages are enough.
+            if not name.startswith(_NUMERICAL) or (name.count(".") < 2 and "._" not in name)
+        )
+        patches = filter(None, (self._look(name).patch for name in {*reached, *loaded, "pandas"}))
+        digest = xxhash.xxh3_128_hexdigest(repr(sorted(reached.items())).encode())
+        return LibraryState(digest, min(patches, default=None))
+
+
+_libraries = Libraries()
+
+
+def libraries_now() -> Libraries:
+    _libraries.refresh()
+    return _libraries

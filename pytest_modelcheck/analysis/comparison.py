@@ -37,9 +37,9 @@ class Comparison:
     other_rows: bool = False
     """The folds hold other rows than they did."""
     repeats: int = 1
-    grain: float = 1.0
+    one_row_effect: float = 1.0
     """How far one wrong row can move a rate."""
-    harder: float = 0.0
+    class_shift: float = 0.0
     """The drop that a chance shift in the class shares explains, which stratified folds hide."""
 
     @property
@@ -70,10 +70,11 @@ class Comparison:
             return usual
         if metric.perfect == 0 and metric.needs == PROBA:  # most of that loss is beyond any model
             return max(0.01 * error, 1e-6)
-        return min(usual, max(0.1 * error, 3 * self.grain if metric.scale == "rate" else 1e-6))
+        least = 3 * self.one_row_effect if metric.scale == "rate" else 1e-6
+        return min(usual, max(0.1 * error, least))
 
     @property
-    def large(self) -> float:
+    def large_drop(self) -> float:
         """A drop that a user would not want to miss."""
         return 0.05 if self.metric.unit_free else 0.1 * abs(float(self.old.mean()))
 
@@ -82,7 +83,7 @@ class Comparison:
         return _OTHER_ROWS["folds" if self.overlap else "blocks"] if self.other_rows else 1
 
     @property
-    def _tails(self) -> float:
+    def _outlier_widening(self) -> float:
         return _HEAVY_TAILS if self.other_rows and self.metric.scale != "rate" else 1
 
     def _noise(self, variance: float) -> float:
@@ -114,13 +115,13 @@ class Comparison:
     @property
     def sure_catch(self) -> float:
         """A mean drop above this fails, however the folds vary."""
-        spread = self._tails * float(self.old.std(ddof=1))
-        return max(self.margin, self._noise(2 * spread**2)) + self.harder
+        spread = self._outlier_widening * float(self.old.std(ddof=1))
+        return max(self.margin, self._noise(2 * spread**2)) + self.class_shift
 
     @property
     def allowed(self) -> float:
         """The largest mean drop that passes. The cap stops a wild model hiding in its own noise."""
-        return min(max(self.margin, self.noise) + self.harder, self.sure_catch)
+        return min(max(self.margin, self.noise) + self.class_shift, self.sure_catch)
 
     def _quorum(self, tenths: int) -> int:
         """That share of the folds. Ties do not vote, and a few folds are no majority."""
@@ -137,16 +138,16 @@ class Comparison:
         None if they are not.
         """
         needed = self.nearly_all if self.other_rows else self._quorum(7)
-        if not self.paired or np.count_nonzero(self.drops > self.harder) < needed:
+        if not self.paired or np.count_nonzero(self.drops > self.class_shift) < needed:
             return None
-        return max(self._widening * self.large, self.margin, self._noise(0)) + self.harder
+        return max(self._widening * self.large_drop, self.margin, self._noise(0)) + self.class_shift
 
-    def halved(self, constant: Callable[[], Array | None]) -> int:
+    def halved_leads(self, constant: Callable[[], Array | None]) -> int:
         """How many folds lost half of their lead over a constant, if nearly all did; or else 0.
 
         `constant` gives that constant's scores. It is asked only if the answer hangs on them.
         """
-        lost = self.drops - self.harder
+        lost = self.drops - self.class_shift
         noticeable = np.median(lost) > max(self.margin, self._noise(0))
         if not (self.paired and noticeable) or np.count_nonzero(lost > 0) < self.nearly_all:
             return 0
@@ -157,11 +158,11 @@ class Comparison:
         return halved if np.median(lead) > 0 and halved >= self.nearly_all else 0
 
     @property
-    def collapse(self) -> float:
+    def allowed_in_one_fold(self) -> float:
         """The largest drop that passes in any one fold."""
         folds = len(self.old) // self.repeats
         usual = max(10 * float(self.old.std(ddof=1)), folds * self.margin)
-        return self._tails * usual + self._noise(0) + self.harder
+        return self._outlier_widening * usual + self._noise(0) + self.class_shift
 
     @property
     def improved(self) -> bool:

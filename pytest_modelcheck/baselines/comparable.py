@@ -19,25 +19,25 @@ _EDITED = "its numbers were edited after they were recorded"
 _INHERITED = "the test's id is a position in a list, which another case held before (pass ids=)"
 
 
-def incomparable(old: Entry, new: Entry, neighbours: Sequence[Entry] | None = None) -> str | None:
+def incomparable(old: Entry, new: Entry, other_cases: Sequence[Entry] | None) -> str | None:
     """Why `new` cannot be judged against `old`, if so.
 
-    `neighbours` are the entries of the test's other parameters, if its id is only a position.
+    `other_cases` are the entries of the test's other parameters, if its id is only a position.
     """
-    return next(_reasons(old, new, neighbours), None)
+    return next(_reasons(old, new, other_cases), None)
 
 
-def value_incomparable(old: Value, new: Value, neighbours: Sequence[Value] | None) -> str | None:
+def value_incomparable(old: Value, new: Value, other_cases: Sequence[Value] | None) -> str | None:
     """As `incomparable`, for a number of the user's own."""
     if old.better != new.better:
         return f"better changed from {old.better} to {new.better}"
     if old != old.with_checksum():
         return _EDITED
-    nearest = min([old, *(neighbours or ())], key=lambda other: abs(other.score - new.score))
+    nearest = min([old, *(other_cases or ())], key=lambda other: abs(other.score - new.score))
     return None if nearest is old else _INHERITED
 
 
-def _reasons(old: Entry, new: Entry, neighbours: Sequence[Entry] | None) -> Iterator[str]:
+def _reasons(old: Entry, new: Entry, other_cases: Sequence[Entry] | None) -> Iterator[str]:
     for field in ("metric", "scorer", "positive_class", "higher_is_better"):
         if (before := getattr(old, field)) != (after := getattr(new, field)):
             yield f"{field.replace('_', ' ')} changed from {before} to {after}"
@@ -47,7 +47,7 @@ def _reasons(old: Entry, new: Entry, neighbours: Sequence[Entry] | None) -> Iter
         yield "the fold count changed from {} to {}".format(*counts)
     if _edited(old, new):
         yield _EDITED
-    if neighbours is not None and _inherited(old, new, neighbours):
+    if other_cases is not None and _inherited(old, new, other_cases):
         yield _INHERITED
     yield from _size("rows", old.rows, new.rows)
     if old.exam and new.exam:
@@ -79,8 +79,8 @@ def _edited(old: Entry, new: Entry) -> bool:
     return min(new.scores) <= new.score <= max(new.scores) and stray > 0.02 * abs(old.score)
 
 
-def _inherited(old: Entry, new: Entry, neighbours: Sequence[Entry]) -> bool:
-    """Whether the entry may be another case's: the present is as like a neighbour as like it."""
+def _inherited(old: Entry, new: Entry, other_cases: Sequence[Entry]) -> bool:
+    """Whether the entry may be another case's: the present is as close to one of those."""
     if old.parameters.get("class") != new.parameters.get("class"):
         return True
     distance = len(differences(old.parameters, new.parameters))
@@ -91,7 +91,7 @@ def _inherited(old: Entry, new: Entry, neighbours: Sequence[Entry]) -> bool:
             other.parameters != old.parameters
             and len(differences(other.parameters, new.parameters)) <= distance
         )
-        for other in neighbours
+        for other in other_cases
     )
 
 

@@ -32,10 +32,10 @@ class Paired:
     rows: int
     overlap: float
     unit: str
-    grain: float
+    one_row_effect: float
     """How far one wrong row can move a rate."""
     runs: int = 1
-    luck: float = 0.0
+    sd_over_runs: float = 0.0
     """How far the score moves between sets of training runs, in the manner of `refit_spread`."""
 
 
@@ -52,20 +52,21 @@ def paired_scores(evaluation: Evaluation, metric: Metric, *, by_id: bool = True)
         raise GateUsageError(f"{metric.name} is undefined on some rows in only some of the runs.")
     totals = np.array([run.score for run in runs])
     # A few runs say little of their own spread. This makes up for the folds' t being used with it.
-    few = special.stdtrit(len(runs) - 1, 0.975) / special.stdtrit(len(first.scores) - 1, 0.95)
+    widening = special.stdtrit(len(runs) - 1, 0.975) / special.stdtrit(len(first.scores) - 1, 0.95)
     return replace(
         first,
         score=mean(totals),
         scores=np.mean([run.scores for run in runs], axis=0),
         runs=len(runs),
-        luck=float(few * totals.std(ddof=1) / len(runs) ** 0.5),
+        sd_over_runs=float(widening * totals.std(ddof=1) / len(runs) ** 0.5),
     )
 
 
 def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
-    scores, rows, grain = evaluation.measure(metric), evaluation.tested, _grain(evaluation, metric)
+    scores, rows = evaluation.measure(metric), evaluation.tested
+    effect = _one_row_effect(evaluation, metric)
     if len(scores) > 1:
-        return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", grain)
+        return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", effect)
     among = np.arange(len(evaluation.rows))
     # Where each class counts alike, blocks are few enough for each to hold the rarest.
     counts = evaluation.task.counts
@@ -83,10 +84,10 @@ def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
             f"The held-out set is too small to measure the noise in {metric.name}: "
             f"split into {FEWEST_BLOCKS} blocks, one {reason}."
         ) from None
-    return Paired(float(scores[0]), blocks, rows, 0.0, "block", grain)
+    return Paired(float(scores[0]), blocks, rows, 0.0, "block", effect)
 
 
-def _grain(evaluation: Evaluation, metric: Metric) -> float:
+def _one_row_effect(evaluation: Evaluation, metric: Metric) -> float:
     task = evaluation.task
     if not task.single_label:
         return 1 / evaluation.tested
@@ -96,13 +97,16 @@ def _grain(evaluation: Evaluation, metric: Metric) -> float:
     rare, common = present[np.argsort(counts[present], kind="stable")[[0, -1]]]
     if metric.formula is None or rare == common:
         return float(1 / counts[rare])
-    # A perfect model, and two that each mistake one row: of the rarest class, or of the commonest.
-    hits, predicted = np.tile(counts, (2, 3, 1))
-    hits[[1, 2], [rare, common]] -= 1
+    return float(np.ptp(metric.formula(one_mistake(counts, rare, common, task.judged[0]))))
+
+
+def one_mistake(counts: Array, a: int, b: int, positive: int) -> Counts:
+    """A perfect model, and two that each mistake one row: of class `a` for `b`, or `b` for `a`."""
+    actual, hits, predicted = np.tile(counts, (3, 3, 1))
+    hits[[1, 2], [a, b]] -= 1
     predicted[:] = hits
-    predicted[[1, 2], [common, rare]] += 1
-    scores = metric.formula(Counts(hits, np.tile(counts, (3, 1)), predicted, task.judged[0]))
-    return float(np.ptp(scores))
+    predicted[[1, 2], [b, a]] += 1
+    return Counts(hits, actual, predicted, positive)
 
 
 def by_block(
@@ -121,24 +125,24 @@ def by_block(
         order = np.lexsort((texts, np.char.str_len(texts)))
         rows, which = rows[order], np.argsort(order)[which]
     classes, groups = evaluation.data.strata(rows)
-    moments = _moments(evaluation.data, rows, groups)
-    units = groups if moments is None else moments
+    time_ranks = _time_ranks(evaluation.data, rows, groups)
+    units = groups if time_ranks is None else time_ranks
     size = len(rows) if units is None else units.max() + 1
     failure = Undefined("is empty")
     for blocks in _BLOCK_COUNTS:
         if blocks <= min(most, size):
-            if moments is None:
-                dealt = assign(classes, groups, StableFolds(blocks))[which]
+            if time_ranks is None:
+                block_of_row = assign(classes, groups, StableFolds(blocks))[which]
             else:
-                dealt = moments[which] * blocks // size
+                block_of_row = time_ranks[which] * blocks // size
             try:
-                return np.array([score(among[dealt == block]) for block in range(blocks)])
+                return np.array([score(among[block_of_row == block]) for block in range(blocks)])
             except Undefined as reason:
                 failure = reason
     raise failure
 
 
-def _moments(data: Dataset, rows: Array, groups: Array | None) -> Array | None:
+def _time_ranks(data: Dataset, rows: Array, groups: Array | None) -> Array | None:
     """The rank of each row's time, in a panel whose blocks are periods.
 
     Between blocks of a few series each, the series' own scales would count as noise.

@@ -94,13 +94,13 @@ def _refits(evaluation: Evaluation, data: Dataset, train: Array, test: Array) ->
     """The model with other seeds, each time without another fifth of its training rows."""
     folds = []
     for number in range(_REFITS):
-        order, cuts = shuffled(*data.strata(train), number)
-        kept = order[: cuts[np.searchsorted(cuts, 0.8 * len(train))]]
+        order, boundaries = shuffled(*data.strata(train), number)
+        kept = order[: boundaries[np.searchsorted(boundaries, 0.8 * len(train))]]
         folds.append(Fold.of(number, train[np.sort(kept)], test, len(data)))
     recipe = Recipe(seeds.reseeded_copy(evaluation.model, None), data, new_scope())
     return CrossValidated(recipe, data, Folds(tuple(folds), "refit"), current().settings.seed)
 
 
-def luck_between(luck: float, old_runs: int, new_runs: int) -> float:
-    """The old side's luck, as it bears on a new side that averages another number of runs."""
-    return luck * math.sqrt((1 + old_runs / new_runs) / 2)
+def refit_sd_between(old_sd: float, old_runs: int, new_runs: int) -> float:
+    """The old side's spread, as it bears on a new side that averages another number of runs."""
+    return old_sd * math.sqrt((1 + old_runs / new_runs) / 2)

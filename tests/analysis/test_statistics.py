@@ -94,7 +94,7 @@ def test_the_regression_rule_is_the_documented_one(old, new):
     variance = min((old - new).var(ddof=1), 2 * old.var(ddof=1))
     noise = stats.t.ppf(0.95, 9) * np.sqrt((1 / 10 + 1 / 9) * variance)
     assert comparison.allowed == pytest.approx(max(0.01, noise))
-    assert comparison.collapse == pytest.approx(max(10 * old.std(ddof=1), 0.1))
+    assert comparison.allowed_in_one_fold == pytest.approx(max(10 * old.std(ddof=1), 0.1))
     assert comparison.allowed <= comparison.sure_catch
     mirrored = Comparison(-old, -new, replace(ACCURACY, higher_is_better=False), 300, 1 / 9)
     assert (mirrored.drop, mirrored.allowed) == (comparison.drop, comparison.allowed)

@@ -9,8 +9,8 @@ import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.paired import one_mistake
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT
@@ -85,12 +85,8 @@ def _costs(evaluation: Evaluation, metric: Metric, by_score: bool) -> Array:
     each = 1 / counts if by_score or metric.by_class else np.ones(len(counts))
     if metric.formula and len(counts) == 2:
         # What a perfect model loses by one mistake in each class: for recall, nothing in one.
-        perfect, mistakes = Counts(counts, counts, counts, task.judged[0]), np.eye(2)
-        actual = np.tile(counts, (2, 1))
-        spoilt = Counts(
-            actual - mistakes, actual, actual - mistakes + mistakes[::-1], task.judged[0]
-        )
-        each = abs(metric.formula(spoilt) - metric.formula(perfect))
+        scores = metric.formula(one_mistake(counts, 0, 1, task.judged[0]))
+        each = abs(scores[1:] - scores[0])
     costs: Array = weights * each[data.target.truth]
     return costs
 

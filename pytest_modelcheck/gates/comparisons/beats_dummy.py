@@ -10,7 +10,7 @@ from pytest_modelcheck.evaluations.constant import best_constant, last_value
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.paired import paired_scores
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
-from pytest_modelcheck.gates.comparisons.rare_class import area
+from pytest_modelcheck.gates.comparisons.rare_class import usable_auc
 from pytest_modelcheck.kit.explain import worst_rows
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import gate
@@ -45,7 +45,9 @@ def assert_beats_dummy(
     """
     evaluation = prepare(model, X, y, options, scoring)
     alpha = probability("alpha", alpha, 0, 0.5)
-    metric = evaluation.metric(area(evaluation) if scoring is None and by is None else scoring)
+    metric = evaluation.metric(
+        usable_auc(evaluation) if scoring is None and by is None else scoring
+    )
     metric.require_direction("A comparison")
     by = difference("by", 0 if by is None else by, metric)
     own = paired_scores(evaluation, metric)  # first, so that a fault is reported as the model's

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable
 
 from pytest_modelcheck.analysis.comparison import Comparison
-from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import apart, number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
@@ -32,12 +31,13 @@ def judge_gain(
 ) -> GateResult:
     """`rival` says in words what `old` scores. `blame` names the rows, on a failure."""
     side = "dummy" if constant else "champion"
-    luck = math.hypot(old.luck, new.luck) / 2**0.5
-    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, luck)
+    sd = math.hypot(old.sd_over_runs, new.sd_over_runs) / 2**0.5
+    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, sd)
     gain = metric.sign * (new.score - old.score)
     noise = comparison.noise_of_ratio if constant else comparison.noise
     needed = by + noise
     now, before = apart(new.score, old.score)
+    series = {"model": new.scores, side: old.scores}
     return verdict(
         [Check(f"{metric.name} gain", min(gain, -comparison.drop), ">", needed)],
         metric=metric.name,
@@ -57,9 +57,5 @@ def judge_gain(
             else f"The model is not ahead by enough: {explain.RICHER}.",
         ],
         notes=ours.notes,
-        charts=lambda: [paired_chart(metric, new, old, side)],
+        charts=lambda: [explain.fold_chart(metric.name, series, unit=new.unit)],
     )
-
-
-def paired_chart(metric: Metric, new: Paired, old: Paired, side: str) -> Chart:
-    return explain.fold_chart(metric.name, {"model": new.scores, side: old.scores}, unit=new.unit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -10,27 +10,33 @@ import numpy as np
 
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.baselines import changes
-from pytest_modelcheck.baselines.claim import ACCEPT, Claim, baselines_found, claim
+from pytest_modelcheck.baselines.claim import Claim, claim
 from pytest_modelcheck.baselines.comparable import incomparable
 from pytest_modelcheck.baselines.entry import Entry, Scores
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
-from pytest_modelcheck.core.text import apart, listing, number
+from pytest_modelcheck.core.text import apart, listing
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, paired_scores
-from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread, repeated
+from pytest_modelcheck.evaluations.refits import (
+    may_repeat,
+    refit_sd_between,
+    refit_spread,
+    repeated,
+)
 from pytest_modelcheck.fitting import parameters
-from pytest_modelcheck.gates.comparisons import drops, snapshot
+from pytest_modelcheck.gates.comparisons import snapshot
 from pytest_modelcheck.gates.comparisons.blame import causes, traces
+from pytest_modelcheck.gates.comparisons.drops import Drop, DropLimits
 from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.gates.comparisons.recorded_folds import (
     as_read_today,
     as_recorded,
     refuse_other_task,
 )
-from pytest_modelcheck.kit import explain
-from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.gates.comparisons.recording import ACCEPT, accepted, without_baseline
+from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.scoring import Scoring
 
@@ -68,22 +74,21 @@ def assert_no_regression(
     """
     evaluation = prepare(model, X, y, options, scoring)
     metric = evaluation.metric(scoring)
-    rule = drops.Rule.read(metric, alpha, max_drop, tolerance)
-    held = claim(str(name or metric.name), Entry)
+    limits = DropLimits.read(metric, alpha, max_drop, tolerance)
+    baseline = claim(str(name or metric.name), Entry)
     if scoring is None:
-        refuse_other_task(evaluation, held)
-    result = _guard(model, options, evaluation, metric, rule, held, by, min_rows)
-    if not (result.passed and scoring is None and tolerance is None):
+        refuse_other_task(evaluation, baseline)
+    result = _guard(model, options, evaluation, metric, limits, baseline, by, min_rows)
+    second = result.passed and second_metric(evaluation, scoring, tolerance)
+    if not second:
         return result
-    if (second := second_metric(evaluation)) is None:
-        return result
-    held = claim(f"{second} beside {name or metric.name}", Entry)
-    if held.old is None and not current().settings.update:
+    baseline = claim(f"{second} beside {name or metric.name}", Entry)
+    if baseline.old is None and not current().settings.update:
         note = f"One class is rare. Run --modelcheck-update to guard {second} beside accuracy."
         return replace(result, notes=(*result.notes, note))
     metric = evaluation.metric(second)
-    rule = drops.Rule.read(metric, alpha, None, None)
-    beside = _guard(model, options, evaluation, metric, rule, held, None, min_rows)
+    limits = DropLimits.read(metric, alpha)
+    beside = _guard(model, options, evaluation, metric, limits, baseline, None, min_rows)
     return result if beside.passed else beside
 
 
@@ -92,12 +97,13 @@ def _guard(
     options: Options,
     evaluation: Evaluation,
     metric: Metric,
-    rule: drops.Rule,
-    held: Claim[Entry],
+    limits: DropLimits,
+    baseline: Claim[Entry],
     by: Any,
     min_rows: int,
 ) -> GateResult:
-    if old := held.old:
+    """Judge one metric against its entry, and under `--modelcheck-update` record it."""
+    if old := baseline.old:
         old = as_read_today(old)
         evaluation = as_recorded(evaluation, model, old)
     repeats = may_repeat(model, options.get("cv"), evaluation) and (not old or old.repeats > 1)
@@ -105,121 +111,108 @@ def _guard(
     paired = paired_scores(scored, metric)
     whole = snapshot.entry(evaluation, metric, paired, old)
 
-    def present(known: dict[str, Scores]) -> Entry:
+    def with_segments(known: dict[str, Scores]) -> Entry:
         slices = {} if by is None else snapshot.slices(evaluation, metric, by, min_rows, known)
-        return replace(whole, slices=slices, session_fixture=held.place.session_fixture)
+        return replace(whole, slices=slices, session_fixture=baseline.place.session_fixture)
 
-    now = present(old.slices if old else {})
-    judge = _Judge(
-        evaluation, scored, metric, paired, now, rule, held, traces.Tracer(evaluation, metric)
-    )
-    if old is None:
-        result = judge.without_baseline(f"there is no baseline for {metric.name} yet")
-    elif reason := incomparable(old, now, held.neighbours):
-        result = judge.without_baseline(f"a new baseline is needed: {reason}")
+    now = with_segments(old.slices if old else {})
+    new = _NewSide(evaluation, scored, metric, paired, now, traces.Tracer(evaluation, metric))
+    reason = incomparable(old, now, baseline.other_cases) if old else None
+    if old and not reason:
+        result = new.against(old, limits, by, baseline.command)
     else:
-        result = judge.against(old if old.repeats == now.repeats else old.first_repeat(), by)
+        result = without_baseline(
+            baseline,
+            metric.name,
+            paired.score,
+            reason,
+            scores=paired.scores,
+            details={"baseline": None},
+            lines=[scored.describe(metric)],
+            notes=evaluation.notes,
+        )
     if not current().settings.update:
         return result
-    held.record(judge.to_record(old if result.passed else None, present({}) if old else now))
-    return result if result.passed else judge.accepted(result)
+    now = with_segments({}) if old else now
+    baseline.record(new.to_record(old if result.passed else None, now))
+    if result.passed:
+        return result
+    return accepted(result, [scored.describe(metric)], evaluation.notes)
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _NewSide:
+    """The model as it is now, which can be judged against any comparable entry."""
+
     evaluation: Evaluation
     scored: Evaluation
     """The same, on any further repeats of its folds too."""
     metric: Metric
     paired: Paired
     now: Entry
-    rule: drops.Rule
-    held: Claim[Entry]
     tracer: traces.Tracer
 
-    def _verdict(
-        self, checks: Sequence[Check], lines: Sequence[str], notes: Sequence[str], **more: Any
-    ) -> GateResult:
-        return verdict(
-            checks,
-            metric=self.metric.name,
-            value=self.paired.score,
-            scores=self.paired.scores,
-            lines=lines,
-            notes=[*self.evaluation.notes, *notes],
-            **more,
-        )
-
-    def without_baseline(self, headline: str) -> GateResult:
-        lines = self.held.how_to_record(self.metric.name, self.paired.score)
-        lines.insert(0, self.scored.describe(self.metric))
-        details = {"baseline": None}
-        return self._verdict([baselines_found(0)], lines, (), headline=headline, details=details)
-
-    def accepted(self, miss: GateResult) -> GateResult:
-        headline = (
-            f"{self.metric.name} is {number(self.paired.score)}, accepted as the new baseline"
-        )
-        return self._verdict(
-            [baselines_found(1)],
-            [self.scored.describe(self.metric)],
-            miss.notes,
-            headline=headline,
-            details=miss.details,
-            charts=lambda: miss.charts,
-        )
-
-    def against(self, old: Entry, by: Any) -> GateResult:
-        metric, now, rule, unit = self.metric, self.now, self.rule, self.paired.unit
-        comparison = self._comparison(old, old, now, self.paired.rows)
-        comparison = replace(comparison, repeats=now.repeats, harder=self._harder(old))
-        drop = metric.sign * (old.score - now.score)
+    def against(self, old: Entry, limits: DropLimits, by: Any, command: str) -> GateResult:
+        """`command` is what records the new side in place of `old`."""
+        now, unit = self.now, self.paired.unit
+        old = old if old.repeats == now.repeats else old.first_repeat()
+        comparison = self._comparison(old, old, now, self.paired.rows, limits.alpha)
+        comparison = replace(comparison, repeats=now.repeats, class_shift=self._class_shift(old))
+        drop = Drop(old.score, now.score, comparison, unit, limits, self.scored)
         # Format 1 does not say whether its model was a constant too, but a drop shows that.
-        went_flat = now.constant and (not old.constant if old.exam else drop > comparison.margin)
-        checks = rule.checks(comparison, unit, drop, self.scored, went_flat)
-        checks += self._segment_checks(old)
+        varied_before = not old.constant if old.exam else drop.size > comparison.margin
+        checks = drop.checks(became_constant=now.constant and varied_before)
+        checks += self._segment_checks(old, limits)
         passed = all(check.holds for check in checks)
-        notes = list(rule.power_notes(comparison)) if passed else []
+        why = None if passed else causes.since_baseline(self.tracer, old, now, by)
+        notes = [*self.evaluation.notes, *(drop.power_notes() if passed else ())]
         if new := sorted(now.slices.keys() - old.slices.keys()):
             notes.append(f"New segments, guarded from the next update on: {listing(new)}.")
         if comparison.improved:
             before, after = apart(old.score, now.score)
-            improved = f"{metric.name} improved from {before} to {after}."
-            notes.append(f"{improved} Lock that in: {self.held.command}")
-        lines = drops.lines(comparison, self.scored, unit, "baseline", old.score, now.score)
-        why = causes.Causes([*changes.of_data(old, now), *changes.besides_data(old, now)])
-        if not passed:
-            why = causes.since_baseline(self.tracer, old, now, by)
-            lines = [*why.lines, *explain.labelled("Scores", lines), ACCEPT]
-        series = {"current": comparison.new, "baseline": comparison.before}
-        return self._verdict(
+            improved = f"{self.metric.name} improved from {before} to {after}."
+            notes.append(f"{improved} Lock that in: {command}")
+        details = {
+            "baseline": old.score,
+            "changes": [*changes.of_data(old, now), *changes.besides_data(old, now)],
+            "data_changed": changes.data_change(old, now),
+        }
+        return drop.verdict(
             checks,
-            lines,
-            notes,
-            headline=rule.headline(comparison, unit, checks, old.score, now.score),
-            details={"baseline": old.score, "changes": why.changes}
-            | {"data_changed": changes.data_change(old, now)}
-            | rule.details(comparison)
-            | why.details,
-            sketch=[rule.power_line(comparison)] if passed else (),
-            command="" if passed else self.held.command,
-            charts=lambda: [explain.fold_chart(metric.name, series, unit=unit)],
+            why,
+            old_name="baseline",
+            new_name="current",
+            value=self.paired.score,
+            scores=self.paired.scores,
+            details=details | drop.details,
+            advice=lambda: [ACCEPT],
+            command="" if passed else command,
+            notes=notes,
         )
 
-    def _comparison(self, old: Entry, before: Scores, after: Scores, rows: int) -> Comparison:
-        metric, now = self.metric, self.now
+    def _comparison(
+        self, old: Entry, before: Scores, after: Scores, rows: int, alpha: float
+    ) -> Comparison:
+        """Of the whole, or of one segment with so many rows."""
+        now, paired = self.now, self.paired
         # Folds show the luck of each fit by themselves, unless they share a seed and that changed.
         reseeded = parameters.seeds(old.parameters) != parameters.seeds(now.parameters)
-        unseen = reseeded or now.folds["count"] == 1 or old.runs > 1
-        rarity = self.paired.rows / rows
-        luck = luck_between(old.refit_sd, old.runs, now.runs) * rarity**0.5 if unseen else 0.0
-        other_rows = any(old.digests.get(name) != now.digests[name] for name in ("y", "folds"))
-        scores = np.array(before.scores, float), np.array(after.scores, float)
-        overlap, alpha = self.paired.overlap, self.rule.alpha
-        comparison = Comparison(*scores, metric, rows, overlap, alpha, luck, other_rows)
-        return replace(comparison, grain=self.paired.grain * rarity)
+        luck_is_hidden = reseeded or now.folds["count"] == 1 or old.runs > 1
+        rarity = paired.rows / rows
+        refit_sd = refit_sd_between(old.refit_sd, old.runs, now.runs) if luck_is_hidden else 0.0
+        return Comparison(
+            np.array(before.scores, float),
+            np.array(after.scores, float),
+            self.metric,
+            rows,
+            paired.overlap,
+            alpha,
+            refit_sd * rarity**0.5,
+            other_rows=any(old.digests.get(name) != now.digests[name] for name in ("y", "folds")),
+            one_row_effect=paired.one_row_effect * rarity,
+        )
 
-    def _harder(self, old: Entry) -> float:
+    def _class_shift(self, old: Entry) -> float:
         """A model errs more where the rarer classes are commoner, as in some samples they are."""
         metric, exams = self.metric, (old.exam, self.now.exam)
         shares = [1 - max(exam.classes.values()) for exam in exams if exam and exam.classes]
@@ -229,13 +222,12 @@ class _Judge:
         error = abs(metric.perfect - old.score) if np.isfinite(metric.perfect) else 0.0
         return error * min(max(shares[1] / shares[0] - 1, 0.0), float(by_chance))
 
-    def _segment_checks(self, old: Entry) -> Iterator[Check]:
+    def _segment_checks(self, old: Entry, limits: DropLimits) -> Iterator[Check]:
         for name, before in old.slices.items() if self.now.slices else ():
-            after = self.now.slices[name]
-            drop = self.metric.sign * (before.score - after.score)
-            comparison = self._comparison(old, before, after, after.rows)
-            comparison = replace(comparison, alpha=self.rule.alpha / len(old.slices))
-            yield from self.rule.segment_checks(comparison, drop, name)
+            after, alpha = self.now.slices[name], limits.alpha / len(old.slices)
+            comparison = self._comparison(old, before, after, after.rows, alpha)
+            drop = Drop(before.score, after.score, comparison, "block", limits, self.scored)
+            yield from drop.segment_checks(name)
 
     def _slipped(self, old: Scores, new: Scores) -> bool:
         alike = old.stand_in == new.stand_in
@@ -247,7 +239,7 @@ class _Judge:
             entry = old if old.exam else replace(old, exam=now.exam, constant=now.constant)
             entry = replace(entry, session_fixture=now.session_fixture)
         else:
-            spread = self.paired.luck or refit_spread(self.evaluation, self.metric)
+            spread = self.paired.sd_over_runs or refit_spread(self.evaluation, self.metric)
             entry = replace(now, refit_sd=snapshot.rounded(spread, 3))
         kept = {
             name: part
@@ -258,5 +250,7 @@ class _Judge:
         if entry.trace and traces.fits(entry):
             return entry
         # A trace must be of the predictions that the recorded score is of.
-        current = (entry.scores, entry.digests) == (now.scores, now.digests)
-        return replace(entry, trace=self.tracer.record(traces.room(entry)) if current else None)
+        is_current = (entry.scores, entry.digests) == (now.scores, now.digests)
+        return replace(
+            entry, trace=self.tracer.record(traces.bytes_left(entry)) if is_current else None
+        )

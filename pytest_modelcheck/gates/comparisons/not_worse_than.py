@@ -11,16 +11,14 @@ from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import is_constant
 from pytest_modelcheck.evaluations.evaluate import Options
-from pytest_modelcheck.evaluations.refits import luck_between, may_repeat, refit_spread
+from pytest_modelcheck.evaluations.refits import may_repeat, refit_sd_between, refit_spread
 from pytest_modelcheck.fitting import parameters
-from pytest_modelcheck.gates.comparisons import drops
 from pytest_modelcheck.gates.comparisons.blame import causes
-from pytest_modelcheck.gates.comparisons.gains import paired_chart
+from pytest_modelcheck.gates.comparisons.drops import Drop, DropLimits
 from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.gates.comparisons.rare_class import second_metric
-from pytest_modelcheck.kit.explain import labelled
 from pytest_modelcheck.kit.limits import allowance
-from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
 
 __tracebackhide__ = True
@@ -55,67 +53,58 @@ def assert_not_worse_than(
         assert_not_worse_than(candidate, production, X_test, y_test, cv="prefit")
     """
     pair = Pair.of(model, champion, X, y, options, scoring)
-    rule = drops.Rule.read(pair.ours.metric(scoring), alpha, max_drop, tolerance)
+    limits = DropLimits.read(pair.ours.metric(scoring), alpha, max_drop, tolerance)
     max_flips = None if max_flips is None else allowance("max_flips", max_flips, 1)
     repeats = all(may_repeat(side, options.get("cv"), pair.ours) for side in (model, champion))
     scored = pair.repeated() if repeats else pair
-    result = _judge(pair, scored, scoring, rule, max_flips)
-    if not (result.passed and scoring is None and tolerance is None):
+    result = _judge(pair, scored, scoring, limits, max_flips)
+    second = result.passed and second_metric(pair.ours, scoring, tolerance)
+    if not second or not second_metric(pair.theirs, scoring, tolerance):
         return result
-    if (second := second_metric(pair.ours)) is None or second_metric(pair.theirs) is None:
-        return result
-    rule = drops.Rule.read(pair.ours.metric(second), alpha, None, None)
-    beside = _judge(pair, scored, second, rule, None)
+    beside = _judge(pair, scored, second, DropLimits.read(pair.ours.metric(second), alpha), None)
     return result if beside.passed else beside
 
 
 def _judge(
-    pair: Pair, scored: Pair, scoring: Scoring, rule: drops.Rule, max_flips: float | None
+    pair: Pair, scored: Pair, scoring: Scoring, limits: DropLimits, max_flips: float | None
 ) -> GateResult:
+    """`scored` is the pair, on any further repeats of its folds too."""
     metric = pair.ours.metric(scoring)
     ours, (new, old) = scored.ours, scored.scores(scoring)
-    luck = luck_between(old.luck, old.runs, new.runs)
+    refit_sd = refit_sd_between(old.sd_over_runs, old.runs, new.runs)
     if _reseeded(pair):
-        luck = refit_spread(pair.theirs, pair.theirs.metric(scoring))
-    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, rule.alpha, luck)
-    comparison = replace(
-        comparison, repeats=len(ours.folds) // len(pair.ours.folds), grain=new.grain
-    )
-    gain = metric.sign * (new.score - old.score)
-    went_flat = is_constant(pair.ours, metric) and not is_constant(pair.theirs, metric)
-    notes = list(ours.notes)
+        refit_sd = refit_spread(pair.theirs, pair.theirs.metric(scoring))
+    alpha, repeats = limits.alpha, len(ours.folds) // len(pair.ours.folds)
+    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, refit_sd)
+    comparison = replace(comparison, repeats=repeats, one_row_effect=new.one_row_effect)
+    drop = Drop(old.score, new.score, comparison, new.unit, limits, ours)
+    became_constant = is_constant(pair.ours, metric) and not is_constant(pair.theirs, metric)
+    notes, advice = list(ours.notes), ["Keep the champion, or find what the model lost."]
     if comparison.improved:
         notes.append(f"{metric.name} is significantly better than the champion's.")
-    checks = rule.checks(comparison, new.unit, -gain, ours, went_flat)
-    details = {"score": new.score, "champion": old.score} | rule.details(comparison)
-    lines = drops.lines(comparison, ours, new.unit, "champion", old.score, new.score)
+    checks = drop.checks(became_constant=became_constant)
+    details = {"score": new.score, "champion": old.score} | drop.details
     flipped = np.empty(0, int)
     if max_flips is not None:
         details["flips"], rows = pair.flips()
         label = "share of rows that went from right to wrong"
         checks.append(Check(label, details["flips"], "<=", max_flips))
         flipped = rows if not checks[-1].holds else flipped
-    sketch = []
-    if all(check.holds for check in checks):
-        notes += rule.power_notes(comparison)
-        sketch.append(rule.power_line(comparison))
-    else:
-        why = causes.against_champion(pair, metric)
-        lines, details = [*why.lines, *labelled("Scores", lines)], details | why.details
-        if len(flipped) not in (0, details.get("worse_count")):  # the metric counts other rows
-            lines.append(f"Right for the champion and wrong now: {ours.data.row_names(flipped)}")
-    return verdict(
+    why = None if all(check.holds for check in checks) else causes.against_champion(pair, metric)
+    if why is None:
+        notes += drop.power_notes()
+    elif len(flipped) not in (0, why.details.get("worse_count")):  # the metric counts other rows
+        advice.insert(0, f"Right for the champion and wrong now: {ours.data.row_names(flipped)}")
+    return drop.verdict(
         checks,
-        metric=metric.name,
-        value=gain,
+        why,
+        old_name="champion",
+        new_name="model",
+        value=metric.sign * (new.score - old.score),
         scores=-comparison.drops,
         details=details,
-        headline=rule.headline(comparison, new.unit, checks, old.score, new.score),
-        lines=lines,
-        sketch=sketch,
-        advice=lambda: ["Keep the champion, or find what the model lost."],
+        advice=lambda: advice,
         notes=notes,
-        charts=lambda: [paired_chart(metric, new, old, "champion")],
     )
 
 

@@ -38,9 +38,9 @@ def as_read_today(old: Entry) -> Entry:
     )
 
 
-def refuse_other_task(evaluation: Evaluation, held: Claim[Entry]) -> None:
+def refuse_other_task(evaluation: Evaluation, baseline: Claim[Entry]) -> None:
     """Many whole numbers were read as a regression. Which they are, only the user knows."""
-    recorded = [held.old.metric] if held.old else held.beside
+    recorded = [baseline.old.metric] if baseline.old else baseline.test_keys
     if evaluation.task.guessed and Regression.default_metric in recorded:
         raise GateUsageError(
             "The baseline holds r2, but y and the predictions are whole numbers, which are read as "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,8 @@ _MOST_DETAILED = 100
 
 @dataclass(frozen=True)
 class Causes:
-    changes: Sequence[str] = ()
-    lines: Sequence[str] = ()
-    details: dict[str, Any] = field(default_factory=dict)
+    lines: Sequence[str]
+    details: dict[str, Any]
 
 
 def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
@@ -57,7 +56,7 @@ def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
     elif old.parameters == now.parameters and old.versions == now.versions:
         said[-1] += "; no parameter or library"
     causes = _causes(tracer, trace, change, found, said, by)
-    return replace(causes, changes=[*data, *others])
+    return replace(causes, details=causes.details | {"changes": [*data, *others]})
 
 
 def against_champion(pair: Pair, metric: Metric) -> Causes:
@@ -145,7 +144,7 @@ def _causes(
         ids, details["worse_count"] = evaluation.data.ids, len(worse)
         details["worse_rows"] = (worse if ids is None else ids[worse])[:_MOST_DETAILED].tolist()
     lines = [*labelled("Where", where), *labelled("Changed", said), *labelled("Rows", named)]
-    return Causes(lines=lines, details=details)
+    return Causes(lines, details)
 
 
 def _families(evaluation: Evaluation, by: Any, changed: Iterable[Any]) -> Iterator[segments.Family]:

@@ -34,7 +34,7 @@ _LEVEL_BITS = 4
 _TOP = 2**_LEVEL_BITS - 1
 
 
-def room(entry: Entry) -> int:
+def bytes_left(entry: Entry) -> int:
     """The bytes left for a trace. Many segments take more than a small entry has by themselves."""
     used = file.size(replace(entry, trace=None)) + _OVERHEAD
     small = entry.rows <= _FEW_ROWS and used < _SMALL_BYTES
@@ -42,7 +42,7 @@ def room(entry: Entry) -> int:
 
 
 def fits(entry: Entry) -> bool:
-    return file.size(entry) - file.size(replace(entry, trace=None)) <= room(entry) + _OVERHEAD
+    return file.size(entry) - file.size(replace(entry, trace=None)) <= bytes_left(entry) + _OVERHEAD
 
 
 @dataclass(frozen=True)

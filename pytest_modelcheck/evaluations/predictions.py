@@ -71,8 +71,7 @@ def evaluate_predictions(
     features, taken, named = keys.take_named(X, {name: given[name] for name in _COLUMNS})
     tables.check_aligned(**named, X=X)
     every = given | named | {"X": features, "taken": taken}
-    first, *others = (_rows_of(every, rows) for rows in _rows_of_each_run(named))
-    evaluation = _evaluation(first, others)
+    evaluation = _evaluation([_rows_of(every, rows) for rows in _rows_of_each_run(named)])
     guessed = evaluation.task.guessed and y_score is None
     if guessed or (task is None and groups is not None):
         kept: Any = deepcopy({name: given[name] for name in given if name != "X"})
@@ -119,57 +118,60 @@ def _rows_of(every: dict[str, Any], rows: Array | None) -> dict[str, Any]:
     return every | {name: tables.take(tables.sliceable(every[name]), rows) for name in by_row}
 
 
-def _evaluation(first: dict[str, Any], others: list[dict[str, Any]]) -> Given:
+def _evaluation(runs: list[dict[str, Any]]) -> Given:
+    """Each run is the arguments of `evaluate_predictions`, with that run's rows alone."""
+    data, classes = _dataset(runs)
+    task, shape = data.target.task, data.target.truth.shape
+    responses, notes = zip(*(_responses(run, task, shape, classes) for run in runs), strict=True)
+    folds = [_fold_numbers(run["folds"]) for run in runs]
+    if len({0 if numbers is None else int(numbers.max()) for numbers in folds}) > 1:
+        raise GateUsageError("Every run must have the same number of folds.")
+    evaluation = Given(data.snapshot(), list(zip(responses, folds, strict=True)), notes[0])
+    for run, numbers in zip(runs, folds, strict=True):
+        if data.times is not None and numbers is not None:
+            _refuse_overlap(labels(run["folds"], "folds")[1][numbers], data)
+    # The periods of a panel share its series.
+    panel = data.times is not None and not task.needs_groups
+    if data.groups is not None and folds[0] is not None and not panel:
+        checks.refuse_shared_groups(evaluation.folds, data.groups)
+    return evaluation
+
+
+def _dataset(runs: list[dict[str, Any]]) -> tuple[Dataset, Any]:
+    """The rows that the runs share, and the class of each column of scores."""
+    first = runs[0]
     y_true, y_score, classes = first["y_true"], first["y_score"], first["classes"]
     truth = None if y_true is None else plain(y_true, "y_true")
-    said = [plain(run["y_pred"], "y_pred") for run in (first, *others) if run["y_pred"] is not None]
+    said = [plain(run["y_pred"], "y_pred") for run in runs if run["y_pred"] is not None]
     guess = np.concatenate(said) if said else None
     task = known.named(first["task"])
-    if task is None and any(
-        first[name] is not None for name in ("y_score", "classes", "pos_label")
-    ):
+    if task is None and any(given is not None for given in (y_score, classes, first["pos_label"])):
         task = Classification
-    if truth is not None and guess is not None and not whole_numbers(guess):
+    if truth is not None:
+        _refuse_fractions(first, task, truth, guess)
+        if classes is None and y_score is not None and truth.ndim == 1:
+            classes = _score_classes(y_score, truth, guess)
+    rows = tables.length(y_score if guess is None else first["y_pred"]) or 0
+    hints = Hints("y_true", first["pos_label"], classes, guess, held_out=True, rows=rows)
+    return read_dataset(first["X"], y_true, known.read_target(y_true, task, hints), first), classes
+
+
+def _refuse_fractions(
+    run: dict[str, Any], task: type[Task] | None, truth: Array, guess: Array | None
+) -> None:
+    """Fractions on one side cannot go with classes on the other."""
+    if guess is not None and not whole_numbers(guess):
         two_valued = task is None and whole_numbers(truth) and len(pd.unique(truth.ravel())) <= 2
         if two_valued or task is Classification:
             raise GateUsageError(
                 "y_true holds classes, but y_pred holds fractions. Pass probabilities as y_score, "
                 f'or for a regression, task="regression". {_IF_RANKING}'
             )
-    if (
-        first["task"] is None
-        and y_score is not None
-        and truth is not None
-        and not whole_numbers(truth)
-    ):
+    if run["task"] is None and run["y_score"] is not None and not whole_numbers(truth):
         raise GateUsageError(
             "y_true holds fractions, which are no classes that y_score could be the scores of. "
             f"For a regression, pass the predictions as y_pred. {_IF_RANKING}"
         )
-    if classes is None and y_score is not None and truth is not None and truth.ndim == 1:
-        classes = _score_classes(y_score, truth, guess)
-    rows = tables.length(y_score if guess is None else first["y_pred"]) or 0
-    hints = Hints("y_true", first["pos_label"], classes, guess, held_out=True, rows=rows)
-    data = read_dataset(first["X"], y_true, known.read_target(y_true, task, hints), first)
-    found = [
-        _responses(run, data.target.task, data.target.truth.shape, classes)
-        for run in (first, *others)
-    ]
-    dealt = [_dealt(run["folds"]) for run in (first, *others)]
-    if len({0 if part is None else int(part.max()) for part in dealt}) > 1:
-        raise GateUsageError("Every run must have the same number of folds.")
-    evaluation = Given(
-        data.snapshot(), [(r[0], d) for r, d in zip(found, dealt, strict=True)], found[0][1]
-    )
-    if data.times is not None:
-        for run, numbers in zip((first, *others), dealt, strict=True):
-            if numbers is not None:
-                _refuse_overlap(labels(run["folds"], "folds")[1][numbers], data)
-    # The periods of a panel share its series.
-    panel = data.times is not None and not data.target.task.needs_groups
-    if data.groups is not None and dealt[0] is not None and not panel:
-        checks.refuse_shared_groups(evaluation.folds, data.groups)
-    return evaluation
 
 
 def _refuse_overlap(folds: Array, data: Dataset) -> None:
@@ -192,7 +194,7 @@ def _refuse_overlap(folds: Array, data: Dataset) -> None:
         )
 
 
-def _dealt(folds: Any) -> Array | None:
+def _fold_numbers(folds: Any) -> Array | None:
     if folds is None:
         return None
     numbers, names = labels(folds, "folds")

@@ -46,7 +46,7 @@ class Exam:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trace:
+class BlameTrace:
     """What lets a failure name its rows and columns. No verdict depends on it.
 
     Rows are taken in the order of their ids, if they have any.
@@ -92,7 +92,7 @@ class Entry(Scores):
     """The fixture that holds the gate, if tests in any file may use it."""
     exam: Exam | None = None
     """None in an entry that was recorded in format 1."""
-    trace: Trace | None = None
+    trace: BlameTrace | None = None
     checksum: str | None = None
 
     @property
@@ -150,7 +150,7 @@ def from_json(data: Any) -> Record:
     given = _checked(Entry, data)
     slices = given.get("slices", {})
     given["slices"] = {name: Scores(**_checked(Scores, part)) for name, part in slices.items()}
-    for name, part in (("exam", Exam), ("trace", Trace)):
+    for name, part in (("exam", Exam), ("trace", BlameTrace)):
         if name in given:
             given[name] = part(**_checked(part, given[name]))
     return Entry(**given)
@@ -162,7 +162,7 @@ def _checksum(numbers: Any) -> str:
 
 _ALWAYS = {"metric", "score", "scores", "rows", "scored_rows", "higher_is_better"}
 _ALWAYS |= {"folds", "digests", "parameters", "versions", "identity", "y"}
-_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, Trace, Entry, Value)}
+_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, BlameTrace, Entry, Value)}
 
 
 def _without_blanks(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -189,5 +189,5 @@ def _fits(value: Any, hint: Any) -> bool:
         return isinstance(value, list) and all(_fits(item, *get_args(hint)) for item in value)
     if hint == dict[str, float]:
         return isinstance(value, dict) and all(_fits(item, float) for item in value.values())
-    nested = get_origin(hint) is dict or hint in (Exam | None, Trace | None)
+    nested = get_origin(hint) is dict or hint in (Exam | None, BlameTrace | None)
     return isinstance(value, dict if nested else hint)

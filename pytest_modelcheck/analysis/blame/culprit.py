@@ -9,11 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from scipy import special
 
-from pytest_modelcheck.analysis.blame.outcomes import Change
+from pytest_modelcheck.analysis.blame.outcomes import ErrorChange
 from pytest_modelcheck.analysis.segments import Family
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.stats.arrays import Array
@@ -27,6 +28,7 @@ _LEAST_SHARE = 0.6
 _LEAST_RATIO = 4
 """How many times harder a segment must be hit than the other rows."""
 _RATIO_IF_SPREAD = 50
+_BY_SURPRISE = attrgetter("surprise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class Culprit:
 
 def at_source(
     evaluation: Evaluation,
-    change: Change,
+    change: ErrorChange,
     touched: Iterable[tuple[Family, Array]],
     *,
     sole_change: bool,
@@ -62,7 +64,7 @@ def at_source(
 
 
 def by_drop(
-    evaluation: Evaluation, change: Change, families: Iterable[Family], *, spread: bool
+    evaluation: Evaluation, change: ErrorChange, families: Iterable[Family], *, spread: bool
 ) -> Culprit | None:
     """`spread` says that values changed, and not in one segment.
 
@@ -72,10 +74,10 @@ def by_drop(
     harm, positions = _Harm(evaluation, change), _positions(evaluation, change)
     splits = (split for whole in families for split in (whole, whole.finer) if split)
     found = [
-        max(harm.suspects(family, family.codes[positions]), key=_surprise, default=None)
+        max(harm.suspects(family, family.codes[positions]), key=_BY_SURPRISE, default=None)
         for family in splits
     ]
-    best = max(filter(None, found), key=_surprise, default=None)
+    best = max(filter(None, found), key=_BY_SURPRISE, default=None)
     if best is None or best.surprise <= math.log(len(found) / _ALPHA):
         return None
     hurt = harm.lost.clip(min=0)
@@ -83,11 +85,7 @@ def by_drop(
     return best if not spread or (alone and best.inside.mean() <= _MOST_ROWS) else None
 
 
-def _surprise(culprit: Culprit) -> float:
-    return culprit.surprise
-
-
-def _positions(evaluation: Evaluation, change: Change) -> Array:
+def _positions(evaluation: Evaluation, change: ErrorChange) -> Array:
     """Of the change's rows, in the evaluation's."""
     position = np.zeros(len(evaluation.data), np.intp)
     position[evaluation.rows] = np.arange(len(evaluation.rows))
@@ -100,7 +98,7 @@ def _name(family: Family, codes: Array) -> str:
 
 
 class _Harm:
-    def __init__(self, evaluation: Evaluation, change: Change) -> None:
+    def __init__(self, evaluation: Evaluation, change: ErrorChange) -> None:
         old, new, costs = change.old, change.new, change.costs
         truth = evaluation.data.target.truth[change.rows]
         self.lost = self.harm = costs * (new - old)
@@ -108,17 +106,17 @@ class _Harm:
             # On a scale where no single wild row can pass for a segment.
             usual = abs(old).mean() or abs(new).mean()
             self.harm = np.arcsinh(new / usual) - np.arcsinh(old / usual)
-            kinds = 4 * _quartile(truth.reshape(len(old), -1).mean(axis=1)) + _quartile(old)
+            strata = 4 * _quartile(truth.reshape(len(old), -1).mean(axis=1)) + _quartile(old)
         else:
-            kinds = (old > 0.5) + 2 * (truth.clip(max=100) if evaluation.task.single_label else 0)
-        self.kinds = np.unique(kinds, return_inverse=True)[1]
-        self.sizes = np.bincount(self.kinds)
-        self.excess = self.harm - (np.bincount(self.kinds, self.harm) / self.sizes)[self.kinds]
-        self.variances = np.bincount(self.kinds, self.excess**2) / (self.sizes - 1).clip(min=1)
-        self.exposure = (np.bincount(self.kinds, self.harm.clip(min=0)) / self.sizes)[self.kinds]
+            strata = (old > 0.5) + 2 * (truth.clip(max=100) if evaluation.task.single_label else 0)
+        self.strata = np.unique(strata, return_inverse=True)[1]
+        self.sizes = np.bincount(self.strata)
+        self.excess = self.harm - (np.bincount(self.strata, self.harm) / self.sizes)[self.strata]
+        self.variances = np.bincount(self.strata, self.excess**2) / (self.sizes - 1).clip(min=1)
+        self.exposure = (np.bincount(self.strata, self.harm.clip(min=0)) / self.sizes)[self.strata]
 
     def _z(self, excess: Array, counts: Array) -> Array:
-        """`counts` has the rows of each kind, which chance would draw without replacement."""
+        """`counts` has the rows of each stratum, which chance would draw without replacement."""
         variance = (counts * (1 - counts / self.sizes)) @ self.variances
         z: Array = excess / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
         return z
@@ -129,7 +127,7 @@ class _Harm:
         places = np.full(len(family.sizes), len(judged))
         places[judged] = np.arange(len(judged))
         codes, shape = places[codes], (len(judged) + 1, len(self.sizes))
-        counts = np.bincount(codes * shape[1] + self.kinds, minlength=math.prod(shape))
+        counts = np.bincount(codes * shape[1] + self.strata, minlength=math.prod(shape))
         counts = counts.reshape(shape)[:-1]
         excess = np.bincount(codes, self.excess, shape[0])[:-1]
         order = np.argsort(-self._z(excess, counts), kind="stable")[:_MOST_JOINED]
@@ -145,8 +143,8 @@ class _Harm:
         here, there = (
             (self.harm[side].sum(), self.exposure[side].sum()) for side in (inside, ~inside)
         )
-        harder = here[0] * there[1] > _LEAST_RATIO * max(there[0], 0) * here[1]
-        return bool(harder and self.lost[inside].sum() > max(_LEAST_SHARE * self.lost.sum(), 0))
+        hit_harder = here[0] * there[1] > _LEAST_RATIO * max(there[0], 0) * here[1]
+        return bool(hit_harder and self.lost[inside].sum() > max(_LEAST_SHARE * self.lost.sum(), 0))
 
 
 def _quartile(values: Array) -> Array:

@@ -39,11 +39,6 @@ def short(*parts: bytes | str) -> str:
     return found.hexdigest()[:8]
 
 
-def row_order(data: Dataset) -> Array:
-    """By id where there are ids, so that reordering the rows changes no digest."""
-    return np.arange(len(data)) if data.ids is None else np.argsort(data.ids, kind="stable")
-
-
 def table(data: Dataset) -> pd.DataFrame | None:
     """X, if it has columns and is still what the model was given."""
     with suppress(GateUsageError):

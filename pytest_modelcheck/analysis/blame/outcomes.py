@@ -92,7 +92,7 @@ def _costs(evaluation: Evaluation, metric: Metric, by_score: bool) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class ErrorChange:
     """The errors of the same rows, before and now."""
 
     rows: Array
@@ -114,7 +114,7 @@ class Change:
         grew: Array = (self.new > self.old) & (self.costs > 0)
         return grew
 
-    def scored(self) -> Change:
+    def scored(self) -> ErrorChange:
         kept = np.isfinite(self.old) & np.isfinite(self.new)
         return replace(self, rows=self.rows[kept], old=self.old[kept], new=self.new[kept])
 

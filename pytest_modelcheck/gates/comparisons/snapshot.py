@@ -97,7 +97,7 @@ def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
     named = {label for label, n in counts.most_common(_MOST_CLASSES) if n >= _LEAST_ROWS_TO_NAME}
     named |= {label for label, n in counts.items() if n and label in known_classes}
     exam = Exam(
-        scored_rows=len(held_out) if weights is None else int(np.count_nonzero(weights[held_out])),
+        scored_rows=int(data.counted[held_out].sum()),
         weighted=weights is not None and bool(np.ptp(weights)),
         time_ordered=evaluation.folds.time_ordered or all(map(_is_later, evaluation.folds.folds)),
         spans=evaluation.folds.spans,

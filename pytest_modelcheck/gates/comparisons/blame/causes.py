@@ -12,15 +12,15 @@ import numpy as np
 from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.analysis.blame import culprit, digests
 from pytest_modelcheck.analysis.blame.digests import ColumnDigest
-from pytest_modelcheck.analysis.blame.outcomes import Change, outcomes
+from pytest_modelcheck.analysis.blame.outcomes import ErrorChange, outcomes
 from pytest_modelcheck.baselines import changes
-from pytest_modelcheck.baselines.entry import Entry, Trace
+from pytest_modelcheck.baselines.entry import BlameTrace, Entry
 from pytest_modelcheck.core.secrets import DIGEST
 from pytest_modelcheck.core.text import apart, count, listing
 from pytest_modelcheck.data import columns
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting import parameters
-from pytest_modelcheck.gates.comparisons.blame.traces import Columns, Tracer
+from pytest_modelcheck.gates.comparisons.blame.traces import ColumnChanges, Tracer
 from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.kit.explain import labelled
 from pytest_modelcheck.metrics.base import Metric
@@ -46,7 +46,7 @@ def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
         if same := tracer.same_rows(trace, found, same_X):
             change = tracer.change_since(trace)
         if found:
-            seen = list(_of_data(trace, tracer.bare, found, same, (old.rows, now.rows)))
+            seen = list(_of_data(trace, tracer.header, found, same, (old.rows, now.rows)))
             data = seen or ["the data's types, column names or order, but no value"] * len(data)
         found = found if same else None
     others = list(changes.besides_data(old, now))
@@ -64,7 +64,7 @@ def against_champion(pair: Pair, metric: Metric) -> Causes:
     now, before = (outcomes(side, metric) for side in (ours, theirs))
     tracer, trace, change, found, said = Tracer(ours, metric), None, None, None, list[str]()
     if now and before:
-        change = Change(np.arange(len(ours.data)), before.errors[pair.order], now.errors, now)
+        change = ErrorChange(np.arange(len(ours.data)), before.errors[pair.order], now.errors, now)
     alike = (ours.data.ids is None) == (theirs.data.ids is None)
     if alike and ours.data.X_fingerprint.key != theirs.data.X_fingerprint.key:
         found = tracer.columns_since(trace := Tracer(theirs, metric).of_table())
@@ -79,7 +79,7 @@ def against_champion(pair: Pair, metric: Metric) -> Causes:
 
 
 def _of_data(
-    old: Trace, now: Trace, found: Columns, same: bool, rows: tuple[int, int]
+    old: BlameTrace, now: BlameTrace, found: ColumnChanges, same: bool, rows: tuple[int, int]
 ) -> Iterator[str]:
     if rows[0] != rows[1]:
         yield "the rows ({:,} -> {:,})".format(*rows)
@@ -93,10 +93,10 @@ def _of_data(
             yield "the values of y"
         if old.weights != now.weights:
             yield "the weights"
-    yield from _of_columns(Columns(added=found.added, gone=found.gone))
+    yield from _of_columns(ColumnChanges(added=found.added, gone=found.gone))
 
 
-def _of_columns(found: Columns) -> Iterator[str]:
+def _of_columns(found: ColumnChanges) -> Iterator[str]:
     if found.changed:
         values = "the names or values" if found.renamed else "the values"
         yield f"{values} of {'' if found.exact else 'one or more of '}{_listed(found.changed)}"
@@ -119,9 +119,9 @@ def _columns(names: Sequence[str]) -> str:
 
 def _causes(
     tracer: Tracer,
-    old: Trace | None,
-    change: Change | None,
-    found: Columns | None,
+    old: BlameTrace | None,
+    change: ErrorChange | None,
+    found: ColumnChanges | None,
     said: Sequence[str],
     by: Any = None,
 ) -> Causes:
@@ -159,7 +159,7 @@ def _families(evaluation: Evaluation, by: Any, changed: Iterable[Any]) -> Iterat
         yield from (family for family in every if family.title not in titles)
 
 
-def _verb(evaluation: Evaluation, change: Change) -> str:
+def _verb(evaluation: Evaluation, change: ErrorChange) -> str:
     if evaluation.task.continuous:
         return "have a larger error, the worst first"
     if change.now.by_score:
@@ -167,7 +167,9 @@ def _verb(evaluation: Evaluation, change: Change) -> str:
     return "went from right to wrong"
 
 
-def _where(evaluation: Evaluation, metric: Metric, change: Change, blamed: culprit.Culprit) -> str:
+def _where(
+    evaluation: Evaluation, metric: Metric, change: ErrorChange, blamed: culprit.Culprit
+) -> str:
     inside, costs = blamed.inside, change.costs
     sides = change.old[inside], change.new[inside]
     means = [float(np.average(side, weights=costs[inside])) for side in sides]

@@ -13,10 +13,10 @@ import numpy as np
 from pytest_modelcheck.analysis.blame import digests
 from pytest_modelcheck.analysis.blame.culprit import MIN_ROWS
 from pytest_modelcheck.analysis.blame.digests import PACKED_BYTES, ColumnDigest, short
-from pytest_modelcheck.analysis.blame.outcomes import Change, Outcomes, outcomes
+from pytest_modelcheck.analysis.blame.outcomes import ErrorChange, Outcomes, outcomes
 from pytest_modelcheck.analysis.segments import Family, every_column
 from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.entry import Entry, Trace
+from pytest_modelcheck.baselines.entry import BlameTrace, Entry
 from pytest_modelcheck.core.secrets import digest, without_tokens
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.metrics.base import Metric
@@ -46,7 +46,7 @@ def fits(entry: Entry) -> bool:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnChanges:
     """How the columns of X differ from a baseline's."""
 
     kept: Sequence[ColumnDigest] = ()
@@ -68,7 +68,9 @@ class Tracer:
 
     @cached_property
     def _order(self) -> Array:
-        return digests.row_order(self.evaluation.data)
+        """By id where there are ids, so that reordering the rows changes no digest."""
+        data = self.evaluation.data
+        return np.arange(len(data)) if data.ids is None else np.argsort(data.ids, kind="stable")
 
     @cached_property
     def _columns(self) -> list[ColumnDigest]:
@@ -87,23 +89,23 @@ class Tracer:
         return outcomes(self.evaluation, self.metric)
 
     @cached_property
-    def bare(self) -> Trace:
+    def header(self) -> BlameTrace:
         """The trace without its columns and rows."""
         data, order = self.evaluation.data, self._order
-        return Trace(
+        return BlameTrace(
             identity=short(str(len(data)), "" if data.ids is None else "\0".join(data.ids[order])),
             y=self._y.digest,
             weights="" if data.weights is None else digests.of_array(data.weights, order).digest,
         )
 
-    def of_table(self, segment_lines: int = _MOST_SEGMENT_LINES) -> Trace:
+    def of_table(self, segment_lines: int = _MOST_SEGMENT_LINES) -> BlameTrace:
         """With a line for each column, however many there are, and the segments that fit."""
         found: list[bytes] = []
         for _, own in self._segments():
             if len(found) + len(own) <= segment_lines * _LINE // 4:
                 found += own
         named = [f"{column.digest} {_name(column)}" for column in self._columns]
-        return replace(self.bare, columns=named, segments=_lines(b"".join(sorted(found))))
+        return replace(self.header, columns=named, segments=_lines(b"".join(sorted(found))))
 
     def _segments(self) -> Iterator[tuple[Family, list[bytes]]]:
         frame = digests.table(self.evaluation.data)
@@ -113,7 +115,7 @@ class Tracer:
                 yield family, digests.of_segments(family, self.evaluation.rows, hashes)
 
     def touched_since(
-        self, old: Trace, changed: Collection[Hashable]
+        self, old: BlameTrace, changed: Collection[Hashable]
     ) -> Iterator[tuple[Family, Array]]:
         """Each family in which only some segments have other values than before, and those."""
         before, frame = set(_unpacked(old.segments)), digests.table(self.evaluation.data)
@@ -126,7 +128,7 @@ class Tracer:
             if 0 < len(touched) < len(own) and (intact != intact[0]).any():
                 yield family, touched
 
-    def record(self, room: int) -> Trace:
+    def record(self, room: int) -> BlameTrace:
         trace = self.of_table(min(room // 8 // (_LINE + _MARGIN), _MOST_SEGMENT_LINES))
         if (found := self._outcomes) is not None:
             trace = self._with_rows(
@@ -155,7 +157,7 @@ class Tracer:
             for i in range(0, len(found), run)
         ]
 
-    def columns_since(self, old: Trace) -> Columns | None:
+    def columns_since(self, old: BlameTrace) -> ColumnChanges | None:
         """None unless both sides have columns."""
         if not self._columns:
             return None
@@ -173,9 +175,9 @@ class Tracer:
             [c for i, c in enumerate(self._by_name) if same[i // run] == wanted]
             for wanted in (True, False)
         )
-        return Columns(kept, changed, exact=run == 1, renamed=renamed)
+        return ColumnChanges(kept, changed, exact=run == 1, renamed=renamed)
 
-    def _named_since(self, old: Trace) -> Columns:
+    def _named_since(self, old: BlameTrace) -> ColumnChanges:
         before = [(name, key) for key, _, name in (line.partition(" ") for line in old.columns)]
         numbered = [str(i) for i in range(len(before))]
         names = [name for name, _ in before], [str(column.label) for column in self._columns]
@@ -192,15 +194,15 @@ class Tracer:
                 kept.append(column)
             else:
                 changed.append(column)
-        return Columns(kept, changed, added, [name for name, keys in left.items() if keys])
+        return ColumnChanges(kept, changed, added, [name for name, keys in left.items() if keys])
 
-    def same_rows(self, old: Trace, columns: Columns | None, same_X: bool) -> bool:
+    def same_rows(self, old: BlameTrace, columns: ColumnChanges | None, same_X: bool) -> bool:
         """An equal y does not show it, since rows of one class may have changed places."""
-        if old.identity != self.bare.identity:
+        if old.identity != self.header.identity:
             return False
         if columns and any(column.shuffled for column in columns.kept):
             return True
-        if old.y != self.bare.y:
+        if old.y != self.header.y:
             return False
         if same_X or self.evaluation.data.ids is not None:
             return True
@@ -212,7 +214,7 @@ class Tracer:
         """The places in the order of the rows that have an outcome."""
         return np.flatnonzero(np.isfinite(found.errors[self._order]))
 
-    def _seal(self, trace: Trace, found: Outcomes) -> str:
+    def _seal(self, trace: BlameTrace, found: Outcomes) -> str:
         """Ties the outcomes to the rows that were scored, and shows an edit or a bad merge."""
         facts = f"{trace.kept_rows} {trace.error_range} {found.by_score} {self._bits}"
         return short(self._scored(found).astype("<i8").tobytes(), facts, *trace.outcomes)
@@ -221,7 +223,7 @@ class Tracer:
     def _bits(self) -> int:
         return _LEVEL_BITS if self.evaluation.task.continuous else 1
 
-    def _with_rows(self, trace: Trace, found: Outcomes, lines: int) -> Trace:
+    def _with_rows(self, trace: BlameTrace, found: Outcomes, lines: int) -> BlameTrace:
         rows = self._order[_sample(self._scored(found), lines * _LINE * 6 // self._bits)]
         if not len(rows):
             return trace
@@ -232,7 +234,7 @@ class Tracer:
         trace = replace(trace, outcomes=packed, kept_rows=len(rows), error_range=span)
         return replace(trace, seal=self._seal(trace, found))
 
-    def change_since(self, old: Trace) -> Change | None:
+    def change_since(self, old: BlameTrace) -> ErrorChange | None:
         """For rows that are known to be the same. None if others of them are held out now."""
         if (found := self._outcomes) is None or old.seal != self._seal(old, found):
             return None
@@ -243,10 +245,12 @@ class Tracer:
         before, errors = bits @ 2 ** np.arange(self._bits), found.errors[rows]
         sampled, now = len(rows) < len(scored), _levels(errors, span)
         if not span:
-            return Change(rows, before.astype(float), now.astype(float), found, sampled=sampled)
+            return ErrorChange(
+                rows, before.astype(float), now.astype(float), found, sampled=sampled
+            )
         edges = _edges(span)
         was = ((edges + np.append(0, edges[:-1])) / 2)[before]
-        return Change(rows, was, np.where(now == before, was, errors), found, True, sampled)
+        return ErrorChange(rows, was, np.where(now == before, was, errors), found, True, sampled)
 
 
 def _name(column: ColumnDigest) -> str:

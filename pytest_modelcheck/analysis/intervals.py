@@ -1,4 +1,4 @@
-"""One-sided confidence bounds: over folds, and on a single held-out set."""
+"""How far a score can stray by chance: over folds, on one held-out set, and in a segment."""
 
 from __future__ import annotations
 
@@ -12,13 +12,17 @@ from scipy import sparse, special
 from pytest_modelcheck.metrics import confusion, ranking
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined
-from pytest_modelcheck.stats.arrays import Array, mean
+from pytest_modelcheck.stats.arrays import Array, has_weight, mean
+from pytest_modelcheck.stats.dealing import scramble
 
 DRAWS = 1000
 _LEVELS = 2000
 _MOST_RESAMPLED = 5000
 """Beyond this many rows, scores are near enough to normal for a jackknife."""
-_BLOCKS = 20
+_BOUND_BLOCKS = 20
+SEGMENT_BLOCKS = 40
+FEWEST_BLOCKS = 8
+_MOST_SEGMENT_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,9 @@ def over_runs(runs: Sequence[tuple[float, Bounds]], value: float, confidence: fl
     The runs share their rows, so more runs narrow the luck of a fit, but not that of the rows.
     """
     scores, lows, highs = np.array([(score, b.low, b.high) for score, b in runs]).T
-    luck = fold_noise(scores.var(ddof=1), len(scores), 0, 1 - confidence)
+    fit_noise = fold_noise(scores.var(ddof=1), len(scores), 0, 1 - confidence)
     below, above = (
-        np.hypot(mean(side.clip(min=0)), luck) for side in (scores - lows, highs - scores)
+        np.hypot(mean(side.clip(min=0)), fit_noise) for side in (scores - lows, highs - scores)
     )
     return Bounds(float(value - below), float(value + above), f"{runs[0][1].method} in each run")
 
@@ -67,9 +71,9 @@ def held_out(metric: Metric, sample: Sample, confidence: float, seed: int) -> Bo
     if metric.of_levels and (small or sample.groups is None):
         return _level_bounds(metric, counted, confidence, rng)
     if sample.weights is not None:  # equal ones stay, since the user's metric may be a total
-        sample = sample.take(np.flatnonzero(sample.weights))
+        sample = sample.take(np.flatnonzero(has_weight(sample.weights, len(sample))))
     if not small:
-        return _jackknife(metric, sample, confidence, rng)
+        return _jackknife_bounds(metric, sample, confidence, rng)
     draws = resample(
         lambda rows: metric.checked(sample.take(rows)), len(sample), sample.groups, rng
     )
@@ -87,10 +91,10 @@ def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
     losses = metric.losses(sample)
     centre, units = losses.mean(), _units(len(sample), sample.groups)
     weights = np.ones(len(sample)) if losses.weights is None else losses.weights
-    pulls = np.bincount(units, weights * (losses.values - centre)) / weights.sum()
-    size, spread = np.count_nonzero(np.bincount(units, weights)), np.sqrt(pulls @ pulls)
+    influence = np.bincount(units, weights * (losses.values - centre)) / weights.sum()
+    size, spread = np.count_nonzero(np.bincount(units, weights)), np.sqrt(influence @ influence)
     t = special.stdtrit(size - 1, confidence)
-    skew = ((pulls / spread) ** 2 @ (pulls / spread)) * (2 * t**2 + 1) / 6 if spread else 0
+    skew = ((influence / spread) ** 2 @ (influence / spread)) * (2 * t**2 + 1) / 6 if spread else 0
     error = spread * np.sqrt(size / (size - 1))
     ends = max(centre - error * (t - min(skew, 0)), 0), centre + error * (t + max(skew, 0))
     # With several outputs, the mean of their roots is not quite the root of their mean.
@@ -100,20 +104,54 @@ def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
 
 
 def _jackknife(
+    score: Callable[[Array], float], block: Array, confidence: float, sampled: float = 1
+) -> float:
+    """How far the score can stray one way, from leaving out one block of positions at a time.
+
+    `sampled` is the share of all the rows that the blocks hold.
+    """
+    scores = [score(np.flatnonzero(block != left_out)) for left_out in range(block.max() + 1)]
+    freedom = len(scores) - 1
+    return float(special.stdtrit(freedom, confidence) * np.sqrt(freedom * np.var(scores) * sampled))
+
+
+def _jackknife_bounds(
     metric: Metric, sample: Sample, confidence: float, rng: np.random.Generator
 ) -> Bounds:
     """Leaves out one random block of rows, or of groups, at a time."""
     units, value = _units(len(sample), sample.groups), metric(sample)
     if sample.method != "predict":  # to match scikit-learn's rounding of float32 is slow
         sample = replace(sample, response=sample.response.astype(float))
-    block = rng.permutation(units.max() + 1)[units] % _BLOCKS
-    scores = [
-        metric.checked(sample.take(np.flatnonzero(block != left_out)))
-        for left_out in range(block.max() + 1)
-    ]
-    freedom = len(scores) - 1
-    noise = float(special.stdtrit(freedom, confidence) * np.sqrt(freedom * np.var(scores)))
+    block = rng.permutation(units.max() + 1)[units] % _BOUND_BLOCKS
+    noise = _jackknife(lambda rows: metric.checked(sample.take(rows)), block, confidence)
     return Bounds(value - noise, value + noise, "jackknife")
+
+
+def segment_noise(
+    score: Callable[[Array], float], among: Array, rows: Array, groups: Array | None, alpha: float
+) -> float:
+    """How far the score of these positions, which hold these rows, can stray one way."""
+    if groups is not None:
+        # Only a few groups are judged by their rows, rather than not at all.
+        with suppress(Undefined):
+            return _noise_by_unit(score, among, groups[rows], alpha)
+    return _noise_by_unit(score, among, rows, alpha)
+
+
+def _noise_by_unit(
+    score: Callable[[Array], float], among: Array, units: Array, alpha: float
+) -> float:
+    """Positions with equal `units`, a row or a group, are left out together."""
+    hashes = scramble(units)
+    # The spread of a large segment is measured on a part of it, and scaled.
+    kept = hashes <= np.quantile(hashes, min(1, _MOST_SEGMENT_ROWS / len(among)), method="higher")
+    if len(np.unique(hashes[kept])) < SEGMENT_BLOCKS:
+        kept[:] = True
+    part, block = among[kept], np.unique(hashes[kept], return_inverse=True)[1] % SEGMENT_BLOCKS
+    noise = _jackknife(lambda rest: score(part[rest]), block, 1 - alpha, kept.mean())
+    if block.max() + 1 < FEWEST_BLOCKS:
+        raise Undefined("hangs on too few rows or groups")
+    return noise
 
 
 def _level_bounds(
@@ -159,7 +197,7 @@ def _draw_counts(sample: Sample, rng: np.random.Generator) -> confusion.Counts:
     imaginary = np.concatenate([seen * width + seen, seen * width + (seen + 1) % size])
     cells = np.concatenate([sample.truth.astype(np.intp) * width + sample.response, imaginary])
     cells, which = np.unique(cells, return_inverse=True)
-    which, invented = which[: len(sample)], np.bincount(which[len(sample) :], minlength=len(cells))
+    which, prior = which[: len(sample)], np.bincount(which[len(sample) :], minlength=len(cells))
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     if (groups := sample.groups) is None:
         mass, squares = (np.bincount(which, weights**power, len(cells)) for power in (1, 2))
@@ -172,7 +210,7 @@ def _draw_counts(sample: Sample, rng: np.random.Generator) -> confusion.Counts:
     truth, guess = np.divmod(cells, width)
     counts = np.empty((3, DRAWS, size))
     for draw in range(DRAWS):
-        mass = units @ rng.standard_gamma(shapes) + one * rng.standard_gamma(invented / len(seen))
+        mass = units @ rng.standard_gamma(shapes) + one * rng.standard_gamma(prior / len(seen))
         counts[0, draw] = np.bincount(truth, mass * (truth == guess), size)
         counts[1, draw] = np.bincount(truth, mass, size)
         counts[2, draw] = np.bincount(guess, mass, size)[:size]
@@ -186,9 +224,9 @@ def _draw_levels(
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     if sample.groups is not None:
         units = _units(len(sample), sample.groups)
-        luck = (rng.standard_exponential(units.max() + 1)[units] for _ in range(DRAWS))
+        factors = (rng.standard_exponential(units.max() + 1)[units] for _ in range(DRAWS))
         return np.stack(ranked.levels(weights)), (
-            np.stack(ranked.levels(weights * w)) for w in luck
+            np.stack(ranked.levels(weights * w)) for w in factors
         )
     starts = ranked.coarse(_LEVELS)
     mass, squares = (np.add.reduceat(ranked.levels(weights**p), starts, axis=1) for p in (1, 2))

@@ -13,7 +13,6 @@ from scipy import sparse, stats
 
 from pytest_modelcheck.data import columns, tables, values
 from pytest_modelcheck.data.values import Column
-from pytest_modelcheck.safeguards import copies
 from pytest_modelcheck.stats import giveaway
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import scramble
@@ -126,7 +125,7 @@ class Search:
     """A sample of one data set's rows, and the rules that suit its target."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self.counted = data, np.flatnonzero(copies.counted([data]))
+        self.data, self.counted = data, np.flatnonzero(data.counted)
         self.numeric = data.target.task.continuous
         self.targets = data.target.truth.reshape(len(data), -1).T
         self.rows = _sample(data, self.counted)

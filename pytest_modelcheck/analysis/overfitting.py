@@ -8,14 +8,15 @@ from contextlib import suppress
 import numpy as np
 from scipy import special
 
-from pytest_modelcheck.analysis import weak_spots
+from pytest_modelcheck.analysis.constants import constant_error
+from pytest_modelcheck.analysis.intervals import segment_noise
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array, mean
 
-_USUAL = 0.05
-_MOST = 0.5
+_USUAL_GAP = 0.05
+_LARGEST_GAP = 0.5
 _ALPHA = 0.001
 
 
@@ -23,10 +24,10 @@ def allowed_gap(
     evaluation: Evaluation, metric: Metric, trained: Array, held_out: Array, unit: float = 1
 ) -> float:
     """The largest mean gap that passes. A gap of `unit` counts as the whole of the metric."""
-    usual, most = _USUAL * unit, _MOST * unit
+    usual, most = _USUAL_GAP * unit, _LARGEST_GAP * unit
     pools = metric.compute is not None and evaluation.task.pools
     if pools and metric.scale == "rate":
-        at_stake = weak_spots.difficulty(metric, evaluation.pooled(metric.needs))
+        at_stake = constant_error(metric, evaluation.pooled(metric.needs))
         usual = min(usual, max(at_stake / 2, 1 / evaluation.tested))
     gaps, folds = metric.sign * (trained - held_out), len(held_out)
     if mean(gaps) <= usual:
@@ -34,7 +35,7 @@ def allowed_gap(
 
     def by_rows(score: Callable[[Array], float]) -> float:
         among, rows = np.arange(len(evaluation.rows)), evaluation.rows
-        noise = weak_spots.noise(score, among, rows, evaluation.data.groups, _ALPHA)
+        noise = segment_noise(score, among, rows, evaluation.data.groups, _ALPHA)
         # A small fold's R² is lower than that of all rows, however sound the model.
         return min(usual + noise, most) + max(metric.sign * (score(among) - mean(held_out)), 0)
 

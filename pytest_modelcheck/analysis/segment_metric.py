@@ -16,7 +16,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
-from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 T = TypeVar("T")
@@ -61,10 +61,10 @@ class SegmentMetric:
     def mistakes(self, among: Array) -> Array:
         """Which of these rows are predicted wrongly, and have any weight."""
         sample = self._answers.take(among)
-        wrong: Array = np.ones(len(sample), bool)  # without a y, none is known to be right
-        if sample.truth.size:
-            wrong = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
-        return wrong if sample.weights is None else wrong & (sample.weights > 0)
+        wrong = has_weight(sample.weights, len(sample))
+        if sample.truth.size:  # without a y, none is known to be right
+            wrong &= (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
+        return wrong
 
     def only_false_alarms(self, among: Array) -> bool:
         """Whether the metric is zero for false alarms, in rows that have nothing to detect."""
@@ -99,7 +99,7 @@ class SegmentMetric:
 
     def _stand_in(self, among: Array) -> float | None:
         metric, sample = self.metric, self._answers.take(among)
-        if not len(sample) or (sample.weights is not None and not sample.weights.any()):
+        if not has_weight(sample.weights, len(sample)).any():
             return None
         if not len(support := sample.support()):
             if metric.scale != "explained" or not (sample.truth.size and self._variance.all()):

@@ -128,8 +128,8 @@ def _family(
     min_rows: int,
     known: Set[str] = frozenset(),
 ) -> Family:
-    column, rows, weights = values.read(source), evaluation.rows, evaluation.data.weights
-    counted = None if weights is None else weights > 0
+    column, rows, data = values.read(source), evaluation.rows, evaluation.data
+    counted = None if data.weights is None else data.counted
 
     def family(codes: Array, describe: Callable[[int], Names]) -> Family:
         repeats = len(rows) / evaluation.tested

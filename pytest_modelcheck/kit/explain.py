@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from pytest_modelcheck.analysis.blame.outcomes import outcomes
+from pytest_modelcheck.analysis.constants import constant_counts
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
@@ -15,7 +16,6 @@ from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.kit.limits import Limits
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.stats.arrays import Array, mean
 
 MORE_DATA_OR_SIMPLER = "regularise it or add data"
@@ -97,10 +97,7 @@ def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Itera
         return
     actual = task.support(evaluation.data.target.truth, evaluation.data.weights)
     for index in np.argsort(-actual, kind="stable")[:2]:
-        always = np.arange(len(actual)) == index
-        score = float(
-            metric.formula(Counts(actual * always, actual, actual.sum() * always, task.judged[0]))
-        )
+        score = float(metric.formula(constant_counts(actual, index, task.judged[0])))
         # A rate such as recall looks at one kind of error only, and is chosen knowing that.
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (

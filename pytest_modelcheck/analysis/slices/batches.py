@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pytest_modelcheck.analysis.constants import constant_counts
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts, ratio
 from pytest_modelcheck.metrics.sample import Sample, Undefined
-from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.arrays import Array, has_weight
 
 _MOST_CELLS = 5_000_000
 
@@ -56,14 +57,13 @@ def _of_counts(metric: Metric, sample: Sample, codes: Array) -> Batch | None:
     weights, positive = sample.weights, sample.task.judged[0]
     actual = total(sample.truth, weights)
     hits = total(sample.truth, right if weights is None else right * weights)
-    commonest = np.arange(width - 1) == actual.argmax(axis=1)[:, None]
-    constant = Counts(actual * commonest, actual, actual.sum(axis=1)[:, None] * commonest, positive)
     with np.errstate(invalid="ignore", divide="ignore"):  # numbers that no segment has
         scores = metric.formula(Counts(hits, actual, total(sample.response, weights), positive))
-        constants = metric.formula(constant)
+        constants = metric.formula(constant_counts(actual, actual.argmax(axis=1), positive))
     if not metric.by_class:
         return Batch(scores, constants)
-    rarest = (actual if weights is None else total(sample.truth, weights > 0)).min(axis=1)
+    rows = actual if weights is None else total(sample.truth, has_weight(weights, len(sample)))
+    rarest = rows.min(axis=1)
     return Batch(np.where(rarest > 0, scores, np.nan), constants, rarest)
 
 
@@ -81,15 +81,15 @@ def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
             return ratio(np.bincount(codes, weights * values), mass)
 
         if sample.response.ndim == 1:
-            constants = mean(sample.truth)
+            usual = mean(sample.truth)
         else:
             classes = range(sample.response.shape[1])
-            constants = np.column_stack([mean(sample.truth == index) for index in classes])
+            usual = np.column_stack([mean(sample.truth == index) for index in classes])
         with np.errstate(invalid="ignore", divide="ignore"):  # a deviance from a constant zero
-            hopeless = of_means(mean(of_rows(replace(sample, response=constants[codes])).values))
+            constants = of_means(mean(of_rows(replace(sample, response=usual[codes])).values))
         loss = mean(losses)
         error = np.sqrt(ratio(mean(weights * (losses - loss[codes]) ** 2), mass))
         scores = of_means(loss)
-        return Batch(scores, hopeless, errors=np.abs(of_means(loss + error) - scores))
+        return Batch(scores, constants, errors=np.abs(of_means(loss + error) - scores))
 
     return batch

@@ -10,12 +10,16 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from scipy import special, stats
 
-from pytest_modelcheck.analysis import segments, weak_spots
+from pytest_modelcheck.analysis import segments
+from pytest_modelcheck.analysis.constants import constant_error, shortfall
+from pytest_modelcheck.analysis.intervals import FEWEST_BLOCKS, SEGMENT_BLOCKS, segment_noise
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric
 from pytest_modelcheck.analysis.segments import Family
 from pytest_modelcheck.analysis.slices.batches import batches
 from pytest_modelcheck.analysis.slices.guessing import Guess, Skill
+from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
 
@@ -40,7 +44,7 @@ class Scored:
     """The mean score of the other segments of its family."""
     rest_rows: int = 0
     expected: float = math.nan
-    hopeless: float = 1.0
+    constant_error: float = 1.0
     """How far from perfect a constant prediction is here."""
     trials: int = 0
     """The rows that the score hangs on: for a metric by class, those of the rarest.
@@ -76,7 +80,7 @@ class Survey:
         self._spread = 0.0
         # Counts are noisier wherever they are higher or have less exposure, so they are excused.
         if self.unlimited and sample and not sample.task.judged and not _counts(sample.truth):
-            self._spread = weak_spots.difficulty(metric, sample)
+            self._spread = constant_error(metric, sample)
 
     @property
     def scored(self) -> list[Scored]:
@@ -142,7 +146,7 @@ class Survey:
         for code, part in parts.items():
             part.score = float(batch.scores[code])
             if not self.metric.uses_positive:
-                part.hopeless = weak_spots.shortfall(self.metric, float(batch.constants[code]))
+                part.constant_error = shortfall(self.metric, float(batch.constants[code]))
             if batch.rarest is not None:
                 part.trials = max(1, round(batch.rarest[code] / family.repeats))
             if batch.errors is not None:
@@ -151,7 +155,7 @@ class Survey:
 
     def _measure(self, part: Scored, among: Array) -> None:
         family = part.family
-        trials, part.hopeless = part.rows * family.repeats, 1.0
+        trials, part.constant_error = part.rows * family.repeats, 1.0
         try:
             part.score = self.score.exact(among)
         except Undefined:
@@ -160,7 +164,7 @@ class Survey:
                 trials = self.score.mistakes(among).sum()
         if self._sample and part.exact:
             if self.unlimited:
-                part.hopeless = weak_spots.difficulty(self.metric, self._sample.take(among))
+                part.constant_error = constant_error(self.metric, self._sample.take(among))
             if self.metric.by_class and (truth := self._sample.truth[among]).ndim == 1:
                 weights = None if family.counted is None else family.counted[among]
                 counts = self._sample.task.support(truth, weights)
@@ -170,21 +174,23 @@ class Survey:
             and (groups := self.evaluation.data.groups) is not None
         ):
             queries = len(np.unique(groups[self.evaluation.rows[among]]))
-            trials = queries * family.repeats if queries < weak_spots.FEWEST_BLOCKS else trials
+            trials = queries * family.repeats if queries < FEWEST_BLOCKS else trials
         part.trials = max(1, round(trials / family.repeats))
 
     def _compare(self, found: list[Scored]) -> None:
         """Set each segment of one split beside the others."""
-        scores, rows, difficulties = np.array([[p.score, p.rows, p.hopeless] for p in found]).T
-        if self._spread and difficulties @ rows / rows.sum() > _UNRELATED * self._spread:
+        scores, rows, constant_errors = np.array(
+            [[p.score, p.rows, p.constant_error] for p in found]
+        ).T
+        if self._spread and constant_errors @ rows / rows.sum() > _UNRELATED * self._spread:
             # The split says nothing about the target's level, so a wider spread is just noise.
-            difficulties[:] = 1
+            constant_errors[:] = 1
         # A stand-in is no yardstick for the metric itself.
         if any(exact := [part.exact for part in found]):
             rows = rows * exact
-        expected = rests = weak_spots.elsewhere(scores, rows)
+        expected = rests = _elsewhere(scores, rows)
         if self.unlimited:
-            expected = weak_spots.expected(self.metric, scores, rows, difficulties)
+            expected = _expected(self.metric, scores, rows, constant_errors)
         for part, *values in zip(found, rows.sum() - rows, rests, expected, strict=True):
             part.rest_rows, part.rest, part.expected = int(values[0]), *map(float, values[1:])
 
@@ -195,10 +201,14 @@ class Survey:
         """
         trials, errors, alpha = np.reshape([[p.trials, p.error, p.alpha] for p in parts], (-1, 3)).T
         if self.metric.scale != "rate":
-            return weak_spots.many_rows(errors, trials, alpha)
+            # A mean with this standard error strays about as far as the jackknife finds.
+            noise: Array = special.stdtrit(trials.clip(2, SEGMENT_BLOCKS) - 1, 1 - alpha) * errors
+            return noise
         room = np.where(floors, self.metric.high - levels, levels - self.metric.low)
         span = np.nan_to_num(self.metric.high - self.metric.low, posinf=1)
-        slack: Array = span * weak_spots.few_trials(1 - room / span, trials, alpha)
+        # A rate goes by the binomial: a jackknife sees no spread in three misses of three.
+        success = (1 - room / span).clip(0, 1)
+        slack: Array = span * (success - stats.binom.ppf(alpha, trials, success) / trials)
         return slack
 
     def noise(self, part: Scored) -> float:
@@ -208,10 +218,32 @@ class Survey:
         rows, groups = self.evaluation.rows[among], self.evaluation.data.groups
         score = self.score.exact if part.exact else self.score
         with suppress(Undefined):
-            return weak_spots.noise(score, among, rows, groups, part.alpha)
+            return segment_noise(score, among, rows, groups, part.alpha)
         return 0.0
 
 
 def _counts(truth: Array) -> bool:
     """Whether these are counts, or counts over an exposure."""
     return bool(truth.size and (truth.min() == 0 or (truth.min() > 0 and not (truth % 1).any())))
+
+
+def _elsewhere(values: Array, rows: Array) -> Array:
+    """For each segment, the mean value in the rows of the others."""
+    mean: Array = (values @ rows - values * rows) / np.maximum(rows.sum() - rows, 1)
+    return mean
+
+
+def _expected(metric: Metric, scores: Array, rows: Array, constant_errors: Array) -> Array:
+    """What each segment of one split should score, going by the others.
+
+    A segment whose labels are more mixed, or whose target is more spread out, is harder for any
+    model. So it is held to the share of a constant's error that the model leaves elsewhere, and
+    never to more than the others' own score.
+    """
+    shortfalls = np.array([shortfall(metric, score) for score in scores])
+    if not np.isfinite(metric.perfect):
+        return _elsewhere(scores, rows)
+    base, errors = _elsewhere(constant_errors, rows), _elsewhere(shortfalls, rows)
+    left = np.where(base > 1e-12, errors / np.maximum(base, 1e-12), 1).clip(max=1)
+    found: Array = metric.perfect - metric.sign * np.maximum(errors, left * constant_errors)
+    return found

@@ -45,10 +45,7 @@ def offending_rows(
     advice: str,
     notes: list[str] | None = None,
 ) -> GateResult:
-    weights = evaluation.data.weights
-    counted = (
-        np.ones(len(evaluation.rows), bool) if weights is None else weights[evaluation.rows] > 0
-    )
+    counted = evaluation.data.counted[evaluation.rows]
     examples = [text for text, at in zip(examples, offending, strict=False) if counted[at]]
     rows, total = evaluation.rows[offending[counted[offending]]], int(counted.sum())
     share = len(rows) / total

@@ -264,7 +264,7 @@ def _weakness(metric: Metric, part: Scored) -> float:
     error = abs(perfect - part.expected if math.isfinite(perfect) else part.expected)
     if not metric.unit_free:
         return error / 2
-    return max(min(error, part.hopeless - error) / 2, 0.05)
+    return max(min(error, part.constant_error - error) / 2, 0.05)
 
 
 def _beside_the_rest(

@@ -15,7 +15,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.gates.data.bars import bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE, counted
+from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -58,10 +58,10 @@ def assert_no_leakage(
         raise GateUsageError("assert_no_leakage needs X: pass X= to evaluate_predictions.")
     data.check_unchanged()
     train: Dataset | None = getattr(evaluation, "train", None)
-    sides = [side for side in filter(None, (data, train)) if counted([side]).sum() >= _FEWEST_ROWS]
+    sides = [side for side in filter(None, (data, train)) if side.counted.sum() >= _FEWEST_ROWS]
     if not sides:
         raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
-    tested = max(int(counted([data])[np.unique(evaluation.rows)].sum()), 1)
+    tested = max(int(data.counted[np.unique(evaluation.rows)].sum()), 1)
     most_copies = min(max(TOLERATED_SHARE, 2 / tested), 0.5)
     if max_duplicate_share is not None:
         most_copies = allowance("max_duplicate_share", max_duplicate_share, 1)

@@ -93,7 +93,7 @@ def _bounds(
     rows, once = np.unique(evaluation.rows, return_index=True)
     data, seed = evaluation.data, current().settings.seed
     groups = None if data.groups is None else data.groups[evaluation.rows]
-    rows = rows if data.weights is None else rows[data.weights[rows] > 0]
+    rows = rows[data.counted[rows]]
     if len(rows if data.groups is None else np.unique(data.groups[rows])) < 5:
         raise GateUsageError("confidence= needs at least 5 held-out rows, or groups of rows.")
     try:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,17 +26,15 @@ _QUANTILE_ROWS = 100_000
 class Names(NamedTuple):
     name: str
     key: str
+    """Like the name, but a bin goes by its number: it stays when the data moves its edges."""
     plain_key: str
+    """Like the key, but the same for a value in any type: 1 and 1.0, or a date and its text."""
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    name: str
     key: str
-    """Like the name, but a bin goes by its number: it stays when the data moves its edges."""
     plain_key: str
-    """Like the key, but the same for a value in any type: 1 and 1.0, or a date and its text."""
-    code: int
     among: Array
     """Positions in the evaluation's `rows`."""
     rows: int
@@ -88,7 +86,8 @@ class Family:
 
     def segments(self) -> Iterator[Segment]:
         for code, among in zip(self.judged.tolist(), self.positions(self.judged), strict=True):
-            yield Segment(*self.names(code), code, among, int(self.sizes[code]))
+            names = self.describe(code)
+            yield Segment(names.key, names.plain_key, among, int(self.sizes[code]))
 
     def keys(self, most: int) -> set[str]:
         """Both keys of each of the largest segments."""
@@ -113,6 +112,11 @@ class Family:
 
         title = f"{self.title} and {other.title}"
         return replace(self, title=title, codes=codes, describe=describe, finer=None)
+
+
+def with_finer(families: Iterable[Family]) -> Iterator[Family]:
+    """Each family, and after it the finer one that it may have."""
+    return (split for family in families for split in (family, family.finer) if split)
 
 
 def read_min_rows(min_rows: Any) -> int:
@@ -199,7 +203,7 @@ def _by_quartile(title: str, column: Column, sample: Array) -> tuple[Array, Call
         codes += column.values >= edge
     codes[column.missing] = len(edges) + 1
     if column.kind == "number":
-        texts = _short(edges.tolist(), np.unique([lowest, *edges, sample.max()]))
+        texts = _edge_texts(edges.tolist(), np.unique([lowest, *edges, sample.max()]))
     else:
         texts = [column.show(int((column.values == edge).argmax())) for edge in edges]
     names = [
@@ -217,15 +221,17 @@ def _by_quartile(title: str, column: Column, sample: Array) -> tuple[Array, Call
     return codes, describe
 
 
-def _short(edges: list[float], marks: Array) -> list[str]:
+def _edge_texts(edges: list[float], marks: Array) -> list[str]:
     """The edges with four digits, or as many more as keep each clear of the other marks."""
 
     def text(edge: float) -> str:
-        room = np.abs(marks[marks != edge] - edge).min() / 10
+        tolerance = np.abs(marks[marks != edge] - edge).min() / 10
         options = (f"{edge:.{digits}g}" for digits in range(4, 18))
         if abs(edge) >= 1e4:
             options = (f"{edge:.{decimals}f}" for decimals in range(14))
-        return next((option for option in options if abs(float(option) - edge) <= room), str(edge))
+        return next(
+            (option for option in options if abs(float(option) - edge) <= tolerance), str(edge)
+        )
 
     return [text(edge) for edge in edges]
 
@@ -235,7 +241,7 @@ def _frame(evaluation: Evaluation, table: Any) -> pd.DataFrame | None:
     return None if table is None else columns.to_pandas(table)
 
 
-def _parts_a_group(evaluation: Evaluation, family: Family) -> bool:
+def _splits_a_group(evaluation: Evaluation, family: Family) -> bool:
     """Whether it cuts through groups that can only be scored whole."""
     if not evaluation.task.needs_groups or evaluation.data.groups is None:
         return False
@@ -251,7 +257,7 @@ def every_column(evaluation: Evaluation, min_rows: int) -> Iterator[Family]:
         raise GateUsageError('by="auto" needs X as a table. Pass the segments as an array instead.')
     for label, column in frame.items():
         family = _family(evaluation, columns.title(label), column, min_rows)
-        if not _parts_a_group(evaluation, family):
+        if not _splits_a_group(evaluation, family):
             yield family
 
 
@@ -262,41 +268,38 @@ def named(
 
     A column that could be cut into bins or into codes is cut as the keys in `known` have it.
     """
-    data = evaluation.data
-    if isinstance(by, str | int | np.integer) or (
-        isinstance(by, list | tuple | pd.Index) and len(by) != len(data)
-    ):
-        frame, found = _frame(evaluation, data.table), {}
-        for label in columns.listed(by, frame):
-            position = columns.find(frame, label, "by")
-            assert frame is not None
-            found[columns.title(label)] = frame.iloc[:, position]
-    else:
-        arrays = by if isinstance(by, Mapping) else {"": by}
-        found = {}
-        for title, given in arrays.items():
-            tables.check_aligned(
-                X=data.X, y=data.target.truth if data.given_y is None else data.given_y, by=given
-            )
-            table = columns.to_pandas(given)
-            if table is None:
-                raise GateUsageError("by must be column names, or values with one for each row.")
-            for label, column in table.items():
-                unnamed = "segment" if table.shape[1] == 1 else columns.title(label)
-                found[str(title) or (label if isinstance(label, str) and label else unnamed)] = (
-                    column
-                )
+    found = _columns_of(evaluation, by)
     if not found:
         raise GateUsageError('by is empty. Pass column names, an array, or "auto".')
     families = [
         _family(evaluation, title, column, min_rows, set(known)) for title, column in found.items()
     ]
-    if parted := [family.title for family in families if _parts_a_group(evaluation, family)]:
+    if parted := [family.title for family in families if _splits_a_group(evaluation, family)]:
         raise evaluation.task.refuse(
             f"Cutting queries apart by {parted[0]}",
             "Segment by something that is the same for all rows of a query.",
         )
-    combined = families[0]
-    for family in families[1:]:
-        combined = combined.crossed(family)
-    return families if len(families) == 1 else [*families, combined]
+    return families if len(families) == 1 else [*families, reduce(Family.crossed, families)]
+
+
+def _columns_of(evaluation: Evaluation, by: Any) -> dict[str, pd.Series]:
+    """The columns that `by` names or holds, by title."""
+    data, found = evaluation.data, {}
+    if isinstance(by, str | int | np.integer) or (
+        isinstance(by, list | tuple | pd.Index) and len(by) != len(data)
+    ):
+        frame = _frame(evaluation, data.table)
+        for label in columns.listed(by, frame):
+            position = columns.find(frame, label, "by")
+            assert frame is not None
+            found[columns.title(label)] = frame.iloc[:, position]
+        return found
+    y = data.target.truth if data.given_y is None else data.given_y
+    for title, given in (by if isinstance(by, Mapping) else {"": by}).items():
+        tables.check_aligned(X=data.X, y=y, by=given)
+        if (table := columns.to_pandas(given)) is None:
+            raise GateUsageError("by must be column names, or values with one for each row.")
+        for label, column in table.items():
+            unnamed = "segment" if table.shape[1] == 1 else columns.title(label)
+            found[str(title) or (label if isinstance(label, str) and label else unnamed)] = column
+    return found

@@ -113,18 +113,28 @@ def lone_arrays(*sides: Any) -> bool:
     return any(len(getattr(side, "shape", ())) < 2 and not isinstance(side, dict) for side in sides)
 
 
-def compare(
-    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool, limits: Limits
-) -> list[Compared]:
-    single = bare and before.shape[1] == after.shape[1] == 1
+def _column_pairs(
+    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, single: bool
+) -> list[tuple[int | None, int | None]]:
+    """The position of each column on each side, or None on the side that lacks it."""
     partners = {0: 0} if single else dict(columns.pair(before, after))
-    ours, theirs = before.columns.tolist(), after.columns.tolist()
-    places: list[tuple[int | None, int | None]] = [(i, partners.get(i)) for i in range(len(ours))]
-    places += [(None, j) for j in sorted(set(range(len(theirs))) - set(partners.values()))]
+    places: list[tuple[int | None, int | None]] = [
+        (i, partners.get(i)) for i in range(before.shape[1])
+    ]
+    places += [(None, j) for j in sorted(set(range(after.shape[1])) - set(partners.values()))]
     for label in columns.listed(ignore, before, after):
         side = int(str(label) in columns.names(after))
         position = columns.find((before, after)[side], label, "ignore")
         places = [place for place in places if place[side] != position]
+    return places
+
+
+def compare(
+    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool, limits: Limits
+) -> list[Compared]:
+    single = bare and before.shape[1] == after.shape[1] == 1
+    places = _column_pairs(before, after, ignore, single)
+    ours, theirs = before.columns.tolist(), after.columns.tolist()
     found, steady = [], []
     rows = [links.sample(len(side), before.shape[1]) for side in (before, after)]
     for i, j in places:
@@ -139,6 +149,12 @@ def compare(
         pair = _measure(column, a, b, _ALPHA / len(places), single)
         if pair and limits.default and column.worst.holds:
             steady.append((column, links.read(*pair, rows, before.shape[1])))
+    _measure_correlations(steady)
+    return found
+
+
+def _measure_correlations(steady: list[tuple[Compared, links.Sampled]]) -> None:
+    """Record the shifts between columns that each look as they did."""
     for link in links.broken([sampled for _, sampled in steady], _ALPHA):
         story = (
             f"has a correlation of {link.now:.2f} with {steady[link.partner][0].title}, from "
@@ -146,7 +162,6 @@ def compare(
         )
         shift = Shift("change in a correlation of", abs(link.now - link.was), link.limit, story)
         steady[link.column][0].shifts.append(shift)
-    return found
 
 
 def _measure(

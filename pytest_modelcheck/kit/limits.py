@@ -101,6 +101,21 @@ def read_limits(
     if not given and required:
         wanted = names[not metric.higher_is_better] if metric.directed else "= or ".join(names)
         raise GateUsageError(f"No limit is given for {metric.name}. Pass {wanted}=.")
+    _check_range(metric, given, at_least, at_most)
+    floor, ceiling = (None if limit is None else float(limit) for limit in (at_least, at_most))
+    limits = Limits(floor, ceiling, metric.of_model is not None or metric.scorer is not None)
+    # A ceiling on a score has its uses, as in adversarial validation. A floor on a loss has none.
+    if given and (metric.negated or not metric.higher_is_better) and not limits.guarding(metric):
+        (side,) = given
+        raise GateUsageError(
+            f"{'Higher' if metric.higher_is_better else 'Lower'} {metric.name} is better, so with "
+            f"{side}= alone, the worst model passes. Pass {names[not metric.higher_is_better]}=."
+        )
+    return limits
+
+
+def _check_range(metric: Metric, given: dict[str, Any], at_least: Any, at_most: Any) -> None:
+    """Refuse limits that no score could meet, or that none could break."""
     for name, value in given.items():
         if not metric.low <= finite(name, value) <= metric.high:
             raise GateUsageError(
@@ -117,16 +132,6 @@ def read_limits(
             f"Nothing could break {spelled}: {metric.name} is always "
             f"from {metric.low:g} to {metric.high:g}."
         )
-    floor, ceiling = (None if limit is None else float(limit) for limit in (at_least, at_most))
-    limits = Limits(floor, ceiling, metric.of_model is not None or metric.scorer is not None)
-    # A ceiling on a score has its uses, as in adversarial validation. A floor on a loss has none.
-    if given and (metric.negated or not metric.higher_is_better) and not limits.guarding(metric):
-        (side,) = given
-        raise GateUsageError(
-            f"{'Higher' if metric.higher_is_better else 'Lower'} {metric.name} is better, so with "
-            f"{side}= alone, the worst model passes. Pass {names[not metric.higher_is_better]}=."
-        )
-    return limits
 
 
 def _hint(metric: Metric, value: float) -> str:

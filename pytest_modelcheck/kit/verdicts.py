@@ -136,21 +136,28 @@ def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
     """One result that lists the misses of several."""
     parts = tuple(part for result in results for part in result.parts or [result])
     misses = sorted((part for part in parts if not part.passed), key=lambda part: part.warned)
-    failing = sum(part.fails for part in parts)
     lines, listed = [], {note for part in misses for note in part.notes}
     for part in misses:
         lines += f"{'Warning from ' * part.warned}{part.gate}: {part.message}".split("\n")
-    state = "did not pass" if failing else "warned" if misses else "passed"
     return GateResult(
         "failed" if misses else "passed",
-        f"{count(failing or len(misses or parts), 'gate')} {state}",
+        _tally(parts),
         metric=metric,
         checks=tuple(check for part in parts for check in part.checks),
         lines=tuple(lines),
         notes=tuple(dict.fromkeys(n for part in parts for n in part.notes if n not in listed)),
-        warned=bool(misses) and not failing,
+        warned=bool(misses) and not any(part.fails for part in misses),
         parts=parts,
     )
+
+
+def _tally(parts: Sequence[GateResult]) -> str:
+    """How many gates had the worst outcome that any had."""
+    if failing := sum(part.fails for part in parts):
+        return f"{count(failing, 'gate')} did not pass"
+    if warned := sum(not part.passed for part in parts):
+        return f"{count(warned, 'gate')} warned"
+    return f"{count(len(parts), 'gate')} passed"
 
 
 def verdict(

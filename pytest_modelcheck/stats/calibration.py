@@ -9,13 +9,14 @@ import numpy as np
 from pytest_modelcheck.stats.arrays import Array
 
 BINS = 10
+_DRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Reliability:
     """One entry for each tenth of the probability scale that has rows."""
 
-    claimed: Array
+    predicted: Array
     observed: Array
     shares: Array
     errors: Array
@@ -63,16 +64,16 @@ class Reliability:
     @property
     def expected(self) -> float:
         """How often the probabilities say that it should have."""
-        return float(self.shares @ self.claimed)
+        return float(self.shares @ self.predicted)
 
     @property
     def error(self) -> float:
         """The expected calibration error."""
-        return float(self.shares @ np.abs(self.observed - self.claimed))
+        return float(self.shares @ np.abs(self.observed - self.predicted))
 
-    def chance_errors(self, rng: np.random.Generator, draws: int = 2000) -> Array:
+    def chance_errors(self, rng: np.random.Generator) -> Array:
         """Errors that perfectly right probabilities would show on this many rows."""
-        errors: Array = np.abs(rng.standard_normal((draws, len(self.shares)))) @ (
+        errors: Array = np.abs(rng.standard_normal((_DRAWS, len(self.shares)))) @ (
             self.shares * self.errors
         )
         return errors

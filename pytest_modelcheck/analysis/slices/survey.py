@@ -86,9 +86,14 @@ class Survey:
     def scored(self) -> list[Scored]:
         return [part for family in self.families for part in family]
 
+    @property
+    def ranked(self) -> list[Scored]:
+        """From the worst score to the best."""
+        return sorted(self.scored, key=lambda part: self.metric.sign * part.score)
+
     def add(self, families: Iterable[Family], *, tries: float = 1) -> None:
         """Score the segments, as the pick of `tries` times as many."""
-        splits = (split for family in families for split in (family, family.finer) if split)
+        splits = segments.with_finer(families)
         # A sum in one pass can differ in its last digit, which an exact limit would notice.
         added = [self._score(split, tries > 1 or len(split.sizes) > _MANY) for split in splits]
         tests = sum(map(len, added)) * tries

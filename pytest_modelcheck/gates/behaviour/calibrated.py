@@ -14,6 +14,8 @@ from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.sample import Sample
+from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.calibration import Reliability
 from pytest_modelcheck.tasks.base import PROBA
 
@@ -55,16 +57,7 @@ def assert_calibrated(
     if PROBA[0] not in task.methods:
         raise task.refuse("assert_calibrated", "It needs a classifier with predict_proba.")
     sample = evaluation.pooled(PROBA, "Calibration").counted()
-    if len(np.unique(sample.rows)) < _FEWEST_ROWS:
-        raise GateUsageError(
-            f"It takes at least {_FEWEST_ROWS} held-out rows to judge calibration."
-        )
-    truth, proba = sample.truth, sample.response.astype(np.float64)
-    if proba.min() < -1e-6 or proba.max() > 1 + 1e-6:
-        raise GateUsageError(
-            "predict_proba gave values outside 0 to 1, which are no probabilities."
-        )
-    proba = proba.clip(0, 1)
+    truth, proba = sample.truth, _probabilities(sample)
     weights = np.ones(len(truth)) if sample.weights is None else sample.weights
     units = sample.groups
     if units is None and len(evaluation.rows) > evaluation.tested:
@@ -82,14 +75,14 @@ def assert_calibrated(
     curve, rng = curves[subject], np.random.default_rng(0)
     by_chance = np.max([other.chance_errors(rng) for other in curves.values()], axis=0)
     noise = float(np.quantile(by_chance, 0.99))
-    totals = []
+    frequencies = []
     if limit is None:
         rarer = max(min(curve.frequency, 1 - curve.frequency), _FEWEST_EVENTS / evaluation.tested)
         limit = float(np.hypot(min(_DEFAULT_ERROR, rarer / 2), noise))
-        totals = [_total(task.label(i), of, _ALPHA / len(judged)) for i, of in by_class.items()]
-    misses = [check for check in totals if not check.holds]
-    lean = curve.shares @ ((curve.claimed - curve.observed) * np.sign(curve.claimed - 0.5))
-    points = zip(curve.claimed, curve.observed, curve.shares, strict=True)
+        frequencies = [
+            _frequency_check(task.label(i), of, _ALPHA / len(judged)) for i, of in by_class.items()
+        ]
+    misses = [check for check in frequencies if not check.holds]
     return verdict(
         [Check("calibration error", curve.error, "<=", limit), *misses],
         metric="calibration error",
@@ -97,46 +90,53 @@ def assert_calibrated(
         details={
             "curve": {
                 "of": subject,
-                "predicted": curve.claimed.tolist(),
+                "predicted": curve.predicted.tolist(),
                 "observed": curve.observed.tolist(),
                 "share": curve.shares.tolist(),
             },
             "noise": noise,
         },
         lines=[f"{evaluation.describe()}; for {subject}; chance alone could give {number(noise)}"],
-        advice=lambda: [
-            *table(
-                [["predicted", "observed", "of rows"]]
-                + [[f"{p:.3f}", f"{o:.3f}", f"{s:.1%}"] for p, o, s in points],
-                left=0,
-            ),
-            f"The model is {'over' if lean > 0 else 'under'}confident: wrap it in "
-            "CalibratedClassifierCV, and beware of class weights and resampling.",
-        ],
+        advice=lambda: _advice(curve),
         notes=evaluation.notes,
-        charts=lambda: [
-            Chart(
-                "lines",
-                "Reliability curve",
-                [
-                    Series(
-                        subject,
-                        curve.observed.tolist(),
-                        curve.claimed.tolist(),
-                        (curve.observed - 2 * curve.errors).clip(0, 1).tolist(),
-                        (curve.observed + 2 * curve.errors).clip(0, 1).tolist(),
-                    )
-                ],
-                "predicted probability",
-                "observed frequency",
-                diagonal=True,
-                band="±2 standard errors",
-            )
-        ],
+        charts=lambda: [_chart(subject, curve)],
     )
 
 
-def _total(label: str, curve: Reliability, alpha: float) -> Check:
+def _probabilities(sample: Sample) -> Array:
+    if len(np.unique(sample.rows)) < _FEWEST_ROWS:
+        raise GateUsageError(
+            f"It takes at least {_FEWEST_ROWS} held-out rows to judge calibration."
+        )
+    proba = sample.response.astype(np.float64)
+    if proba.min() < -1e-6 or proba.max() > 1 + 1e-6:
+        raise GateUsageError(
+            "predict_proba gave values outside 0 to 1, which are no probabilities."
+        )
+    return proba.clip(0, 1)
+
+
+def _advice(curve: Reliability) -> list[str]:
+    lean = curve.shares @ ((curve.predicted - curve.observed) * np.sign(curve.predicted - 0.5))
+    points = zip(curve.predicted, curve.observed, curve.shares, strict=True)
+    rows = [[f"{p:.3f}", f"{o:.3f}", f"{s:.1%}"] for p, o, s in points]
+    return [
+        *table([["predicted", "observed", "of rows"], *rows], left=0),
+        f"The model is {'over' if lean > 0 else 'under'}confident: wrap it in "
+        "CalibratedClassifierCV, and beware of class weights and resampling.",
+    ]
+
+
+def _chart(subject: str, curve: Reliability) -> Chart:
+    low, high = ((curve.observed + side * curve.errors).clip(0, 1).tolist() for side in (-2, 2))
+    series = [Series(subject, curve.observed.tolist(), curve.predicted.tolist(), low, high)]
+    axes = "predicted probability", "observed frequency"
+    return Chart(
+        "lines", "Reliability curve", series, *axes, diagonal=True, band="±2 standard errors"
+    )
+
+
+def _frequency_check(label: str, curve: Reliability, alpha: float) -> Check:
     """A class's frequency against its mean probability, which the bins miss if both are small."""
     seen, expected = curve.frequency, curve.expected
     noise = -float(special.ndtri(alpha)) * curve.overall_error

@@ -9,17 +9,12 @@ from pytest_modelcheck.analysis.slices.survey import Scored, Survey
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import count
-from pytest_modelcheck.kit.limits import Limits
-
-MOST_SHOWN = 12
-
-Judged = tuple[Check, Scored]
-
-
-def ends(survey: Survey, family: list[Scored]) -> tuple[Scored, Scored]:
-    """The worst segment and the best. A stand-in is no yardstick for the metric itself."""
-    ranked = sorted(family, key=lambda part: survey.metric.sign * part.score)
-    return ranked[0], next((part for part in ranked[::-1] if part.exact), ranked[-1])
+from pytest_modelcheck.gates.behaviour.slice_checks import (
+    MOST_SHOWN,
+    Judged,
+    SegmentLimits,
+    worst_and_best,
+)
 
 
 def allowing_for_noise(survey: Survey, judged: list[Judged]) -> Chart:
@@ -31,20 +26,15 @@ def allowing_for_noise(survey: Survey, judged: list[Judged]) -> Chart:
     return replace(_bars(survey, parts, judged), limits=[nearest[part] for part in parts])
 
 
-def strict(
-    survey: Survey,
-    judged: list[Judged],
-    limits: Limits,
-    max_gap: float | None,
-    min_ratio: float | None,
-) -> Chart:
+def strict(survey: Survey, judged: list[Judged], limits: SegmentLimits) -> Chart:
     """A gap or a ratio sets a segment's limit from the best of its family, which is drawn too."""
-    sign = survey.metric.sign
-    ranked = sorted(survey.scored, key=lambda part: sign * part.score)
-    parts = list(dict.fromkeys([*(part for _, part in judged), *ranked]))[:MOST_SHOWN]
-    if max_gap is None and min_ratio is None:
-        return replace(_bars(survey, parts, judged), rules=limits.rules())
-    best = {family[0].family: ends(survey, family)[1] for family in survey.families if family}
+    sign, max_gap, min_ratio = survey.metric.sign, limits.max_gap, limits.min_ratio
+    parts = list(dict.fromkeys([*(part for _, part in judged), *survey.ranked]))[:MOST_SHOWN]
+    if not limits.relative:
+        return replace(_bars(survey, parts, judged), rules=limits.absolute.rules())
+    best = {
+        family[0].family: worst_and_best(survey, family)[1] for family in survey.families if family
+    }
     parts = list(dict.fromkeys([*parts, best[parts[0].family]]))
 
     def limit(top: float) -> float:
@@ -61,7 +51,9 @@ def strict(
         for index, (part, level) in enumerate(zip(parts, own, strict=True))
         if part.family in missed and sign * (part.score - level) < 0
     ]
-    return replace(chart, rules=limits.rules(), limits=own, marked=sorted({*chart.marked, *beyond}))
+    return replace(
+        chart, rules=limits.absolute.rules(), limits=own, marked=sorted({*chart.marked, *beyond})
+    )
 
 
 def with_pooled(chart: Chart, pooled: list[Check]) -> Chart:

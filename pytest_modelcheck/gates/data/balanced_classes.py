@@ -51,31 +51,56 @@ def assert_balanced_classes(
     counts, rows = _count(y)
     declared = None if classes is None else [_plain(label) for label in classes]
     shares = {_plain(label): part for label, part in ({} if expected is None else expected).items()}
-    strays = [label for label in counts if declared is not None and label not in declared]
-    counts |= {label: 0 for label in [*(declared or ()), *shares] if label not in counts}
+    strays = _undeclared(counts, declared)
+    for label in [*(declared or ()), *shares]:
+        counts.setdefault(label, 0)
     rarest, commonest = min(counts, key=counts.__getitem__), max(counts.values())
-    present = sum(size > 0 for size in counts.values())
+    present = sum(map(bool, counts.values()))
     ratio = counts[rarest] / commonest if present > 1 else 0.0
 
-    checks = []
-    if min_ratio is not None or (min_share is None and min_count is None and expected is None):
-        floor = 0.5 if min_ratio is None else share("min_ratio", min_ratio)
-        checks.append(Check("class ratio", ratio, ">=", floor))
-    if min_share is not None:
-        floor = share("min_share", min_share)
-        checks.append(Check(f"share of class {rarest!r}", counts[rarest] / rows, ">=", floor))
-    if min_count is not None:
-        if finite("min_count", min_count) < 1:
-            raise GateUsageError(f"min_count must be at least 1, but it is {min_count!r}.")
-        checks.append(Check(f"count of class {rarest!r}", counts[rarest], ">=", min_count))
+    if min_ratio is None and min_share is None and min_count is None and expected is None:
+        min_ratio = 0.5
+    checks = _floors(rarest, counts[rarest], rows, ratio, min_ratio, min_share, min_count)
     if expected is not None:
         checks += _expectations(shares, counts, rows, tolerance)
     if present < 2:
         checks.insert(0, Check("number of classes", present, ">=", 2))
     elif declared is not None and not counts[rarest]:
         checks.insert(0, Check(f"count of class {rarest!r}", 0, ">=", 1))
-    checks += [Check(f"count of undeclared class {s!r}", counts[s], "<=", 0) for s in strays]
+    return _verdict(checks + strays, counts, rows, ratio, min_share)
 
+
+def _undeclared(counts: dict[Any, int], declared: list[Any] | None) -> list[Check]:
+    strays = [label for label in counts if declared is not None and label not in declared]
+    return [Check(f"count of undeclared class {s!r}", counts[s], "<=", 0) for s in strays]
+
+
+def _floors(
+    rarest: Any,
+    size: int,
+    rows: int,
+    ratio: float,
+    min_ratio: float | None,
+    min_share: float | None,
+    min_count: int | None,
+) -> list[Check]:
+    """The limits on the rarest class, which has `size` of the rows."""
+    checks = []
+    if min_ratio is not None:
+        checks.append(Check("class ratio", ratio, ">=", share("min_ratio", min_ratio)))
+    if min_share is not None:
+        floor = share("min_share", min_share)
+        checks.append(Check(f"share of class {rarest!r}", size / rows, ">=", floor))
+    if min_count is not None:
+        if finite("min_count", min_count) < 1:
+            raise GateUsageError(f"min_count must be at least 1, but it is {min_count!r}.")
+        checks.append(Check(f"count of class {rarest!r}", size, ">=", min_count))
+    return checks
+
+
+def _verdict(
+    checks: list[Check], counts: dict[Any, int], rows: int, ratio: float, min_share: float | None
+) -> GateResult:
     ranked = sorted(counts.items(), key=lambda item: item[1])
     census = (f"{label!r} {size:,} ({size / rows:.1%})" for label, size in ranked)
     drawn = ranked[:_MOST_DRAWN]

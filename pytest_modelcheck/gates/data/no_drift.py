@@ -9,7 +9,7 @@ from pytest_modelcheck.analysis import shifts
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count
-from pytest_modelcheck.gates.data.bars import bars
+from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 
@@ -49,11 +49,7 @@ def assert_no_drift(
     )
     before, after = shifts.table(reference, "reference"), shifts.table(current, "current")
     compared = shifts.compare(before, after, ignore, shifts.lone_arrays(reference, current), limits)
-    if all(column.skipped and column.worst.holds for column in compared):
-        raise GateUsageError(
-            "There is nothing to compare: every column is ignored, an id or free text. "
-            "For text, compare features such as lengths, or the model's predictions."
-        )
+    _refuse_all_skipped(compared)
     ranked = sorted(compared, key=lambda column: column.worst.severity, reverse=True)
     failing = [column for column in ranked if not column.worst.holds]
     checks = [
@@ -74,10 +70,18 @@ def assert_no_drift(
             "Look for a change upstream. If the world changed, retrain and renew the reference.",
         ],
         notes=[column.note for column in compared if column.note][:_MOST_SHOWN],
-        charts=lambda: bars(
+        charts=lambda: check_bars(
             "Largest shifts" if len(shown) < len(ranked) else "Shift by column",
             "shift",
             [column.title for column in shown],
             checks[:_MOST_SHOWN],
         ),
     )
+
+
+def _refuse_all_skipped(compared: list[shifts.Compared]) -> None:
+    if all(column.skipped and column.worst.holds for column in compared):
+        raise GateUsageError(
+            "There is nothing to compare: every column is ignored, an id or free text. "
+            "For text, compare features such as lengths, or the model's predictions."
+        )

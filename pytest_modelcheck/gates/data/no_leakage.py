@@ -12,7 +12,8 @@ from pytest_modelcheck.analysis.lone_columns import Finding
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.gates.data.bars import bars
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
@@ -62,52 +63,23 @@ def assert_no_leakage(
     if not sides:
         raise GateUsageError(f"It takes at least {_FEWEST_ROWS} rows to tell a leak from luck.")
     tested = max(int(data.counted[np.unique(evaluation.rows)].sum()), 1)
-    most_copies = min(max(TOLERATED_SHARE, 2 / tested), 0.5)
-    if max_duplicate_share is not None:
-        most_copies = allowance("max_duplicate_share", max_duplicate_share, 1)
+    most_copies = _copy_limit(max_duplicate_share, tested)
     if max_feature_score is not None:
         max_feature_score = allowance("max_feature_score", max_feature_score, 1)
         if not data.target.truth.size:
             raise evaluation.task.refuse("max_feature_score", "There is no y to give away.")
 
-    checks, advice, notes, near = [], [], list(evaluation.folds.notes), None
-    if (copies := evaluation.copies()) is None:
+    checks, advice, details = _copied_rows(evaluation, train, tested, most_copies)
+    notes = list(evaluation.folds.notes)
+    if not checks:
         notes.append("Copies were not looked for: pass train=(X_train, y_train).")
         if max_duplicate_share is not None:
             raise GateUsageError("max_duplicate_share needs train=(X_train, y_train).")
-    else:
-        checks.append(Check("share of copied rows", len(copies) / tested, "<=", most_copies))
-        if not checks[-1].holds:
-            advice += _copied(copies, f"{tested:,} held-out rows are copies", data, train)
-        near = near_copies.find(data, train, evaluation.folds)
-    if near is not None:
-        label = "share of nearly copied rows beyond chance"
-        checks.append(Check(label, near.share, "<=", most_copies))
-        if not checks[-1].holds:
-            what = f"{near.asked:,} held-out rows that were examined are slightly altered copies"
-            advice += _copied(near.pairs, what, data, train)
-    if advice:
-        advice.append(
-            "Drop the copies, pass groups=, or resample inside an imbalanced-learn pipeline."
-        )
 
-    ignore = list(ignore) if isinstance(ignore, Iterator) else ignore  # each side reads it
     in_time = evaluation.folds.time_ordered or data.times is not None
-    findings = [
-        finding
-        for side in sides
-        for finding in lone_columns.Search(side).findings(
-            ignore, max_feature_score, in_time=in_time
-        )
-    ]
-    ranked = _worst_of_each_column(findings)
+    ranked = _worst_of_each_column(_findings(sides, ignore, max_feature_score, in_time))
     found = [Check(f.rule.label.format(f.title), f.score, "<=", f.limit) for f in ranked]
     checks += [check for check in found if not check.holds] or found[:1]
-    if leaks := [f for f in ranked if f.score > f.limit]:
-        advice += [
-            *(f"{f.title} {f.rule.meaning}." for f in leaks[:_MOST_SHOWN]),
-            "Is that column known at prediction time? If not, drop it; if so, list it in ignore=.",
-        ]
     if not checks:
         raise GateUsageError(
             "There is nothing to examine: no training side, and no column to score against y."
@@ -116,20 +88,60 @@ def assert_no_leakage(
     return verdict(
         checks,
         metric="leakage",
-        details={
-            "duplicate_share": None if copies is None else len(copies) / tested,
-            "duplicates": [] if copies is None else copies[:_MOST_PAIRS_KEPT].tolist(),
-            "near_duplicate_share": near and near.share,
-            "near_duplicates": near.pairs[:_MOST_PAIRS_KEPT].tolist()
-            if near and near.share
-            else [],
-            "feature_scores": shown,
-        },
+        details={**details, "feature_scores": shown},
         lines=[evaluation.describe()],
-        advice=lambda: advice,
+        advice=lambda: [*advice, *_column_advice(ranked)],
         notes=notes,
-        charts=lambda: bars("Each column alone", "score", list(shown), found[:_MOST_SHOWN]),
+        charts=lambda: check_bars("Each column alone", "score", list(shown), found[:_MOST_SHOWN]),
     )
+
+
+def _copy_limit(given: float | None, tested: int) -> float:
+    if given is None:
+        return min(max(TOLERATED_SHARE, 2 / tested), 0.5)
+    return allowance("max_duplicate_share", given, 1)
+
+
+def _copied_rows(
+    evaluation: Evaluation, train: Dataset | None, tested: int, limit: float
+) -> tuple[list[Check], list[str], dict[str, Any]]:
+    """The checks, advice and details on exact and near copies. No checks with no training side."""
+    checks, advice, data, near = [], [], evaluation.data, None
+    if (copies := evaluation.copies()) is not None:
+        checks.append(Check("share of copied rows", len(copies) / tested, "<=", limit))
+        if not checks[-1].holds:
+            advice += _copied(copies, f"{tested:,} held-out rows are copies", data, train)
+        near = near_copies.find(data, train, evaluation.folds)
+    if near is not None:
+        checks.append(Check("share of nearly copied rows beyond chance", near.share, "<=", limit))
+        if not checks[-1].holds:
+            what = f"{near.asked:,} held-out rows that were examined are slightly altered copies"
+            advice += _copied(near.pairs, what, data, train)
+    if advice:
+        advice.append(
+            "Drop the copies, pass groups=, or resample inside an imbalanced-learn pipeline."
+        )
+    details = {
+        "duplicate_share": None if copies is None else len(copies) / tested,
+        "duplicates": [] if copies is None else copies[:_MOST_PAIRS_KEPT].tolist(),
+        "near_duplicate_share": near and near.share,
+        "near_duplicates": near.pairs[:_MOST_PAIRS_KEPT].tolist() if near and near.share else [],
+    }
+    return checks, advice, details
+
+
+def _findings(
+    sides: list[Dataset], ignore: Any, limit: float | None, in_time: bool
+) -> list[Finding]:
+    ignore = list(ignore) if isinstance(ignore, Iterator) else ignore  # each side reads it
+    searches = map(lone_columns.Search, sides)
+    return [f for search in searches for f in search.findings(ignore, limit, in_time=in_time)]
+
+
+def _column_advice(ranked: list[Finding]) -> Iterator[str]:
+    if leaks := [f for f in ranked if f.score > f.limit]:
+        yield from (f"{f.title} {f.rule.meaning}." for f in leaks[:_MOST_SHOWN])
+        yield "Is that column known at prediction time? If not, drop it; if so, list it in ignore=."
 
 
 def _worst_of_each_column(findings: list[Finding]) -> list[Finding]:

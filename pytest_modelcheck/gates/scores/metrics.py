@@ -39,21 +39,11 @@ def assert_metrics(
     Example:
         assert_metrics(model, X, y, at_least={"recall": 0.9, "f1": 0.9}, at_most={"log_loss": 0.2})
     """
-    if not all(isinstance(side, Mapping | None) for side in (at_least, at_most)):
-        raise GateUsageError('at_least and at_most map metrics to limits, such as {"f1": 0.9}.')
-    floors, ceilings = at_least or {}, _keyed_as(at_least or {}, at_most or {})
-    if not floors and not ceilings:
-        raise GateUsageError('No limit is given. Pass one such as at_least={"f1": 0.9}.')
+    floors, ceilings = _read_sides(at_least, at_most)
     evaluation = prepare(model, X, y, options, *floors, *ceilings)
     wanted = [(key, evaluation.metric(key)) for key in {**floors, **ceilings}]
     bounds = [read_limits(metric, floors.get(key), ceilings.get(key)) for key, metric in wanted]
-    names = [metric.name for _, metric in wanted]
-    metrics = [
-        replace(metric, name=f"{metric.name} #{names[: i + 1].count(metric.name)}")
-        if names.count(metric.name) > 1
-        else metric
-        for i, (_, metric) in enumerate(wanted)
-    ]
+    metrics = _numbered([metric for _, metric in wanted])
     evaluation.prefetch(metrics)
     found = [(m, evaluation.measure(m), limits) for m, limits in zip(metrics, bounds, strict=True)]
     missed = [item for item in found if not item[2].hold(mean(item[1]))]
@@ -89,10 +79,26 @@ def assert_metrics(
     )
 
 
-def _keyed_as(floors: Mapping[Any, float], ceilings: Mapping[Any, float]) -> dict[Any, float]:
-    """Two calls of `lift(0.1)` make two objects, which are one metric with two limits."""
+def _read_sides(at_least: Any, at_most: Any) -> tuple[Mapping[Any, float], Mapping[Any, float]]:
+    if not all(isinstance(side, Mapping | None) for side in (at_least, at_most)):
+        raise GateUsageError('at_least and at_most map metrics to limits, such as {"f1": 0.9}.')
+    if not at_least and not at_most:
+        raise GateUsageError('No limit is given. Pass one such as at_least={"f1": 0.9}.')
+    floors = at_least or {}
+    # Two calls of `lift(0.1)` make two objects, which are one metric with two limits.
     ours = {key.name: key for key in floors if isinstance(key, Metric) and key.kinds}
-    return {
+    return floors, {
         ours.get(key.name, key) if isinstance(key, Metric) and key.kinds else key: limit
-        for key, limit in ceilings.items()
+        for key, limit in (at_most or {}).items()
     }
+
+
+def _numbered(metrics: list[Metric]) -> list[Metric]:
+    """The metrics, with a number after each name that several share."""
+    names = [metric.name for metric in metrics]
+    return [
+        replace(metric, name=f"{metric.name} #{names[: i + 1].count(metric.name)}")
+        if names.count(metric.name) > 1
+        else metric
+        for i, metric in enumerate(metrics)
+    ]

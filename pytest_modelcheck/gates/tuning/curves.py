@@ -24,7 +24,8 @@ REMEDIES = {
     "good fit": "A good fit.",
 }
 
-_TRACK = 32
+_TRACK_WIDTH = 32
+_BAND = "±1 standard deviation over folds"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,12 @@ class Curve:
     def sketch(self, heading: str, names: Sequence[str], marks: dict[int, str]) -> list[str]:
         """A line for each point, with training (t) and validation (v) placed on one scale."""
         means = np.array([self.trained.mean(axis=1), self.held_out.mean(axis=1)])
-        places = np.rint((means - means.min()) / (np.ptp(means) or 1) * (_TRACK - 1)).astype(int)
+        places = np.rint((means - means.min()) / (np.ptp(means) or 1) * (_TRACK_WIDTH - 1)).astype(
+            int
+        )
         rows, tracks = [[heading, "train", "valid"]], [""]
         for point, name in enumerate(names):
-            track, (t, v) = ["."] * _TRACK, places[:, point]
+            track, (t, v) = ["."] * _TRACK_WIDTH, places[:, point]
             track[t], track[v] = "t", "v" if t != v else "*"
             rows.append([name, *map(number, means[:, point])])
             tracks.append(f"  {''.join(track)} {marks.get(point, '')}".rstrip())
@@ -67,5 +70,4 @@ class Curve:
             spread = scores.std(axis=1, ddof=1) if scores.shape[1] > 1 else 0
             band = np.clip([centre - spread, centre + spread], self.metric.low, self.metric.high)
             series.append(Series(label, centre.tolist(), x, *band.tolist()))
-        more = {"band": "±1 standard deviation over folds", **more}
-        return Chart("lines", title, series, x_label, self.metric.name, **more)
+        return Chart("lines", title, series, x_label, self.metric.name, band=_BAND, **more)

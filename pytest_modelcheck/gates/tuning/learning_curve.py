@@ -12,15 +12,16 @@ from pytest_modelcheck.analysis.overfitting import allowed_gap
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import best_constant
-from pytest_modelcheck.evaluations.cross_validated import refitting
+from pytest_modelcheck.evaluations.cross_validated import CrossValidated, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.gates.tuning.curves import REMEDIES, Curve
 from pytest_modelcheck.kit import explain
-from pytest_modelcheck.kit.limits import difference, read_limits
+from pytest_modelcheck.kit.limits import Limits, difference, read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
+from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.safeguards.sizes import refuse_large_search
-from pytest_modelcheck.stats.arrays import mean
+from pytest_modelcheck.stats.arrays import Array, mean
 from pytest_modelcheck.tuning.subsets import growing
 
 __tracebackhide__ = True
@@ -70,20 +71,13 @@ def assert_learning_curve(
     max_gap = None if max_gap is None else difference("max_gap", max_gap, metric)
     if max_final_gain is not None:
         max_final_gain = difference("max_final_gain", max_final_gain, metric)
-    steps = growing(base, np.linspace(0.1, 1, 5) if train_sizes is None else train_sizes, shuffle)
-    if len(steps) < 2:
-        raise GateUsageError("train_sizes must give at least two different sizes.")
-    sizes = [sum(fold.train_size for fold in step.folds) // len(step) for step in steps]
-    refuse_large_search(base.model, len(steps) * len(base.folds))
-    points = [base.variant(folds=folds) for folds in steps]
+    points = _points(base, train_sizes, shuffle)
+    sizes = [sum(fold.train_size for fold in p.folds.folds) // len(p.folds) for p in points]
     curve = Curve.of(points, metric)
 
     before, last = curve.held_out[-2:]
     value = mean(last)
-    flat = 2 * metric.negligible(base.tested, value)
-    if len(last) > 1:
-        variance = float((last - before).var(ddof=1))
-        flat = max(flat, fold_noise(variance, len(last), base.folds.overlap, _ALPHA))
+    flat = _flat_gain(base, metric, before, last)
     unit = 1 if metric.unit_free else 2 * abs(value)
     usual_gap = allowed_gap(points[-1], metric, curve.trained[-1], last, unit)
     gap = Check(
@@ -98,20 +92,7 @@ def assert_learning_curve(
     checks = limits.checks(metric.name, value) + explain.handed_in_checks(base, metric, limits)
     checks += [gap] if defaults or max_gap is not None else []
     checks += [gain] if defaults or max_final_gain is not None else []
-
-    guard = limits.guarding(metric)
-    trained = mean(curve.trained[-1])
-    learns = True
-    if metric.compute and not metric.uses_positive:  # a constant can have perfect recall
-        learns = metric.sign * (trained - best_constant(base, metric)[1].score) > flat
-    if not learns or not (guard.hold(trained) or guard.hold(value)):
-        diagnosis = "high bias"
-    elif not gain.holds and (gain in checks or gap.holds):
-        diagnosis = "needs more data"
-    elif not gap.holds or not guard.hold(value):
-        diagnosis = "high variance"
-    else:
-        diagnosis = "good fit"
+    diagnosis = _diagnose(base, curve, limits, flat, gap, gain, gain in checks)
     return verdict(
         checks,
         metric=metric.name,
@@ -125,3 +106,42 @@ def assert_learning_curve(
             curve.chart("Learning curve", "training rows", x=sizes, rules=limits.rules())
         ],
     )
+
+
+def _points(
+    base: CrossValidated, train_sizes: Iterable[float] | None, shuffle: bool
+) -> list[CrossValidated]:
+    steps = growing(base, np.linspace(0.1, 1, 5) if train_sizes is None else train_sizes, shuffle)
+    if len(steps) < 2:
+        raise GateUsageError("train_sizes must give at least two different sizes.")
+    refuse_large_search(base.model, len(steps) * len(base.folds))
+    return [base.variant(folds=folds) for folds in steps]
+
+
+def _flat_gain(base: CrossValidated, metric: Metric, before: Array, last: Array) -> float:
+    """A gain in the last step that is too small to act on, or that noise explains."""
+    flat = 2 * metric.negligible(base.tested, mean(last))
+    if len(last) > 1:
+        variance = float((last - before).var(ddof=1))
+        flat = max(flat, fold_noise(variance, len(last), base.folds.overlap, _ALPHA))
+    return flat
+
+
+def _diagnose(
+    base: CrossValidated,
+    curve: Curve,
+    limits: Limits,
+    flat: float,
+    gap: Check,
+    gain: Check,
+    gain_is_judged: bool,
+) -> str:
+    metric, trained, held_out = curve.metric, mean(curve.trained[-1]), mean(curve.held_out[-1])
+    guard, learns = limits.guarding(metric), True
+    if metric.compute and not metric.uses_positive:  # a constant can have perfect recall
+        learns = metric.sign * (trained - best_constant(base, metric)[1].score) > flat
+    if not learns or not (guard.hold(trained) or guard.hold(held_out)):
+        return "high bias"
+    if not gain.holds and (gain_is_judged or gap.holds):
+        return "needs more data"
+    return "good fit" if gap.holds and guard.hold(held_out) else "high variance"

@@ -14,7 +14,7 @@ from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import listing, number
-from pytest_modelcheck.evaluations.cross_validated import refitting
+from pytest_modelcheck.evaluations.cross_validated import CrossValidated, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.paired import paired_scores
 from pytest_modelcheck.fitting import estimators
@@ -59,27 +59,14 @@ def assert_validation_curve(
     metric = base.metric(scoring)
     metric.require_direction("assert_validation_curve")
     tolerance = None if tolerance is None else difference("tolerance", tolerance, metric)
-    params = estimators.settable(base.model)
-    owner, _, short = str(param_name).rpartition("__")
-    if param_name not in params and not estimators.takes_any_keyword(params.get(owner, base.model)):
-        close = [known for known in params if known.rpartition("__")[2] == short]
-        raise GateUsageError(
-            f"The model has no parameter {param_name!r}. Try {listing(map(repr, close or params))}."
-        )
-    guessed = param_name not in params
-    params.setdefault(param_name, None)
-    tried = islice(param_range, MOST_CANDIDATES + 1)
-    values = [v.item() if isinstance(v, np.generic) else v for v in tried]
-    if len(values) > MOST_CANDIDATES:
-        raise GateUsageError(f"param_range has over {MOST_CANDIDATES:,} values, the limit.")
-    refuse_many_fits(len(values) * len(base.folds))
-    refuse_large_search(base.model, len(values) * len(base.folds))
+    current, guessed = _current_value(base.model, param_name)
+    values = _read_range(base, param_range)
     given = len(values)
-    same = [_equal(param_name, value, params[param_name]) for value in values]
+    same = [_equal(param_name, value, current) for value in values]
     if all(same):
         raise GateUsageError("param_range needs a value other than the model's current one.")
     if not any(same):
-        values.append(params[param_name])
+        values.append(current)
         same.append(True)
     points = [
         base
@@ -104,6 +91,7 @@ def assert_validation_curve(
     overfits = metric.sign * (mean(curve.trained[now]) - mean(curve.trained[best])) > 0
     diagnosis = "good fit" if check.holds else "high variance" if overfits else "high bias"
 
+    short = str(param_name).rpartition("__")[2]
     names = [show({param_name: value}) for value in values]
     # Numbers are drawn in order of size, and whatever else there is after them.
     order = sorted(range(len(values)), key=lambda i: _size(values[i]))
@@ -132,6 +120,28 @@ def assert_validation_curve(
         notes=base.notes,
         charts=lambda: [drawn.chart("Validation curve", short, ticks=ticks, marked=[at])],
     )
+
+
+def _current_value(model: Any, param_name: str) -> tuple[Any, bool]:
+    """The value, and whether it is only a guess that the model has such a parameter."""
+    params = estimators.settable(model)
+    owner, _, short = str(param_name).rpartition("__")
+    if param_name not in params and not estimators.takes_any_keyword(params.get(owner, model)):
+        close = [known for known in params if known.rpartition("__")[2] == short]
+        raise GateUsageError(
+            f"The model has no parameter {param_name!r}. Try {listing(map(repr, close or params))}."
+        )
+    return params.get(param_name), param_name not in params
+
+
+def _read_range(base: CrossValidated, param_range: Iterable[Any]) -> list[Any]:
+    tried = islice(param_range, MOST_CANDIDATES + 1)
+    values = [v.item() if isinstance(v, np.generic) else v for v in tried]
+    if len(values) > MOST_CANDIDATES:
+        raise GateUsageError(f"param_range has over {MOST_CANDIDATES:,} values, the limit.")
+    refuse_many_fits(len(values) * len(base.folds))
+    refuse_large_search(base.model, len(values) * len(base.folds))
+    return values
 
 
 def _size(value: Any) -> float:

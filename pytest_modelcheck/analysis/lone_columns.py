@@ -26,7 +26,7 @@ _HIGHEST_DEFAULT = 0.999
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class SampledTarget:
     """One column of the target in the sampled rows, and those rows' groups."""
 
     truth: Array
@@ -43,44 +43,44 @@ class Sampled:
 
 
 @dataclass(frozen=True)
-class Rule:
+class LeakRule:
     """One way in which a column may give the target away."""
 
     label: str
     """What is measured, with a place for the column's title."""
     meaning: str
     """What a high score says of the column."""
-    score: Callable[[Column, Sampled], float]
+    score: Callable[[Column, SampledTarget], float]
     limit: float
-    room: float
+    error_share: float
     """In a series, the share of the last known target's errors that an honest column makes."""
-    blank: float = np.nan
+    missing_class: float = np.nan
     """The class that is missing in the honest column that this rule must allow for."""
 
 
 @dataclass(frozen=True)
 class Finding:
     title: str
-    rule: Rule
+    rule: LeakRule
     score: float
     limit: float
 
 
-def _predicts_class(column: Column, y: Sampled) -> float:
+def _predicts_class(column: Column, y: SampledTarget) -> float:
     score = giveaway.class_score(_bins(column), y.truth, y.units)
     if column.kind == "text":
         return score
     return max(score, giveaway.neighbour_score(column.values, y.truth, y.units))
 
 
-def _predicts_number(column: Column, y: Sampled) -> float:
+def _predicts_number(column: Column, y: SampledTarget) -> float:
     score = giveaway.rank_score(_bins(column), y.ranks, y.units)
     if column.kind == "text" or y.units is None:
         return score
     return max(score, giveaway.trend_score(column.values, y.ranks, y.units))
 
 
-def _copies_number(column: Column, y: Sampled) -> float:
+def _copies_number(column: Column, y: SampledTarget) -> float:
     cells = column.values
     return max(giveaway.number_match(cells, y.truth), giveaway.order_match(cells, y.firsts))
 
@@ -92,26 +92,26 @@ def _bins(column: Column) -> Array:
 _PREDICTS = "predicts the target almost without error"
 # The first rule of each list is the one that a limit of the user's applies to.
 _FOR_CLASSES = (
-    Rule("balanced accuracy of {} alone", _PREDICTS, _predicts_class, 0.97, 1 / 4),
-    Rule(
+    LeakRule("balanced accuracy of {} alone", _PREDICTS, _predicts_class, 0.97, 1 / 4),
+    LeakRule(
         "agreement of {} with the label",
         "is nearly the label under other names: one of its values, or a blank, marks a class",
         lambda column, y: giveaway.class_match(column.values, y.truth, y.units),
         0.9,
         1 / 2,
     ),
-    Rule(
+    LeakRule(
         "share of one class for which {} is filled",
         "is filled in for one class, and hardly ever for the other",
         lambda column, y: giveaway.filled_share(~column.missing, y.truth, y.units),
         0.5,
         1 / 2,
-        blank=0,
+        missing_class=0,
     ),
 )
 _FOR_NUMBERS = (
-    Rule("r2 on ranks of {} alone", _PREDICTS, _predicts_number, 0.97, 1 / 4),
-    Rule(
+    LeakRule("r2 on ranks of {} alone", _PREDICTS, _predicts_number, 0.97, 1 / 4),
+    LeakRule(
         "agreement of {} with the target",
         "equals the target, perhaps on another scale, in nearly all rows",
         _copies_number,
@@ -136,14 +136,14 @@ class Search:
         units = None if self.data.groups is None else self.data.groups[self.rows]
         sources = [(title, values.read(source)) for title, source in self._columns(ignore)]
         for whole in self.targets:
-            y = Sampled(whole[self.rows], units)
+            y = SampledTarget(whole[self.rows], units)
             lags = list(self._lags(whole)) if in_time and limit is None else []
             for rule in self._rules(y, default=limit is None):
                 most = self._default(rule, y, lags, len(sources)) if limit is None else limit
                 found += [Finding(title, rule, rule.score(c, y), most) for title, c in sources]
         return found
 
-    def _rules(self, y: Sampled, *, default: bool) -> Sequence[Rule]:
+    def _rules(self, y: SampledTarget, *, default: bool) -> Sequence[LeakRule]:
         predicts, *copied = _FOR_NUMBERS if self.numeric else _FOR_CLASSES
         if self.numeric and np.isin(y.truth, (0, 1)).all():  # such as clicks, for a ranker
             copied = list(_FOR_CLASSES[1:])
@@ -152,18 +152,20 @@ class Search:
         # Clusters and anomalies are meant to stand apart, and one honest column may show it.
         return [predicts, *copied] if self.data.target.task.supervised else copied
 
-    def _default(self, rule: Rule, y: Sampled, lags: list[Array], width: int) -> float:
+    def _default(self, rule: LeakRule, y: SampledTarget, lags: list[Array], width: int) -> float:
         def score(cells: Array) -> float:
-            cells = np.where(cells == rule.blank, np.nan, cells)
+            cells = np.where(cells == rule.missing_class, np.nan, cells)
             return rule.score(values.read(pd.Series(cells)), y)
 
         limit, ceiling = rule.limit, _HIGHEST_DEFAULT
         if rule in _FOR_CLASSES:
-            limit = max(limit, giveaway.luck(y.truth, _ALPHA / max(width * len(self.targets), 1)))
+            limit = max(
+                limit, giveaway.chance_accuracy(y.truth, _ALPHA / max(width * len(self.targets), 1))
+            )
         if lags:
             # In a slow series, the last value predicts the next honestly. A leak does far better.
             last, itself = max(map(score, lags)), score(y.truth)
-            limit = max(limit, 1 - (1 - last) * rule.room)
+            limit = max(limit, 1 - (1 - last) * rule.error_share)
             ceiling = max(ceiling, (last + itself) / 2 if last < itself else 0)
         return min(limit, ceiling)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pytest_modelcheck.analysis import links, surges
+from pytest_modelcheck.analysis import correlations, surges
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import count, listing, number
 from pytest_modelcheck.data import columns, tables, values
@@ -24,7 +24,7 @@ _MOST_CODES = 20
 
 
 @dataclass(frozen=True)
-class Limits:
+class DriftLimits:
     """Those that the user gave. With none, the default rules apply."""
 
     distance: float | None
@@ -41,7 +41,7 @@ class Shift:
     """What `size` is, as words that the column's title follows."""
     size: float
     limit: float
-    story: str
+    summary: str
 
     @property
     def holds(self) -> bool:
@@ -53,15 +53,15 @@ class Shift:
 
 
 @dataclass
-class Compared:
+class ColumnDrift:
     """One column, and each way in which it may have moved."""
 
     title: str
-    limits: Limits
+    limits: DriftLimits
     shifts: list[Shift] = field(default_factory=list)
     distance: float = 0.0
-    """The largest of its distances, with `story` to say what moved."""
-    story: str = ""
+    """The largest of its distances, with `summary` to say what moved."""
+    summary: str = ""
     psi: float | None = None
     note: str = ""
     skipped: bool = False
@@ -71,20 +71,22 @@ class Compared:
     def worst(self) -> Shift:
         return max(self.shifts, key=lambda shift: shift.severity)
 
-    def moved(self, distance: float, noise: float, story: str) -> None:
+    def record_distance(self, distance: float, noise: float, summary: str) -> None:
         """Record a distance, and the one that chance rarely exceeds."""
         if distance >= self.distance:
-            self.distance, self.story = distance, story
+            self.distance, self.summary = distance, summary
         limit = self.limits.distance
         if limit is None:
             limit = min(max(_DEFAULT_DISTANCE, noise), _HIGHEST_DEFAULT)
         if self.limits.default or self.limits.distance is not None:
-            self.shifts.append(Shift("drift in", distance, limit, story))
+            self.shifts.append(Shift("drift in", distance, limit, summary))
 
-    def replaced(self, story: str) -> None:
+    def record_mismatch(self, summary: str) -> None:
         """Record that there is nothing alike to compare, which no limit allows."""
-        self.distance, self.story = 1.0, story
-        self.shifts.append(Shift("drift in", 1.0, self.limits.distance or _DEFAULT_DISTANCE, story))
+        self.distance, self.summary = 1.0, summary
+        self.shifts.append(
+            Shift("drift in", 1.0, self.limits.distance or _DEFAULT_DISTANCE, summary)
+        )
 
     def skip(self, reason: str) -> None:
         self.skipped = True
@@ -108,7 +110,7 @@ def table(data: Any, name: str) -> pd.DataFrame:
     return frame
 
 
-def lone_arrays(*sides: Any) -> bool:
+def has_bare_array(*sides: Any) -> bool:
     """Whether a side is a bare array, such as labels or predictions, whose name says nothing."""
     return any(len(getattr(side, "shape", ())) < 2 and not isinstance(side, dict) for side in sides)
 
@@ -130,73 +132,77 @@ def _column_pairs(
 
 
 def compare(
-    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool, limits: Limits
-) -> list[Compared]:
+    before: pd.DataFrame, after: pd.DataFrame, ignore: Any, bare: bool, limits: DriftLimits
+) -> list[ColumnDrift]:
     single = bare and before.shape[1] == after.shape[1] == 1
     places = _column_pairs(before, after, ignore, single)
     ours, theirs = before.columns.tolist(), after.columns.tolist()
     found, steady = [], []
-    rows = [links.sample(len(side), before.shape[1]) for side in (before, after)]
+    rows = [correlations.sample(len(side), before.shape[1]) for side in (before, after)]
     for i, j in places:
         labels = [side[k] for side, k in ((ours, i), (theirs, j)) if k is not None]
         label = next((name for name in labels if not isinstance(name, int)), labels[0])
         title = "the values" if single and isinstance(label, int) else columns.title(label)
-        found.append(column := Compared(title, limits))
+        found.append(column := ColumnDrift(title, limits))
         if i is None or j is None:
-            column.replaced("is new" if i is None else "is gone")
+            column.record_mismatch("is new" if i is None else "is gone")
             continue
         a, b = values.read(before.iloc[:, i]), values.read(after.iloc[:, j])
         pair = _measure(column, a, b, _ALPHA / len(places), single)
         if pair and limits.default and column.worst.holds:
-            steady.append((column, links.read(*pair, rows, before.shape[1])))
+            steady.append((column, correlations.read(*pair, rows, before.shape[1])))
     _measure_correlations(steady)
     return found
 
 
-def _measure_correlations(steady: list[tuple[Compared, links.Sampled]]) -> None:
+def _measure_correlations(steady: list[tuple[ColumnDrift, correlations.SampledColumn]]) -> None:
     """Record the shifts between columns that each look as they did."""
-    for link in links.broken([sampled for _, sampled in steady], _ALPHA):
-        story = (
-            f"has a correlation of {link.now:.2f} with {steady[link.partner][0].title}, from "
-            f"{link.was:.2f}, though each looks as it did. A join may have paired the wrong rows."
+    for change in correlations.changes([sampled for _, sampled in steady], _ALPHA):
+        summary = (
+            f"has a correlation of {change.now:.2f} with {steady[change.partner][0].title}, from "
+            f"{change.was:.2f}, though each looks as it did. A join may have paired the wrong rows."
         )
-        shift = Shift("change in a correlation of", abs(link.now - link.was), link.limit, story)
-        steady[link.column][0].shifts.append(shift)
+        shift = Shift(
+            "change in a correlation of", abs(change.now - change.was), change.limit, summary
+        )
+        steady[change.column][0].shifts.append(shift)
 
 
 def _measure(
-    column: Compared, a: Column, b: Column, alpha: float, single: bool
+    column: ColumnDrift, a: Column, b: Column, alpha: float, single: bool
 ) -> tuple[Column, Column] | None:
     """Record the column's shifts. Returns both sides on one scale, if their values compare."""
     was, now = float(a.missing.mean()), float(b.missing.mean())
-    column.moved(abs(now - was), drift.chance(len(a), len(b), alpha), _share("missing", was, now))
-    alike = 1 not in (was, now)
-    if alike and a.kind != b.kind:
-        column.replaced(f"changed type, from {a.kind} to {b.kind}")
+    column.record_distance(
+        abs(now - was), drift.chance(len(a), len(b), alpha), _share("missing", was, now)
+    )
+    comparable = 1 not in (was, now)
+    if comparable and a.kind != b.kind:
+        column.record_mismatch(f"changed type, from {a.kind} to {b.kind}")
         return None
-    if alike and a.kind == "number" and not single and a.is_id() and b.is_id():
+    if comparable and a.kind == "number" and not single and a.is_id() and b.is_id():
         column.skip("looks like an id")
-    elif alike:
+    elif comparable:
         a, b = values.on_one_scale(a, b)
         _measure_values(column, a, b, alpha)
-    alike = alike and not column.skipped
+    comparable = comparable and not column.skipped
     if column.limits.psi is not None:
-        column.psi = _stability_index(a, b, alike)
-        column.shifts.append(Shift("PSI of", column.psi, column.limits.psi, column.story))
+        column.psi = _stability_index(a, b, comparable)
+        column.shifts.append(Shift("PSI of", column.psi, column.limits.psi, column.summary))
     look = column.limits.default and column.worst.holds
-    if look and (surge := surges.largest(a, b, alpha, labels=single, values=alike)):
-        size, story = abs(surge.now - surge.was), _share(surge.what, surge.was, surge.now)
-        column.shifts.append(Shift("change in a share of", size, surge.limit, story))
-    return (a, b) if alike else None
+    if look and (surge := surges.largest(a, b, alpha, labels=single, values=comparable)):
+        size, summary = abs(surge.now - surge.was), _share(surge.what, surge.was, surge.now)
+        column.shifts.append(Shift("change in a share of", size, surge.limit, summary))
+    return (a, b) if comparable else None
 
 
 def _share(what: str, was: float, now: float) -> str:
     return f"is {what} in {now:.1%} of rows, from {was:.1%}"
 
 
-def _stability_index(a: Column, b: Column, alike: bool) -> float:
+def _stability_index(a: Column, b: Column, comparable: bool) -> float:
     x, y = a.known, b.known
-    if not alike:
+    if not comparable:
         old, new = np.array([[len(x)], [len(y)]])
     else:
         old, new = _counts(x, y)[1:] if a.kind == "text" else drift.decile_counts(x, y)
@@ -210,19 +216,21 @@ def _counts(x: Array, y: Array) -> tuple[Array, Array, Array]:
     return distinct, old, new
 
 
-def _measure_values(column: Compared, a: Column, b: Column, alpha: float) -> None:
+def _measure_values(column: ColumnDrift, a: Column, b: Column, alpha: float) -> None:
     if a.kind != "text":
         x, y = a.known, b.known
-        story = f"has median {_median(b)}, from {_median(a)}"
+        summary = f"has median {_median(b)}, from {_median(a)}"
         if a.kind == "number":
-            story += f", and sd {_spread(b)}, from {_spread(a)}"
-        column.moved(drift.kolmogorov_smirnov(x, y), drift.chance(len(x), len(y), alpha), story)
+            summary += f", and sd {_spread(b)}, from {_spread(a)}"
+        column.record_distance(
+            drift.kolmogorov_smirnov(x, y), drift.chance(len(x), len(y), alpha), summary
+        )
         if (a.kind == "number" and not a.whole) or len(pd.unique(x[:10_000])) > _MOST_CODES:
             return
     _measure_shares(column, a, b, alpha)
 
 
-def _measure_shares(column: Compared, a: Column, b: Column, alpha: float) -> None:
+def _measure_shares(column: ColumnDrift, a: Column, b: Column, alpha: float) -> None:
     x, y = a.known, b.known
     distinct, old, new = _counts(x, y)
     if a.kind == "text" and (old == 1).sum() > 0.9 * len(x) and (new == 1).sum() > 0.9 * len(y):
@@ -233,10 +241,10 @@ def _measure_shares(column: Compared, a: Column, b: Column, alpha: float) -> Non
         return (a if old[code] else b).show_value(distinct[code])
 
     moves = np.abs(new / len(y) - old / len(x)) * (old + new >= FEWEST_NAMED)
-    story = "has moved among its rare values"
+    summary = "has moved among its rare values"
     if moves[moved := int(moves.argmax())]:
-        story = _share(show(moved), old[moved] / len(x), new[moved] / len(y))
-    column.moved(*drift.total_variation(old, new, alpha), story)
+        summary = _share(show(moved), old[moved] / len(x), new[moved] / len(y))
+    column.record_distance(*drift.total_variation(old, new, alpha), summary)
     if a.kind == "text" and len(unseen := np.flatnonzero(old == 0)):
         common = unseen[np.argsort(-new[unseen], kind="stable")[:4]]
         examples = listing(show(code) for code in common if new[code] >= FEWEST_NAMED)

@@ -94,7 +94,7 @@ def _only_unproven(evaluation: Evaluation, miss: GateResult) -> bool:
         return False
 
 
-class _Check(NamedTuple):
+class _SubGate(NamedTuple):
     gate: Gate[...]
     unsuited: Callable[[Evaluation], str] = lambda evaluation: ""
     """Why it has no meaning here, if so."""
@@ -103,12 +103,12 @@ class _Check(NamedTuple):
     """Whether a miss is only a warning."""
 
 
-_CHECKS = {
-    "beats_dummy": _Check(assert_beats_dummy, warns=_only_unproven),
-    "no_leakage": _Check(assert_no_leakage, _without_X),
-    "slices": _Check(assert_slices, _without_segments, _segment_scoring),
-    "calibrated": _Check(assert_calibrated, _without_probabilities, warns=_always),
-    "no_overfit_gap": _Check(assert_no_overfit_gap, _without_training_rows, warns=_always),
+_SUB_GATES = {
+    "beats_dummy": _SubGate(assert_beats_dummy, warns=_only_unproven),
+    "no_leakage": _SubGate(assert_no_leakage, _without_X),
+    "slices": _SubGate(assert_slices, _without_segments, _segment_scoring),
+    "calibrated": _SubGate(assert_calibrated, _without_probabilities, warns=_always),
+    "no_overfit_gap": _SubGate(assert_no_overfit_gap, _without_training_rows, warns=_always),
 }
 
 
@@ -135,22 +135,22 @@ def assert_healthy(
     """
     began, skipped = time.perf_counter(), _read_skip(skip)
     evaluation = prepare(model, X, y, options)
-    if set(_CHECKS) - set(skipped) != {"no_leakage"}:  # which fits nothing
+    if set(_SUB_GATES) - set(skipped) != {"no_leakage"}:  # which fits nothing
         evaluation.fetch(*_wants(evaluation, "no_overfit_gap" not in skipped))
     parts, left_out = [], []
-    for key, check in _CHECKS.items():
-        if reason := "in skip=" if key in skipped else check.unsuited(evaluation):
+    for key, sub in _SUB_GATES.items():
+        if reason := "in skip=" if key in skipped else sub.unsuited(evaluation):
             left_out.append(f"{key} ({reason})")
             continue
-        title = check.gate.__name__
+        title = sub.gate.__name__
         try:
-            part = check.gate.__wrapped__(evaluation, **check.keywords(evaluation))
+            part = sub.gate.__wrapped__(evaluation, **sub.keywords(evaluation))
         except GateUsageError as error:
             part = no_verdict(error, title)
         if not part.passed:
             remedy = f'To give it options, call {title} yourself, and pass skip=["{key}"] here.'
             part = replace(part, lines=(*part.lines, remedy))
-        warn = not part.passed and check.warns(evaluation, part)
+        warn = not part.passed and sub.warns(evaluation, part)
         parts.append(stamped(part, title, name, began, warn=warn))
         began = time.perf_counter()
     if not parts:
@@ -165,8 +165,8 @@ def _read_skip(skip: object) -> list[str]:
     names: list[Any] = (
         list(skip) if isinstance(skip, Iterable) and not isinstance(skip, str) else [skip]
     )
-    if unknown := [name for name in names if not (isinstance(name, str) and name in _CHECKS)]:
-        raise GateUsageError(f"skip takes {listing(map(repr, _CHECKS))}; not {unknown[0]!r}.")
+    if unknown := [name for name in names if not (isinstance(name, str) and name in _SUB_GATES)]:
+        raise GateUsageError(f"skip takes {listing(map(repr, _SUB_GATES))}; not {unknown[0]!r}.")
     return names
 
 

@@ -17,9 +17,9 @@ _CHANCE = 0.005
 """A twin is put down to chance if the row's neighbours suggest at least this many."""
 
 
-def _others(hashes: Array) -> Array:
+def equal_others(keys: Array) -> Array:
     """For each value, how many others equal it."""
-    codes = pd.factorize(hashes)[0]
+    codes = pd.factorize(keys)[0]
     others: Array = np.bincount(codes)[codes] - 1
     return others
 
@@ -39,8 +39,8 @@ def twins(blocks: list[Array], target: Array) -> Array | None:
     pairs = [a + b for a, b in pairwise(blocks)] if len(blocks) > 2 else []
     expected = np.zeros(len(distinct))
     for part in (*blocks, *pairs, target):
-        alike = _others(part[first]) / max(len(distinct) - 1, 1)
-        neighbours = _others(distinct - part[first])
+        alike = equal_others(part[first]) / max(len(distinct) - 1, 1)
+        neighbours = equal_others(distinct - part[first])
         expected = np.maximum(expected, neighbours * np.maximum(alike, alike.mean()))
     copied = (np.bincount(codes) > 1) & (expected < _CHANCE)
     return np.where(copied[codes], codes, -1).astype(np.int32) if copied.any() else None

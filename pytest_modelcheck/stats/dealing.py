@@ -17,11 +17,11 @@ def scramble(values: Array) -> Array:
     return mixed
 
 
-def _lottery(seed: int, *coordinates: Array) -> Array:
-    ticket = scramble(np.array([seed]))
+def _seeded_hashes(seed: int, *coordinates: Array) -> Array:
+    key = scramble(np.array([seed]))
     for coordinate in coordinates:
-        ticket = scramble(ticket ^ coordinate.astype(np.uint64))
-    return ticket
+        key = scramble(key ^ coordinate.astype(np.uint64))
+    return key
 
 
 def _places(strata: Array, order: Array) -> Array:
@@ -42,8 +42,8 @@ def deal(strata: Array, folds: int, seed: int) -> Array:
     first = np.cumsum(blocks) - blocks
     owner = np.repeat(np.arange(len(blocks)), blocks)
     number = np.arange(len(owner)) - first[owner]
-    tickets = _lottery(seed, owner[:, None], number[:, None], np.arange(folds))
-    shuffles = np.argsort(tickets, axis=1, kind="stable")
+    keys = _seeded_hashes(seed, owner[:, None], number[:, None], np.arange(folds))
+    shuffles = np.argsort(keys, axis=1, kind="stable")
     # The first units go to different folds, so that none stays empty however small the strata.
     taken = np.zeros(folds, bool)
     for unit in range(min(folds, len(strata))):
@@ -57,9 +57,9 @@ def deal(strata: Array, folds: int, seed: int) -> Array:
 
 def interleave(strata: Array, seed: int) -> Array:
     """A shuffle of the units in which every leading part holds each stratum's fair share."""
-    tickets = _lottery(seed, np.arange(len(strata)))
-    places = _places(strata, np.lexsort((tickets, strata)))
-    return np.lexsort((tickets, (places + 0.5) / np.bincount(strata)[strata]))
+    keys = _seeded_hashes(seed, np.arange(len(strata)))
+    places = _places(strata, np.lexsort((keys, strata)))
+    return np.lexsort((keys, (places + 0.5) / np.bincount(strata)[strata]))
 
 
 def deal_by_id(hashes: Array, strata: Array, folds: int, seed: int) -> Array:
@@ -67,13 +67,13 @@ def deal_by_id(hashes: Array, strata: Array, folds: int, seed: int) -> Array:
 
     So a unit keeps its fold whatever the order, and nearly always whichever others there are.
     """
-    tickets = _lottery(seed, hashes)
-    dealt = (tickets % np.uint64(folds)).astype(np.intp)
+    keys = _seeded_hashes(seed, hashes)
+    dealt = (keys % np.uint64(folds)).astype(np.intp)
     sizes = np.bincount(
         strata.astype(np.intp) * folds + dealt, minlength=(strata.max() + 1) * folds
     )
     sizes = sizes.reshape(-1, folds)
-    order = np.lexsort((tickets, strata)) if not sizes.all() else dealt
+    order = np.lexsort((keys, strata)) if not sizes.all() else dealt
     ends = np.cumsum(sizes.sum(axis=1))
     for stratum in np.flatnonzero((sizes.min(axis=1) == 0) & (sizes.max(axis=1) > 1)):
         held = sizes[stratum]

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import fft, stats
 
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.copies import equal_others
 
 _MOST_BINS = 500
 _ROWS_PER_BIN = 5
@@ -43,16 +44,11 @@ def class_score(bins: Array, truth: Array, units: Array | None) -> float:
     if len(sizes) < 2:
         return 0.0
 
-    def alike(keys: Array) -> Array:
-        codes = np.unique(keys, return_inverse=True)[1]
-        counts: Array = np.bincount(codes)[codes]
-        return counts
-
     # Votes are weighted so that each class has the same say. A row is right with a majority.
     weights, hidden = 1 / sizes[truth], _leave_out(bins, units)
-    own = alike(bins * len(sizes) + truth) - (
-        1 if units is None else alike(hidden * len(sizes) + truth)
-    )
+    own = equal_others(bins * len(sizes) + truth)
+    if units is not None:
+        own -= equal_others(hidden * len(sizes) + truth)
     cast = np.bincount(bins, weights)[bins] - np.bincount(hidden, weights)[hidden]
     right = own * weights > cast / 2 + 1e-12
     return float((np.bincount(truth, right) / sizes).mean())
@@ -97,9 +93,9 @@ def trend_score(values: Array, ranks: Array, units: Array) -> float:
     if known.sum() < 2 or _too_few(ranks, units, _FEWEST_FOR_NUMBERS):
         return 0.0
     pair, units = [stats.rankdata(side[known]) for side in (values, ranks)], units[known]
-    score = _correlation([side - side.mean() for side in pair])
-    if (inside := _inside(pair[1], units)).any():
-        score = min(score, _correlation([_inside(pair[0], units), inside]))
+    score = _squared_correlation([side - side.mean() for side in pair])
+    if (inside := _centred_by_group(pair[1], units)).any():
+        score = min(score, _squared_correlation([_centred_by_group(pair[0], units), inside]))
     return float(score * known.mean())
 
 
@@ -166,7 +162,7 @@ def filled_share(filled: Array, truth: Array, units: Array | None) -> float:
     return float(shares.max())
 
 
-def luck(truth: Array, alpha: float) -> float:
+def chance_accuracy(truth: Array, alpha: float) -> float:
     """A balanced accuracy that guessing rarely exceeds, by Hoeffding's bound."""
     sizes = np.unique(truth, return_counts=True)[1]
     return float(1 + np.sqrt(np.log(1 / alpha) * (1 / sizes).sum() / 2)) / len(sizes)
@@ -185,13 +181,13 @@ def period(target: Array) -> int:
     return int(lags[np.argmin(gaps / (size - lags))])
 
 
-def _inside(values: Array, units: Array) -> Array:
+def _centred_by_group(values: Array, units: Array) -> Array:
     """How far each value lies from its group's mean."""
     offsets: Array = values - np.bincount(units, values)[units] / np.bincount(units)[units]
     return offsets
 
 
-def _correlation(pair: list[Array]) -> float:
+def _squared_correlation(pair: list[Array]) -> float:
     a, b = pair
     return float((a @ b) ** 2 / ((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
 
@@ -200,4 +196,4 @@ def _too_few(target: Array, units: Array | None, fewest: int) -> bool:
     """With one target for each of a few groups, any trait of the groups may follow it by chance."""
     if units is None or np.count_nonzero(np.bincount(units)) >= fewest:
         return False
-    return not _inside(target, units).any()
+    return not _centred_by_group(target, units).any()

@@ -18,7 +18,7 @@ _MOST_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class SegmentScores:
     """Each array has an entry for each segment."""
 
     scores: Array
@@ -31,7 +31,7 @@ class Batch:
     """The standard error of the score, were the rows independent."""
 
 
-def batches(metric: Metric, sample: Sample) -> Callable[[Array], Batch | None]:
+def batches(metric: Metric, sample: Sample) -> Callable[[Array], SegmentScores | None]:
     """A function of each row's segment number. It gives None if there is no such short cut."""
     if sample.truth.ndim == 1 and metric.scorer is None and not sample.task.needs_groups:
         if metric.formula:
@@ -44,7 +44,7 @@ def batches(metric: Metric, sample: Sample) -> Callable[[Array], Batch | None]:
     return lambda codes: None
 
 
-def _of_counts(metric: Metric, sample: Sample, codes: Array) -> Batch | None:
+def _of_counts(metric: Metric, sample: Sample, codes: Array) -> SegmentScores | None:
     assert metric.formula is not None
     size, width = int(codes.max()) + 1, len(sample.task.classes) + 1  # the last is "no label"
     if size * width > _MOST_CELLS:
@@ -61,19 +61,19 @@ def _of_counts(metric: Metric, sample: Sample, codes: Array) -> Batch | None:
         scores = metric.formula(Counts(hits, actual, total(sample.response, weights), positive))
         constants = metric.formula(constant_counts(actual, actual.argmax(axis=1), positive))
     if not metric.by_class:
-        return Batch(scores, constants)
+        return SegmentScores(scores, constants)
     rows = actual if weights is None else total(sample.truth, has_weight(weights, len(sample)))
     rarest = rows.min(axis=1)
-    return Batch(np.where(rarest > 0, scores, np.nan), constants, rarest)
+    return SegmentScores(np.where(rarest > 0, scores, np.nan), constants, rarest)
 
 
-def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
+def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], SegmentScores]:
     assert metric.losses is not None
     of_rows, of_means = metric.losses, np.vectorize(metric.of_mean_loss, otypes=[float])
     losses = of_rows(sample).values
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
 
-    def batch(codes: Array) -> Batch:
+    def batch(codes: Array) -> SegmentScores:
         codes = codes.astype(np.intp)
         mass = np.bincount(codes, weights)
 
@@ -90,6 +90,6 @@ def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], Batch]:
         loss = mean(losses)
         error = np.sqrt(ratio(mean(weights * (losses - loss[codes]) ** 2), mass))
         scores = of_means(loss)
-        return Batch(scores, constants, errors=np.abs(of_means(loss + error) - scores))
+        return SegmentScores(scores, constants, errors=np.abs(of_means(loss + error) - scores))
 
     return batch

@@ -17,10 +17,10 @@ from pytest_modelcheck.metrics.confusion import ratio
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
-_KEPT = 1 / 3
+_LEAST_SKILL = 1 / 3
 _ALPHA = 0.005
-_ALIKE = 2
-_PURE = 1 / 4
+_SPREAD_RATIO = 2
+_LEAST_SPREAD = 1 / 4
 _MOST_FOLDS = 10
 _MOST_COLUMNS = 10
 
@@ -38,7 +38,7 @@ class Guess:
     def limit(self, segments: int) -> float:
         """The least skill that passes, when this many segments are tried."""
         noise = -float(special.ndtri(_ALPHA / segments)) * self.error
-        return min(_KEPT * self.rest, self.rest - noise)
+        return min(_LEAST_SKILL * self.rest, self.rest - noise)
 
 
 class Skill:
@@ -67,7 +67,7 @@ class Skill:
         )
         self._weights = weights = np.ones(size) if sample.weights is None else sample.weights
         pairs = zip(self._said.T, self._truth.T, strict=True)
-        self._promised = np.column_stack([_promise(*pair, weights) for pair in pairs])
+        self._fitted = np.column_stack([_isotonic_fit(*pair, weights) for pair in pairs])
         centred = self._truth - np.average(self._truth, 0, weights)
         self._whole_spread = np.average(centred**2, 0, weights).sum()
         self._units = (sample.rows if sample.groups is None else sample.groups).astype(np.intp)
@@ -75,10 +75,10 @@ class Skill:
         sizes = [len(fold.test) for fold in evaluation.folds.folds]
         self._width = min(len(sizes), _MOST_FOLDS)
         self._folds = np.repeat(np.arange(len(sizes)) * self._width // len(sizes), sizes)
-        said, truth, promised = self._said, self._truth, self._promised
-        products = said * truth, said * promised, said**2, truth**2
+        said, truth, fitted = self._said, self._truth, self._fitted
+        products = said * truth, said * fitted, said**2, truth**2
         moments = np.ones(size), *(product.sum(axis=1) for product in products)
-        self._moments = np.column_stack([*moments, said, truth, promised]) * weights[:, None]
+        self._moments = np.column_stack([*moments, said, truth, fitted]) * weights[:, None]
 
     def guesses(self, codes: Array, judged: Array) -> list[Guess]:
         """Those of the `judged` segments that may be guessed, given each row's segment number."""
@@ -88,17 +88,17 @@ class Skill:
             (np.ones(rows), cells, np.arange(rows + 1)), (size * self._width, rows)
         )
         sums = member @ self._moments
-        mass, (said, truth, promised) = sums[:, :1], np.split(ratio(sums[:, 5:], sums[:, :1]), 3, 1)
-        products = said * truth, said * promised, said**2, truth**2
+        mass, (said, truth, fitted) = sums[:, :1], np.split(ratio(sums[:, 5:], sums[:, :1]), 3, 1)
+        products = said * truth, said * fitted, said**2, truth**2
         sums[:, 1:5] -= mass * np.column_stack([product.sum(axis=1) for product in products])
         totals = sums[:, :5].reshape(size, self._width, 5).sum(axis=1)[judged]
         varied = totals[:, 4] > 1e-9 * totals[:, 0]
         if varied.sum() < 2:
             return []
-        judged, (mass, found, promise, said_spread, spread) = judged[varied], totals[varied].T
+        judged, (mass, found, expected, said_spread, spread) = judged[varied], totals[varied].T
         scale = np.sqrt(said_spread.clip(1e-9 * mass) * spread)
         skill, rest = found / scale, _others(found) / _others(scale)
-        if not (low := (rest > 0) & (skill < _KEPT * rest)).any():
+        if not (low := (rest > 0) & (skill < _LEAST_SKILL * rest)).any():
             return []
 
         variance = self._variance(codes, self._said - said[cells], self._truth - truth[cells])
@@ -112,16 +112,18 @@ class Skill:
 
         # A segment may just be hard. It is not, if the model's predictions differ there as if they
         # meant something; nor if its truth varies as the others' does, and none of that is found.
-        kept, kept_elsewhere = ratio(found, promise), ratio(_others(found), _others(promise))
-        misled = (promise > 1e-9 * mass) & (
-            kept_elsewhere - kept > np.maximum(kept_elsewhere / 2, 2 * error(promise))
+        kept, kept_elsewhere = ratio(found, expected), ratio(_others(found), _others(expected))
+        misled = (expected > 1e-9 * mass) & (
+            kept_elsewhere - kept > np.maximum(kept_elsewhere / 2, 2 * error(expected))
         )
         wider = spread / mass / (_others(spread) / _others(mass))
         blind = (
-            (wider > 1 / _ALIKE) & (wider < _ALIKE) & (found <= 3 * np.sqrt(variance) + 1e-9 * mass)
+            (wider > 1 / _SPREAD_RATIO)
+            & (wider < _SPREAD_RATIO)
+            & (found <= 3 * np.sqrt(variance) + 1e-9 * mass)
         )
         if self._classes:  # where nearly every row has one class, there is little left to find
-            low &= spread / mass > _PURE * self._whole_spread
+            low &= spread / mass > _LEAST_SPREAD * self._whole_spread
         # A constant prediction has no correlation, and so no noise of its own.
         errors = np.maximum(error(scale), np.bincount(codes)[judged] ** -0.5)
         parts = (part[low & (misled | blind)].tolist() for part in (judged, skill, rest, errors))
@@ -139,7 +141,7 @@ class Skill:
             for square, column in zip(squares.T, truth.T, strict=True)
         )
         if self._classes:
-            claimed = (squares * self._promised * (1 - self._promised)).sum(axis=1)
+            claimed = (squares * self._fitted * (1 - self._fitted)).sum(axis=1)
             variance = np.maximum(variance, np.bincount(codes, claimed))
         terms = weights * (said * truth).sum(axis=1)
         terms -= weights * ratio(np.bincount(codes, terms), mass)[codes]
@@ -153,7 +155,7 @@ def _ranks(values: Array) -> Array:
     return ranks
 
 
-def _promise(said: Array, truth: Array, weights: Array) -> Array:
+def _isotonic_fit(said: Array, truth: Array, weights: Array) -> Array:
     """The mean truth that goes with each row's prediction, over all rows."""
     levels = np.unique(said, return_inverse=True)[1]
     mass = np.bincount(levels, weights) + 1e-300

@@ -62,7 +62,7 @@ class Scored:
 @dataclass
 class Survey:
     score: SegmentMetric
-    unlimited: bool
+    no_limit: bool
     """No limit is given, so each segment is held to what the others suggest."""
     skill: Skill | None = None
     families: list[list[Scored]] = field(default_factory=list)
@@ -74,12 +74,12 @@ class Survey:
     def __post_init__(self) -> None:
         self.evaluation, self.metric = self.score.evaluation, self.score.metric
         metric = self.metric
-        self._alpha = _DEFAULT_ALPHA if self.unlimited else _ALPHA
+        self._alpha = _DEFAULT_ALPHA if self.no_limit else _ALPHA
         self._sample = sample = self.evaluation.pooled(metric.needs) if metric.compute else None
         self._batch = batches(metric, sample) if sample else lambda codes: None
         self._spread = 0.0
         # Counts are noisier wherever they are higher or have less exposure, so they are excused.
-        if self.unlimited and sample and not sample.task.judged and not _counts(sample.truth):
+        if self.no_limit and sample and not sample.task.judged and not _are_counts(sample.truth):
             self._spread = constant_error(metric, sample)
 
     @property
@@ -168,7 +168,7 @@ class Survey:
             if self.score.only_false_alarms(among):
                 trials = self.score.mistakes(among).sum()
         if self._sample and part.exact:
-            if self.unlimited:
+            if self.no_limit:
                 part.constant_error = constant_error(self.metric, self._sample.take(among))
             if self.metric.by_class and (truth := self._sample.truth[among]).ndim == 1:
                 weights = None if family.counted is None else family.counted[among]
@@ -194,7 +194,7 @@ class Survey:
         if any(exact := [part.exact for part in found]):
             rows = rows * exact
         expected = rests = _elsewhere(scores, rows)
-        if self.unlimited:
+        if self.no_limit:
             expected = _expected(self.metric, scores, rows, constant_errors)
         for part, *values in zip(found, rows.sum() - rows, rests, expected, strict=True):
             part.rest_rows, part.rest, part.expected = int(values[0]), *map(float, values[1:])
@@ -227,7 +227,7 @@ class Survey:
         return 0.0
 
 
-def _counts(truth: Array) -> bool:
+def _are_counts(truth: Array) -> bool:
     """Whether these are counts, or counts over an exposure."""
     return bool(truth.size and (truth.min() == 0 or (truth.min() > 0 and not (truth % 1).any())))
 

@@ -24,7 +24,7 @@ from pytest_modelcheck.stats.dealing import scramble
 
 __tracebackhide__ = True
 
-_GRID = 12
+_GRID_SIZE = 12
 
 
 @gate
@@ -64,7 +64,7 @@ def assert_monotonic(
     assert frame is not None
     column, label = values.read(frame.iloc[:, position]), frame.columns[position]
     title = columns.title(label)
-    ladder = _ladder(column, title)
+    ordered = _value_rows(column, title)
 
     def probe(fold: Fold, fitted: Any) -> Array:
         rows = evaluation.features(fold, "test")
@@ -75,7 +75,7 @@ def assert_monotonic(
                 columns.graft(rows, position, label, data.X, donors),
                 methods,
             )
-            for donors in _rungs(ladder, fold.test).T
+            for donors in _grid_rows(ordered, fold.test).T
         )
         return np.column_stack([a if positive is None else a[:, positive] for a in answers])
 
@@ -88,7 +88,7 @@ def assert_monotonic(
     for index in wrong[:MOST_SHOWN]:
         end = int(falls[index].argmax())
         start = int(rising[index, :end].argmax())
-        grid = _rungs(ladder, evaluation.rows[[index]])[0]
+        grid = _grid_rows(ordered, evaluation.rows[[index]])[0]
         ends = [f"{found[index, i]:.6g} at {title} = {column.show(grid[i])}" for i in (start, end)]
         examples.append(", but ".join(ends))
     subject = f"share of rows that {'fall' if increasing else 'rise'} with {title}"
@@ -97,22 +97,22 @@ def assert_monotonic(
     return offending_rows(evaluation, subject, limit, wrong, examples, advice, notes)
 
 
-def _ladder(column: values.Column, title: str) -> Array:
+def _value_rows(column: values.Column, title: str) -> Array:
     """A row for each value that the column holds, from the lowest value to the highest."""
     if (ranks := column.order) is None:
         raise GateUsageError(f"{title} has no order: it must hold numbers or ordered categories.")
     distinct, first = np.unique(ranks, return_index=True)
-    ladder: Array = first[~np.isnan(distinct)]
-    if len(ladder) < 2:
+    ordered: Array = first[~np.isnan(distinct)]
+    if len(ordered) < 2:
         raise GateUsageError(f"{title} is constant, so nothing could break this gate.")
-    return ladder
+    return ordered
 
 
-def _rungs(ladder: Array, rows: Array) -> Array:
+def _grid_rows(ordered: Array, rows: Array) -> Array:
     """For each row, the rows whose values it tries. Between them, they leave no range untried."""
-    if len(ladder) <= _GRID:
-        return np.tile(ladder, (len(rows), 1))
+    if len(ordered) <= _GRID_SIZE:
+        return np.tile(ordered, (len(rows), 1))
     offsets = scramble(rows)[:, None] / 2.0**64
-    places = ((np.arange(-1, _GRID - 1) + offsets) / (_GRID - 2)).clip(0, 1)
-    rungs: Array = ladder[np.rint(places * (len(ladder) - 1)).astype(np.intp)]
-    return rungs
+    places = ((np.arange(-1, _GRID_SIZE - 1) + offsets) / (_GRID_SIZE - 2)).clip(0, 1)
+    grid: Array = ordered[np.rint(places * (len(ordered) - 1)).astype(np.intp)]
+    return grid

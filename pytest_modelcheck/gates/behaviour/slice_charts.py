@@ -56,7 +56,7 @@ def strict(survey: Survey, judged: list[Judged], limits: SegmentLimits) -> Chart
     )
 
 
-def with_pooled(chart: Chart, pooled: list[Check]) -> Chart:
+def with_small(chart: Chart, pooled: list[Check]) -> Chart:
     """The chart, with a last bar for each set of small segments that missed together."""
     misses, (series,) = [check for check in pooled if not check.holds], chart.series
     return replace(

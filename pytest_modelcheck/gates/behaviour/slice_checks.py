@@ -154,7 +154,7 @@ def _default_gap(metric: Metric, part: Scored) -> float:
 
 def _beside_the_rest(survey: Survey, part: Scored, limits: SegmentLimits) -> Iterator[_Bound]:
     metric, max_gap, min_ratio, ranges = survey.metric, limits.max_gap, limits.min_ratio, []
-    if survey.unlimited:
+    if survey.no_limit:
         ranges.append([part.expected + side * _default_gap(metric, part) for side in (-1, 1)])
     if max_gap is not None:
         ranges.append([part.rest - max_gap, part.rest + max_gap])

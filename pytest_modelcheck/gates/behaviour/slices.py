@@ -64,10 +64,10 @@ def assert_slices(
     """
     evaluation = prepare(model, X, y, options, scoring)
     searched = isinstance(by, str) and by == "auto"
-    unlimited = at_least is None and at_most is None and max_gap is None and min_ratio is None
-    all_defaults = scoring is None and unlimited
+    no_limit = at_least is None and at_most is None and max_gap is None and min_ratio is None
+    all_defaults = scoring is None and no_limit
     metric = evaluation.metric(evaluation.task.segment_metric if all_defaults else scoring)
-    if unlimited:
+    if no_limit:
         metric.require_direction("assert_slices with no limit")
     limits = SegmentLimits(
         read_limits(metric, at_least, at_most, required=False),
@@ -78,12 +78,12 @@ def assert_slices(
     families = [] if searched else segments.named(evaluation, by, min_rows)
 
     def judge(score: SegmentMetric) -> tuple[Survey, list[Judged], list[Check]]:
-        survey = Survey(score, unlimited, Skill.of(evaluation) if all_defaults else None)
+        survey = Survey(score, no_limit, Skill.of(evaluation) if all_defaults else None)
         survey.search(min_rows) if searched else survey.add(families)
         if min_ratio is not None:
             _refuse_negative(survey)
         small = slice_checks.of_small_segments(score, families, limits)
-        rule = slice_checks.allowing_for_noise if searched or unlimited else slice_checks.strict
+        rule = slice_checks.allowing_for_noise if searched or no_limit else slice_checks.strict
         return survey, rule(survey, limits) + slice_checks.guessed(survey), small
 
     survey, judged, small = with_segments(evaluation, metric, judge)
@@ -149,7 +149,7 @@ def _verdict(
     searched: bool,
 ) -> GateResult:
     metric, ranked = survey.metric, survey.ranked
-    allows_noise = searched or survey.unlimited
+    allows_noise = searched or survey.no_limit
     judged = sorted(judged, key=lambda pair: (pair[0].holds, pair[0].margin))
     failing = list(dict.fromkeys(part for check, part in judged if not check.holds))
     worst = min(failing or ranked, key=lambda part: metric.sign * part.score)
@@ -180,7 +180,7 @@ def _verdict(
         charts=lambda: [
             slice_charts.allowing_for_noise(survey, judged)
             if allows_noise
-            else slice_charts.with_pooled(slice_charts.strict(survey, judged, limits), small)
+            else slice_charts.with_small(slice_charts.strict(survey, judged, limits), small)
         ],
     )
 

@@ -55,7 +55,7 @@ def assert_balanced_classes(
     for label in [*(declared or ()), *shares]:
         counts.setdefault(label, 0)
     rarest, commonest = min(counts, key=counts.__getitem__), max(counts.values())
-    present = sum(map(bool, counts.values()))
+    present = sum(size > 0 for size in counts.values())
     ratio = counts[rarest] / commonest if present > 1 else 0.0
 
     if min_ratio is None and min_share is None and min_count is None and expected is None:

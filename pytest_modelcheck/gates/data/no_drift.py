@@ -43,12 +43,14 @@ def assert_no_drift(
     Example:
         assert_no_drift(X_train, X_last_week, ignore=["date"])
     """
-    limits = shifts.Limits(
+    limits = shifts.DriftLimits(
         None if max_distance is None else allowance("max_distance", max_distance, 1),
         None if max_psi is None else allowance("max_psi", max_psi),
     )
     before, after = shifts.table(reference, "reference"), shifts.table(current, "current")
-    compared = shifts.compare(before, after, ignore, shifts.lone_arrays(reference, current), limits)
+    compared = shifts.compare(
+        before, after, ignore, shifts.has_bare_array(reference, current), limits
+    )
     _refuse_all_skipped(compared)
     ranked = sorted(compared, key=lambda column: column.worst.severity, reverse=True)
     failing = [column for column in ranked if not column.worst.holds]
@@ -66,7 +68,7 @@ def assert_no_drift(
         | ({} if max_psi is None else {"psi": psi}),
         lines=[f"{count(len(checks), 'column')}, {len(before):,} rows against {len(after):,} now"],
         advice=lambda: [
-            *(f"{column.title} {column.worst.story}" for column in failing[:_MOST_SHOWN]),
+            *(f"{column.title} {column.worst.summary}" for column in failing[:_MOST_SHOWN]),
             "Look for a change upstream. If the world changed, retrain and renew the reference.",
         ],
         notes=[column.note for column in compared if column.note][:_MOST_SHOWN],
@@ -79,7 +81,7 @@ def assert_no_drift(
     )
 
 
-def _refuse_all_skipped(compared: list[shifts.Compared]) -> None:
+def _refuse_all_skipped(compared: list[shifts.ColumnDrift]) -> None:
     if all(column.skipped and column.worst.holds for column in compared):
         raise GateUsageError(
             "There is nothing to compare: every column is ignored, an id or free text. "

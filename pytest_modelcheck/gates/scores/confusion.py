@@ -12,7 +12,7 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, fits
+from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, has_matrix
 from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics import confusion
@@ -47,7 +47,7 @@ def assert_confusion(
     """
     evaluation = prepare(model, X, y, options, "accuracy")
     task = evaluation.task
-    if not fits(task):
+    if not has_matrix(task):
         needs = (
             f"It needs one label a row and at most {MOST_CLASSES:,} classes. Use assert_metrics."
         )

@@ -20,7 +20,7 @@ MOST_CLASSES = 2000
 _MOST_SHOWN = 10
 
 
-def fits(task: Task) -> bool:
+def has_matrix(task: Task) -> bool:
     return task.single_label and len(task.classes) <= MOST_CLASSES
 
 
@@ -30,7 +30,7 @@ class HeldOutMatrix:
     def __init__(self, evaluation: Evaluation) -> None:
         self.task = evaluation.task
         self.cells = np.zeros((0, 0))
-        if not fits(self.task):
+        if not has_matrix(self.task):
             return
         sample = evaluation.pooled(PREDICT, "A confusion matrix")
         if evaluation.tested < len(evaluation.rows):  # repeated folds: the mean over repeats
@@ -64,5 +64,5 @@ class HeldOutMatrix:
     def chart(self) -> Chart:
         names, heads, cells = self._shown()
         series = [Series(name, row) for name, row in zip(names, cells, strict=True)]
-        cut = ", most confused classes" if len(names) < len(self.cells) else ""
-        return Chart("matrix", f"Confusion matrix{cut}", series, "predicted", "true", heads)
+        scope = ", most confused classes" if len(names) < len(self.cells) else ""
+        return Chart("matrix", f"Confusion matrix{scope}", series, "predicted", "true", heads)

@@ -40,9 +40,6 @@ class Curve:
         held_out = np.array(measure_all(points, metric, train=True))
         return cls(metric, held_out, np.array([p.measure(metric, train=True) for p in points]))
 
-    def gap(self, point: int) -> float:
-        return self.metric.sign * (mean(self.trained[point]) - mean(self.held_out[point]))
-
     def details(self, points: int | None = None) -> dict[str, Any]:
         return {
             "train_scores": [mean(scores) for scores in self.trained[:points]],

@@ -80,9 +80,8 @@ def assert_learning_curve(
     flat = _flat_gain(base, metric, before, last)
     unit = 1 if metric.unit_free else 2 * abs(value)
     usual_gap = allowed_gap(points[-1], metric, curve.trained[-1], last, unit)
-    gap = Check(
-        f"{metric.name} gap", curve.gap(-1), "<=", usual_gap if max_gap is None else max_gap
-    )
+    ahead = metric.sign * (mean(curve.trained[-1]) - value)
+    gap = Check(f"{metric.name} gap", ahead, "<=", usual_gap if max_gap is None else max_gap)
     gain = Check(
         f"{metric.name} gain in the last step",
         metric.sign * (value - mean(before)),

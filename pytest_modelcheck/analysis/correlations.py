@@ -23,7 +23,7 @@ _BLOCK = 256
 
 
 @dataclass(frozen=True)
-class Link:
+class ChangedPair:
     """Two columns, by position, and their correlation on each side."""
 
     column: int
@@ -34,7 +34,7 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class SampledColumn:
     """One column in the sampled rows of each side."""
 
     lines: list[Array]
@@ -49,14 +49,14 @@ def sample(rows: int, width: int) -> Array:
     return np.random.default_rng(0).choice(rows, min(rows, most), replace=False)
 
 
-def read(a: Column, b: Column, rows: Sequence[Array], width: int) -> Sampled:
+def read(a: Column, b: Column, rows: Sequence[Array], width: int) -> SampledColumn:
     sides = [side.values[kept] for side, kept in zip((a, b), rows, strict=True)]
     if a.kind != "text":
-        return Sampled([_standard(_ranked(side)[None]) for side in sides])
+        return SampledColumn([_standardised(_ranked(side)[None]) for side in sides])
     sizes = np.bincount(a.known.astype(np.intp))
     common = np.argsort(-sizes, kind="stable")[: np.clip(_MOST_LINES // width, 1, _MOST_CATEGORIES)]
-    flags = [_standard(side == common[:, None]) for side in sides]
-    return Sampled(flags, sides if len(sizes) > _MOST_CATEGORIES else None)
+    flags = [_standardised(side == common[:, None]) for side in sides]
+    return SampledColumn(flags, sides if len(sizes) > _MOST_CATEGORIES else None)
 
 
 def _ranked(values: Array) -> Array:
@@ -66,33 +66,35 @@ def _ranked(values: Array) -> Array:
     return np.where(missing, (~missing).sum() / 2, (np.cumsum(sizes) - sizes / 2)[codes])
 
 
-def _standard(lines: Array) -> Array:
+def _standardised(lines: Array) -> Array:
     centred = lines - lines.mean(axis=1, keepdims=True)
     spread = centred.std(axis=1, keepdims=True)
     return np.asarray(centred / np.where(spread > 0, spread, 1), np.float32)
 
 
-def broken(columns: Sequence[Sampled], alpha: float) -> list[Link]:
-    """The most changed link of each column that has at least as many changed as its partner."""
+def changes(columns: Sequence[SampledColumn], alpha: float) -> list[ChangedPair]:
+    """The most changed pair of each column that has at least as many changed as its partner."""
     if len(columns) < 2:
         return []
     owners = np.repeat(np.arange(len(columns)), [len(column.lines[0]) for column in columns])
     before, after = (np.concatenate(side) for side in zip(*(c.lines for c in columns), strict=True))
-    worst: dict[int, Link] = {}
+    worst: dict[int, ChangedPair] = {}
     partners = np.zeros((len(columns), len(columns)), bool)
     keyed = [(i, column.keys) for i, column in enumerate(columns) if column.keys][:_MOST_KEYS]
     z = stats.norm.isf(alpha / len(owners) / (len(owners) - 1 + 2 * len(keyed)))
-    within = (_within(i, keys, (before, after), owners, z) for i, keys in keyed)
-    for link, others in chain(_changed(before, after, owners, z), *within):
-        partners[link.column, others] = True
-        rival = worst.get(link.column, link)
-        worst[link.column] = max(link, rival, key=lambda one: abs(one.now - one.was))
+    within = (_changed_within(i, keys, (before, after), owners, z) for i, keys in keyed)
+    for found, others in chain(_changed(before, after, owners, z), *within):
+        partners[found.column, others] = True
+        rival = worst.get(found.column, found)
+        worst[found.column] = max(found, rival, key=lambda one: abs(one.now - one.was))
     counts = partners.sum(axis=1)
-    return [link for link in worst.values() if counts[link.column] >= counts[link.partner]]
+    return [found for found in worst.values() if counts[found.column] >= counts[found.partner]]
 
 
-def _changed(before: Array, after: Array, owners: Array, z: float) -> Iterator[tuple[Link, Array]]:
-    """For each line with a changed link: the most changed, and all the columns at the other end."""
+def _changed(
+    before: Array, after: Array, owners: Array, z: float
+) -> Iterator[tuple[ChangedPair, Array]]:
+    """For each line with changed correlations: the most changed, and all the partner columns."""
     n, m = before.shape[1], after.shape[1]
     # Rare flags that meet in one row correlate strongly, so the noise is taken from the rows.
     squares = np.square(np.hstack([before, after]))
@@ -106,12 +108,13 @@ def _changed(before: Array, after: Array, owners: Array, z: float) -> Iterator[t
             if len(others := np.flatnonzero(change[line] > limits)):
                 most = others[change[line, others].argmax()]
                 facts = map(float, (was[line, most], now[line, most], limits[most]))
-                yield Link(int(owners[start + line]), int(owners[most]), *facts), owners[others]
+                pair = ChangedPair(int(owners[start + line]), int(owners[most]), *facts)
+                yield pair, owners[others]
 
 
-def _within(
+def _changed_within(
     column: int, keys: Sequence[Array], sides: Sequence[Array], owners: Array, z: float
-) -> Iterator[tuple[Link, Array]]:
+) -> Iterator[tuple[ChangedPair, Array]]:
     """As `_changed`, for each line's correlation between two rows of one category."""
     products = []
     for key, lines in zip(keys, sides, strict=True):
@@ -128,4 +131,4 @@ def _within(
     for line in np.flatnonzero((np.abs(now - was) > limits) & (owners != column)):
         ends, facts = (column, int(owners[line])), [float(v[line]) for v in (was, now, limits)]
         for one, other in (ends, ends[::-1]):
-            yield Link(one, other, *facts), np.array([other])
+            yield ChangedPair(one, other, *facts), np.array([other])

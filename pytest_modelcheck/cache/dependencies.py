@@ -98,7 +98,7 @@ class Dependencies:
         return _read(path, stamp if now - status.st_ctime_ns > _SETTLED_NANOSECONDS else now)
 
     def _call(self) -> tuple[object, ...]:
-        """The test or fixture, the user's calls that led from it to here, and the how-manieth time."""
+        """The test or fixture, the user's calls that led here, and how often they have."""
         calls = []
         for frame, line in traceback.walk_stack(sys._getframe()):
             if str(frame.f_globals.get("__name__")).startswith(("_pytest.", "pluggy.")):

@@ -137,7 +137,7 @@ class _Hasher:
             self.feed(["set", *sorted(value, key=repr)])
         elif _is_code(value):
             self._code(value)
-        elif hasattr(kind, "fit"):
+        elif any(hasattr(kind, method) for method in ("fit", "predict", "predict_proba")):
             self._estimator(value)
         elif issubclass(kind, np.dtype):
             self._write(str(value))

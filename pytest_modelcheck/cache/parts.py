@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 from sklearn.frozen import FrozenEstimator
 
 from pytest_modelcheck.cache.arrays import SCALARS
-from pytest_modelcheck.cache.libraries import is_installed, is_own, namespace
+from pytest_modelcheck.cache.libraries import is_installed, is_own, namespace, package
 
 _LONGEST_SEARCHED = 1000
 """A longer list or dict that code refers to is data."""
@@ -54,7 +55,8 @@ def references(value: Any) -> Iterable[tuple[Any, Any]]:
     if issubclass(kind, dict | list | tuple | set | frozenset):
         return contents(value) if len(value) <= _LONGEST_SEARCHED else ()
     if kind is FunctionType:
-        return _variables(value) if is_own(value) else ()
+        wrapped = value.__dict__.get("__wrapped__")  # scikit-learn wraps each `transform`
+        return enumerate([wrapped, *(_variables(value) if is_own(value) else ())])
     if kind is MappingProxyType:
         return references(dict(value))
     if kind is MethodType:
@@ -90,6 +92,19 @@ def members(model: Any) -> Iterator[Any]:
     return (part.value for part in walk(model) if is_estimator(part.value))
 
 
+def packages(model: Any) -> set[str]:
+    """The installed packages that it holds, or that the user's code in it names."""
+    found = set()
+    for value, *_ in walk(model, references):
+        if issubclass(type(value), ModuleType):
+            name = str(namespace(value).get("__name__")).partition(".")[0]
+        else:
+            name = package(value if issubclass(type(value), type | FunctionType) else type(value))
+        if is_installed(namespace(sys.modules.get(name)).get("__file__") or ""):
+            found.add(name)
+    return found - sys.stdlib_module_names - {"pytest", "_pytest", "pytest_modelcheck"}
+
+
 def enclosed(function: FunctionType) -> list[Any]:
     """What tells two functions of one definition apart: their closures and defaults."""
     values = [function.__defaults__, function.__kwdefaults__]
@@ -107,23 +122,27 @@ def bodies(code: CodeType) -> Iterator[CodeType]:
             yield from bodies(constant)
 
 
-def _variables(function: FunctionType) -> Iterable[tuple[Any, Any]]:
-    """Its closure and the globals that it names, with what it takes from the user's modules."""
-    global_names, all_names = _names(function.__code__)
-    values = [*enclosed(function), *map(function.__globals__.get, global_names)]
+def _variables(function: FunctionType) -> list[Any]:
+    """Its closure, and the globals and loaded modules that it names, with their attributes."""
+    global_names, imports, attributes = _names(function.__code__)
+    values = enclosed(function)
+    values += (*map(function.__globals__.get, global_names), *map(sys.modules.get, imports))
     entered: set[int] = set()
-    for value in values:  # grows by the attributes of modules
+    for value in values:  # grows by the attributes of the user's modules
         if issubclass(type(value), ModuleType) and id(value) not in entered:
             entered.add(id(value))
             space = namespace(value)
             if not is_installed(space.get("__file__") or ""):
-                values += (space[name] for name in all_names if name in space)
-    return enumerate(values)
+                values += (space[name] for name in attributes if name in space)
+    return values
 
 
 @functools.lru_cache(maxsize=4096)
-def _names(code: CodeType) -> tuple[list[str], list[str]]:
-    """The globals that the code reads, and those together with the attributes."""
-    steps = (step for body in bodies(code) for step in dis.get_instructions(body))
-    global_names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    return sorted(global_names), sorted({name for body in bodies(code) for name in body.co_names})
+def _names(code: CodeType) -> tuple[list[str], ...]:
+    """The globals that a function reads, the modules that it imports, and all of its names."""
+    steps = [step for body in bodies(code) for step in dis.get_instructions(body)]
+    return (
+        sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}),
+        sorted({step.argval for step in steps if step.opname == "IMPORT_NAME"}),
+        sorted({name for body in bodies(code) for name in body.co_names}),
+    )

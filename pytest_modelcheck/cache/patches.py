@@ -49,10 +49,11 @@ _NOT_USED_IN_FITS = re.compile(
     r"\.(_?testing|tests|conftest|externals|estimator_checks|widget|_plot\w*|_repr_html|datasets)\b"
 )
 # Libraries fill these in as they work, or as other libraries are imported.
-_WORKING_STATE = re.compile(r"^__|cache|registry|memo$|^aliases$|^_abc_impl$|METHODS$", re.I)
-_PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range, type(None)})
+_WORKING_STATE = re.compile(r"^__|cache|registry|(memo|methods|counts|^aliases|^_abc_impl)$", re.I)
+_PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
 _TABLES = (*pd.DataFrame.__mro__[:-1], *pd.Series.__mro__[:2])
 _DEPTH = 4
+"""How far tables are read. `_parameter_constraints` are most of them, and change no fit."""
 
 
 class LibraryState(NamedTuple):
@@ -85,6 +86,8 @@ class _Look:
         self._lines: list[str] = []
         self._origins: set[str] = set()
         self._reading = name, ""
+        # The tables of NumPy and SciPy are mostly memos, and those of pandas are no part of a key.
+        self._depth = 0 if name.startswith((*_NUMERICAL, "pandas")) else _DEPTH
         # Other packages add methods to pandas' tables, and optional ones are imported in `compat`.
         self._tolerant = name == "pandas" or name.endswith("compat")
         for kind in _TABLES if name == "pandas" else self._read_module():
@@ -107,11 +110,12 @@ class _Look:
     def _read(self, owner: str, space: Mapping[str, Any], *, reexports: bool = False) -> None:
         self.views.append(space.values())
         for name, value in list(space.items()):
-            if type(value) is ModuleType or (not callable(value) and _is_working_state(name)):
+            if issubclass(type(value), ModuleType) or (
+                not callable(value) and _is_working_state(name)
+            ):
                 continue
             self._reading = owner, name
-            # What scikit-learn allows for each parameter is most of its tables, and changes no fit.
-            text = self._describe(value, 1 if name == "_parameter_constraints" else _DEPTH)
+            text = self._describe(value, 1 if name == "_parameter_constraints" else self._depth)
             if text and not (reexports and text.endswith(f".{name}")):
                 self._lines += name, text
 
@@ -134,8 +138,10 @@ class _Look:
         if issubclass(kind, type):
             self._note(value, origin := str(value.__module__))
             return f"{origin}.{value.__qualname__}"
-        if not depth:
+        if value is None:  # often a placeholder for something that is made on first use
             return ""
+        if not depth and kind in (dict, list, tuple, set, frozenset):
+            return str(len(value)) if kind is list else ""
         if kind is dict or kind is list or kind is set:
             self.views.append(value.values() if kind is dict else value)
         if kind is dict:
@@ -154,13 +160,13 @@ class _Look:
         if kind is property:
             return self._describe(value.fget, depth)
         if kind in (functools.partial, functools.partialmethod):
-            return self._describe((value.func, value.args, value.keywords), depth)
+            return str([self._describe(v, depth) for v in (value.func, value.args, value.keywords)])
         if issubclass(kind, np.generic | np.dtype | Enum):
             return repr(value)
         if kind is np.ndarray:
             return "" if value.dtype.hasobject else xxhash.xxh3_64_hexdigest(value.tobytes())
         self._note(kind, origin := str(kind.__module__))
-        if origin.partition(".")[0] in LIBRARIES and not origin.startswith(_NUMERICAL):
+        if depth and origin.partition(".")[0] in LIBRARIES and not origin.startswith(_NUMERICAL):
             return self._describe(namespace(value), depth - 1)  # a scorer in a table, for one
         return f".{getattr(value, '__name__', '')}" if callable(value) else ""
 

@@ -108,7 +108,7 @@ class _Execution:
     def _hold(self, key: tuple[str, str], made: Features, count: int, seconds: float) -> Any:
         """Keep what `count` steps made, if that pays. Returns it fit for a step to write into."""
         job, stores, size = self.job, self.stores, tables.size(made[0])
-        useless = not job.extras.user_features and any(step.user_code for step in job.steps[:count])
+        useless = not job.extras.user_features and not all(s.library for s in job.steps[:count])
         # Fresh memory takes time too, so large features must have been slow to make.
         worth_keeping = size <= min(
             max(_SMALL_BYTES, seconds * _BYTES_A_SECOND), stores.features.budget / 32
@@ -152,7 +152,7 @@ class _Execution:
             size, warned = chain.size + weigh(estimator), len(caught) > len(chain.caught)
             chain = Chain((*chain.steps, estimator), tuple(caught), size, warned=warned)
             if not final:
-                chain = replace(chain, output=fingerprint(X) if step.user_code else None)
+                chain = replace(chain, output=None if step.library else fingerprint(X))
                 self.stores.chains.put(job.keys[index], chain, chain.size)
                 X = self._hold((chain.token, "fit"), (_detached(X, step), ()), index + 1, seconds)
         self.seconds["fit"] = time.perf_counter() - began

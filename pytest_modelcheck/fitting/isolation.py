@@ -1,4 +1,4 @@
-"""Keeps a fit apart from the process around it: its settings, random numbers, warnings and threads."""
+"""Keeps a fit apart from its process's settings, random numbers, warnings and threads."""
 
 from __future__ import annotations
 

@@ -11,13 +11,13 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ParamSpec, Protocol, cast, overload
 
+from pytest_modelcheck.cache.parts import packages
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateFailure, GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.kit.wrapped import libraries_of
 from pytest_modelcheck.reuse.runtime import runtime
 
 __tracebackhide__ = True
@@ -67,9 +67,7 @@ def gate(function: Callable[P, GateResult]) -> Gate[P]:
             with runtime().working():
                 result = function(*args, **kwargs)
             given = args[0] if args else kwargs.get("model")
-            session.libraries |= libraries_of(
-                given.model if isinstance(given, Evaluation) else given
-            )
+            session.libraries |= packages(given.model if isinstance(given, Evaluation) else given)
             if result.gate:  # another gate's, which has recorded it
                 return result
             result = stamped(result, function.__name__, name, began, warn=_warning.get())

@@ -22,6 +22,7 @@ def render(run: Run) -> str:
         "run_failed": run.failed,
         "failed_tests": list(run.failed_tests),
         "fits": {name: run.fits.get(name, 0) for name in ("run", "reused", "disk")},
+        "inferences": {name: run.fits.get(f"inferences_{name}", 0) for name in ("run", "reused")},
         "remarks": [*run.alerts, *run.remarks],
         "baselines": list(run.baselines),
         "seed": run.seed,

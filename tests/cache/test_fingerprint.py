@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import functools
+import operator
 import subprocess
 import sys
 import uuid
@@ -26,12 +27,20 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, _classes, _criterion
 
 from pytest_modelcheck.cache.fingerprint import fingerprint, names_file
-from pytest_modelcheck.fitting.recipe import patches
+from pytest_modelcheck.cache.patches import libraries_now
 
+OTHERS = [
+    *("imblearn", "lightgbm", "xgboost", "catboost", "polars", "distributed", "fairlearn.metrics"),
+    *("sklearn.experimental.enable_halving_search_cv", "sklearn.gaussian_process", "scipy.signal"),
+]
 scalars = (
     st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([1.0, "1", "", "\0", b"1"])
 )
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.tuples(inner, inner))
+
+
+def state(model):
+    return libraries_now().state(fingerprint(model).modules)
 
 
 @given(values, values)
@@ -117,6 +126,12 @@ def test_library_steps(step):
         FunctionTransformer(np.errstate(all="ignore")(tables)),
         FunctionTransformer(functools.singledispatch(tables)),
         FunctionTransformer(np.load),
+        FunctionTransformer(operator.methodcaller("features")),
+        FunctionTransformer(operator.attrgetter("features")),
+        FunctionTransformer(functools.partial(getattr)),
+        FunctionTransformer(pd.DataFrame.agg, kw_args={"func": "features"}),
+        FunctionTransformer(pd.DataFrame({"a": [1]}).merge),
+        FunctionTransformer({"a": 1}.get),
         CountVectorizer(input="filename"),
         type("StandardScaler", (StandardScaler,), {"__module__": __name__})(),
     ],
@@ -140,10 +155,10 @@ def test_user_code(step):
     ],
 )
 def test_patches_are_seen_while_they_last(patch):
-    assert patches() == {}
+    assert state(LogisticRegression()).patch is None
     with patch:
-        assert patches()
-    assert patches() == {}
+        assert state(LogisticRegression()).patch
+    assert state(LogisticRegression()).patch is None
 
 
 @pytest.mark.parametrize(
@@ -165,10 +180,10 @@ def test_patches_are_seen_while_they_last(patch):
     ],
 )
 def test_a_replaced_constant_or_table_entry_changes_the_key_while_it_lasts(model, patch):
-    before = fingerprint(model).key
+    before = state(model)
     with patch:
-        assert fingerprint(model).key != before
-    assert fingerprint(model).key == before
+        assert state(model).digest != before.digest
+    assert state(model) == before
 
 
 @pytest.mark.parametrize(
@@ -181,8 +196,8 @@ def test_a_replaced_constant_or_table_entry_changes_the_key_while_it_lasts(model
 )
 def test_foreign_code_in_a_table_a_private_module_or_pandas_is_user_code(patch):
     with patch:
-        assert "is patched" in fingerprint(DecisionTreeClassifier()).user_code
-    assert fingerprint(DecisionTreeClassifier()).user_code is None
+        assert state(DecisionTreeClassifier()).patch
+    assert state(DecisionTreeClassifier()).patch is None
 
 
 @pytest.mark.parametrize(
@@ -194,18 +209,34 @@ def test_foreign_code_in_a_table_a_private_module_or_pandas_is_user_code(patch):
         ("catboost", "CatBoostClassifier", {"iterations": 2, "allow_writing_files": False}),
     ],
 )
-def test_a_librarys_first_fit_changes_no_key(library, name, options):
+def test_neither_a_fit_nor_another_import_changes_a_key(library, name, options):
     pytest.importorskip(library)
     script = f"""
-import {library} as library, numpy as np
+import contextlib, importlib, {library} as library, numpy as np
 from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.fitting.recipe import patches
+from pytest_modelcheck.cache.patches import libraries_now
 make = lambda: library.{name}(**{options})
-before = fingerprint(make())
+keys = lambda: (found := fingerprint(make()), libraries_now().state(found.modules))
+before = keys()
+assert (before[0].user_code, before[1].patch) == (None, None), before
 make().fit(np.eye(40), np.arange(40) % 2).predict(np.eye(40))
-assert (fingerprint(make()), before.user_code, patches()) == (before, None, {{}})
+assert keys() == before, "after a fit"
+for other in {OTHERS}:
+    with contextlib.suppress(ImportError):
+        importlib.import_module(other)
+    assert keys() == before, other
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_linked_objects_are_read_in_no_time_and_still_told_apart():
+    def ring(last):
+        nodes = [{"number": number} for number in [*range(29), last]]
+        for number, node in enumerate(nodes):
+            node["next"] = [nodes[(number + step) % 30] for step in (-2, -1, 1, 2)]
+        return fingerprint(nodes).key
+
+    assert ring(1) == ring(1) != ring(2)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_prefit_scores_the_model_as_it_is(session):
     assert assert_cv_score(fitted, *TEST, 0.9, cv="prefit").value == fitted.score(*TEST)
     gap = assert_no_overfit_gap(fitted, *TEST, cv="prefit", train=TRAIN).value
     assert gap == pytest.approx(fitted.score(*TRAIN) - fitted.score(*TEST))
-    assert not session.fits
+    assert not session.fits["run"]
     with refused("needs the training rows"):
         assert_no_overfit_gap(fitted, *TEST, cv="prefit")
     with refused("fitted on these rows"):

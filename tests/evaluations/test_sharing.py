@@ -67,15 +67,17 @@ def test_equal_models_and_data_share_their_fits(session):
     assert (session.fits["run"], session.fits["reused"]) == (10, 50)
 
 
-def test_a_quick_custom_estimator_runs_again_for_each_evaluation(session):
+def test_a_custom_estimator_runs_again_for_each_evaluation(session):
     three_gates(Counting(), X, y)
     assert calls["fit"] == 30
-    assert session.remarks == {"Counting runs on every fold, since it is quick."}
+    rerun, shared = sorted(session.remarks)
+    assert rerun.startswith("Counting is fitted in every run: Counting is user code. To reuse")
+    assert "call evaluate(...) once in a fixture" in shared
 
 
 def test_an_evaluation_shares_a_custom_estimator_and_is_lazy():
     evaluation = evaluate(Counting(), X, y)
-    assert calls == {"fit": 10, "rows predicted": 569 + 512}  # one fold is timed on all rows
+    assert calls == {"fit": 10, "rows predicted": 569}
     three_gates(evaluation)
     assert calls == {"fit": 10, "rows predicted": 5690}
 

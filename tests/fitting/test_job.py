@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 from pytest_modelcheck import evaluate
 from pytest_modelcheck.evaluations.evaluate import prepare
-from pytest_modelcheck.fitting import job
+from pytest_modelcheck.fitting import execution
 from pytest_modelcheck.parallel import scheduler
 from pytest_modelcheck.reuse.runtime import runtime
 
@@ -48,21 +48,22 @@ def test_scaling_in_place_is_exact_and_leaves_the_data_and_the_model_alone(scale
 @pytest.fixture
 def threaded(session, monkeypatch):
     """Lists what each use of threads gave."""
-    session.settings, found = replace(session.settings, jobs=None), []
-    monkeypatch.setattr(runtime(), "cores", 2)
+    found = []
+    monkeypatch.setattr(runtime().workers, "cores", 2)
     monkeypatch.setattr(scheduler, "_START_SECONDS", np.inf)
     monkeypatch.setattr(scheduler, "_SMALLEST_JOB_SECONDS", 0)
     monkeypatch.setattr(scheduler.time, "process_time", time.perf_counter)  # one busy thread
     monkeypatch.setattr(
         scheduler,
         "predict_together",
-        lambda *arguments: found.append(job.predict_together(*arguments)) or found[-1],
+        lambda *arguments: found.append(execution.predict_together(*arguments)) or found[-1],
     )
     return found
 
 
 def alone(session, ask):
     session.settings, session.runtime = replace(session.settings, jobs=1), None
+    session.cache_dir = lambda: None
     return ask()
 
 
@@ -105,14 +106,14 @@ def test_draws_from_the_global_generator_are_not_left_to_threads(session, thread
 
 def test_a_slow_fit_stores_the_held_out_responses_for_a_later_run(session, tmp_path, monkeypatch):
     session.cache_dir = lambda: tmp_path
-    real = job._Execution._fit
+    real = execution._Execution._fit
 
     def slow(self):
         found = real(self)
         self.seconds["fit"] += 1000
         return found
 
-    monkeypatch.setattr(job._Execution, "_fit", slow)
+    monkeypatch.setattr(execution._Execution, "_fit", slow)
     evaluate(GaussianNB(), *cancer(), cv=3)
     session.runtime = None
     assert evaluate(GaussianNB(), *cancer(), cv=3).scores("roc_auc").min() > 0.9

@@ -18,8 +18,7 @@ from pytest_modelcheck.core.session import Session, Settings, activate
 from pytest_modelcheck.evaluations.evaluate import prepare
 from pytest_modelcheck.fitting.fold_run import Request
 from pytest_modelcheck.fitting.isolation import thread_limit
-from pytest_modelcheck.parallel import scheduler
-from pytest_modelcheck.reuse.runtime import runtime
+from pytest_modelcheck.reuse import batch
 
 from support import load
 
@@ -54,7 +53,7 @@ def responses(model, X, y, *, together, jobs=1, **options):
         points = [base.variant(model=clone(model).set_params(**{name: n})) for n in COUNTS]
         runs = [run for point in points for run in point.runs]
         wants = [(part, (method,)) for part in ("test", "train") for method in METHODS]
-        scheduler.run(runs, Request(wants, many=together), runtime())
+        batch.complete(runs, Request(wants, many=together))
     found = [run.responses[part, method] for run in runs for part, (method,) in wants]
     exact = [r.values is not None and (r.values.shape, r.values.tobytes()) for r in found]
     return (exact, [set(response.caught) for response in found]), session.fits["run"]

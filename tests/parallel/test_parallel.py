@@ -20,7 +20,7 @@ from sklearn.naive_bayes import GaussianNB
 from pytest_modelcheck import assert_cv_score, evaluate
 from pytest_modelcheck.parallel import scheduler
 from pytest_modelcheck.parallel.processes import LocalPool
-from pytest_modelcheck.parallel.workers import WorkerDied
+from pytest_modelcheck.parallel.transport import WorkerDied
 
 from support import cancer, refused, write_tests
 
@@ -71,7 +71,7 @@ def findings(result):
     assert result.ret == 1
     remarks = result.report["remarks"]
     assert {remark.split()[0] for remark in remarks} == {"Logs", "Mine"}
-    assert all("on every fold" in remark for remark in remarks)
+    assert all("in every run" in remark for remark in remarks)
     return [{**gate, "seconds": 0} for gate in result.report["gates"]]
 
 
@@ -98,7 +98,7 @@ def test_equal_results_cold_warm_and_with_two_jobs(pytester, run):
     two = run(
         "--modelcheck-no-cache", "--modelcheck-jobs=2", "--import-mode=importlib", "-W", "error"
     )
-    assert user_fits_here(pytester) == 1  # the witness
+    assert user_fits_here(pytester) == 1  # to check the workers
     assert findings(two) == findings(cold)
     assert cold.report["fits"]["run"] == two.report["fits"]["run"] == FITS
 
@@ -126,9 +126,8 @@ def test_auto_calls_for_help_only_when_it_pays(session, monkeypatch):
     if joblib.cpu_count() < 2:
         pytest.skip("needs two cores")
     X, y = cancer()
-    session.settings = replace(session.settings, jobs=None)
     assert_cv_score(GaussianNB(), X, y, 0.9)
-    assert session.runtime not in scheduler._pools
+    assert "pool" not in vars(session.runtime.workers)
     monkeypatch.setattr(scheduler, "_START_SECONDS", 0)
     monkeypatch.setattr(scheduler.time, "process_time", time.perf_counter)  # one busy thread
     here = []
@@ -142,6 +141,7 @@ def test_auto_calls_for_help_only_when_it_pays(session, monkeypatch):
             break
     assert 0 < len(here) < 10
     session.settings, session.runtime = replace(session.settings, jobs=1), None
+    session.cache_dir = lambda: None
     np.testing.assert_array_equal(evaluate(model, X, y).scores(), scores)
 
 
@@ -288,7 +288,7 @@ def test_dask_gives_the_same_results_when_a_worker_dies(pytester, run, cluster):
     write_tests(pytester, SUITE.replace("\n        with open(", dying, 1))
     found = run(f"--modelcheck-dask={cluster.scheduler_address}", "--modelcheck-no-cache")
     assert (pytester.path / "killed").exists()
-    assert user_fits_here(pytester) == 1  # the witness
+    assert user_fits_here(pytester) == 1  # to check the workers
     assert findings(found) == findings(serial)
 
     with distributed.Client(cluster, set_as_default=False) as client:
@@ -349,6 +349,6 @@ def test_progress_on_a_terminal_and_ctrl_c_keeps_finished_fits(pytester, run, mo
     assert process.returncode == pytest.ExitCode.INTERRUPTED
     assert b" s left]" in shown
     assert json.loads((pytester.path / "cut.json").read_text())["gates"] == []
-    resumed = run(subprocess=True)  # importing imbalanced-learn here changes the keys
+    resumed = run()
     assert 0 < resumed.report["fits"]["reused"] < 40
     assert "\x1b" not in resumed.stdout.str()

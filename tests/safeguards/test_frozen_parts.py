@@ -1,8 +1,10 @@
+import types
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
@@ -108,3 +110,44 @@ def test_a_booster_to_start_from(library, form, tmp_path):
     evaluate(make(n_estimators=2, n_jobs=1), X, y, cv=2, params=start(OTHER))
     with refused(SEEN):
         evaluate(make(n_estimators=2, n_jobs=1), X, y, cv=2, params=start(X))
+
+
+CHOSEN = SelectKBest(k=5).fit(X, y)
+features = types.ModuleType("features")
+features.CHOSEN = CHOSEN
+
+
+class Step(BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+
+class FromGlobal(TransformerMixin, Step):
+    def transform(self, X):
+        return CHOSEN.transform(X)
+
+
+class FromModule(Step):
+    def transform(self, X):
+        return features.CHOSEN.transform(X)
+
+
+class FromClass(Step):
+    held = types.SimpleNamespace(selector=CHOSEN)
+
+    def transform(self, X):
+        return self.held.selector.transform(X)
+
+
+@pytest.mark.parametrize("step", [FromGlobal, FromModule, FromClass])
+def test_a_part_is_found_wherever_a_step_keeps_it(step):
+    with refused(SEEN):
+        evaluate(make_pipeline(FunctionTransformer(), step(), LogisticRegression()), X, y)
+
+
+def test_trial_fits_are_counted_and_made_once_in_a_run(session):
+    model = make_pipeline(*in_a_closure(OTHER), LogisticRegression())
+    evaluate(model, X, y, cv=3)
+    assert (first := session.fits["run"]) > 3
+    evaluate(model, X, y, cv=3)
+    assert session.fits["run"] == first

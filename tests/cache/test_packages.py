@@ -6,7 +6,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from pytest_modelcheck.kit.wrapped import libraries_of
+from pytest_modelcheck.cache.parts import packages
 
 from support import Threshold, write_tests
 
@@ -41,7 +41,7 @@ class Wrapper(Threshold):
     ],
 )
 def test_a_library_is_found_however_it_is_reached(model, library):
-    assert libraries_of(model) - {"sklearn", "numpy"} == {library}
+    assert packages(model) - {"sklearn", "numpy"} == {library}
 
 
 def test_reports_give_the_version_of_what_a_training_function_wraps(pytester, run):

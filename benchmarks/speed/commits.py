@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-MODELS, FEATURES, SUITES = "shop/models.py", "shop/features.py", "test_*.py"
+MODELS, FEATURES, SUITES = "shop/models.py", "shop/features.py", "**/test_*.py"
+ESTIMATOR = "shop/per_contract.py"
 FEATURE = '    table["yearly_charges"] = 12 * table["monthly_charges"]\n'
+LINE = "        proba ="
 COMMENT = "        # Each row goes to the model of its contract.\n"
 
 
@@ -30,9 +32,7 @@ COMMITS = [
     Commit("Unrelated code in another module", False, "shop/billing.py", "days, 30", "days, 45"),
     Commit("Unrelated code beside the models", False, MODELS, "name.title()", "name.upper()"),
     Commit("A parameter of the boosted model", True, MODELS, "rate=0.02,", "rate=0.025,"),
-    Commit(
-        "A comment in the estimator", False, MODELS, "        proba =", f"{COMMENT}        proba ="
-    ),
+    Commit("A comment in the estimator", False, ESTIMATOR, LINE, COMMENT + LINE),
     Commit(
         "A new metric", False, SUITES, '"accuracy": 0.6', '"accuracy": 0.6, "neg_log_loss": -0.7'
     ),

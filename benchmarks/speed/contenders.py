@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as scoring
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score, cross_validate
 from sklearn.tree import DecisionTreeClassifier
 
 
@@ -55,6 +55,15 @@ def floor(model, X, y, folds):
                 getattr(fitted, method)(X_test)
         seconds += time.perf_counter() - began
     return seconds
+
+
+def by_hand(model, X, y, folds):
+    """The eight checks as separate tests."""
+    for name in metrics(model):
+        cross_val_score(model, X, y, cv=folds, scoring=name)
+    cross_validate(model, X, y, cv=folds, return_train_score=True)
+    if is_classifier(model):
+        scoring.confusion_matrix(y, cross_val_predict(model, X, y, cv=folds))
 
 
 def multi_metric(model, X, y, folds):

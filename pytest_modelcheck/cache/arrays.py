@@ -103,6 +103,8 @@ def _frame(frame: pd.DataFrame) -> Iterator[Any]:
 
 def parts(value: Any) -> list[Any] | None:
     """Simpler values that determine an array or a table, or None if it is neither."""
+    if not hasattr(type(value), "__len__") and not issubclass(type(value), np.generic):
+        return None
     if type(value) in (np.ndarray, np.memmap, np.matrix) or isinstance(value, np.generic):
         array = np.asarray(value)
         if array.dtype.names and array.dtype.isalignedstruct:  # its padding holds any bytes

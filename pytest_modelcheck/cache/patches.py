@@ -15,7 +15,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from itertools import chain
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ _NOT_USED_IN_FITS = re.compile(
 # Libraries fill these in as they work, or as other libraries are imported.
 _WORKING_STATE = re.compile(r"^__|cache|registry|(memo|methods|counts|^aliases|^_abc_impl)$", re.I)
 _PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
+_INERT = _PLAIN | {dict, list, tuple, type(None), ModuleType, np.ufunc, BuiltinFunctionType}
 _TABLES = (*pd.DataFrame.__mro__[:-1], *pd.Series.__mro__[:2])
 _DEPTH = 4
 """How far tables are read. `_parameter_constraints` are most of them, and change no fit."""
@@ -77,14 +78,15 @@ def _is_foreign(code: Any, tolerant: bool) -> bool:
 class _Look:
     """What one module holds, with the classes that it defines."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, keyed: bool) -> None:
+        """Unless it is `keyed`, only foreign code is looked for, which is quicker."""
+        self.name, self._keyed = name, keyed
         self.patch: str | None = None
         self.imports: set[str] = set()
         self.views: list[Iterable[Any]] = []
         """Live views of every dict and list that was read."""
         self._lines: list[str] = []
-        self._origins: set[str] = set()
+        self._origins = {name}
         self._reading = name, ""
         # The tables of NumPy and SciPy are mostly memos, and those of pandas are no part of a key.
         self._depth = 0 if name.startswith((*_NUMERICAL, "pandas")) else _DEPTH
@@ -109,7 +111,10 @@ class _Look:
 
     def _read(self, owner: str, space: Mapping[str, Any], *, reexports: bool = False) -> None:
         self.views.append(space.values())
-        for name, value in list(space.items()):
+        items = list(space.items())
+        if not self._keyed:
+            items = [(n, v) for n, v in items if type(v) not in _INERT and not self._is_known(v)]
+        for name, value in items:
             if issubclass(type(value), ModuleType) or (
                 not callable(value) and _is_working_state(name)
             ):
@@ -118,6 +123,10 @@ class _Look:
             text = self._describe(value, 1 if name == "_parameter_constraints" else self._depth)
             if text and not (reexports and text.endswith(f".{name}")):
                 self._lines += name, text
+
+    def _is_known(self, value: Any) -> bool:
+        plain = type(value) is FunctionType and not value.__dict__
+        return plain and value.__globals__.get("__name__") in self._origins
 
     def _note(self, code: Any, origin: str) -> None:
         if origin not in self._origins:
@@ -192,7 +201,7 @@ class Libraries:
     """Reads each module once. After that, one pass over identities shows that nothing changed."""
 
     def __init__(self) -> None:
-        self._looks: dict[str, _Look] = {}
+        self._looks: dict[tuple[str, bool], _Look] = {}
         self._states: dict[frozenset[str], LibraryState] = {}
         self._views: list[Iterable[Any]] = []
         self._values: list[Any] = []
@@ -218,10 +227,10 @@ class Libraries:
                 self._values = list(chain.from_iterable(look.values for look in looks))
             return self._states[modules]
 
-    def _look(self, name: str) -> _Look:
-        if name not in self._looks:
-            self._looks[name] = _Look(name)
-        return self._looks[name]
+    def _look(self, name: str, *, keyed: bool) -> _Look:
+        if not (look := self._looks.get((name, True)) or self._looks.get((name, keyed))):
+            self._looks[name, keyed] = look = _Look(name, keyed)
+        return look
 
     def _read(self, modules: frozenset[str]) -> LibraryState:
         reached: dict[str, str] = {}
@@ -229,17 +238,19 @@ class Libraries:
         while waiting:
             name = waiting.pop()
             if name not in reached and name in sys.modules and _is_watched(name):
-                reached[name] = self._look(name).digest
-                waiting |= self._look(name).imports
-        used = FOUNDATION | {name.partition(".")[0] for name in modules}
+                look = self._look(name, keyed=True)
+                reached[name] = look.digest
+                waiting |= look.imports
+        used = (*FOUNDATION, *{name.partition(".")[0] for name in modules})
         loaded = (
             name
             for name in list(sys.modules)
-            if name.partition(".")[0] in used and _is_watched(name)
+            if name.startswith(used) and _is_watched(name)
             # NumPy and SciPy are large and hold no estimators: their subpackages are enough.
             if not name.startswith(_NUMERICAL) or (name.count(".") < 2 and "._" not in name)
         )
-        patches = filter(None, (self._look(name).patch for name in {*reached, *loaded, "pandas"}))
+        looks = (self._look(name, keyed=False) for name in {*reached, *loaded, "pandas"})
+        patches = [look.patch for look in looks if look.patch]
         digest = xxhash.xxh3_128_hexdigest(repr(sorted(reached.items())).encode())
         return LibraryState(digest, min(patches, default=None))
 

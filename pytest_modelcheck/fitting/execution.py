@@ -46,7 +46,7 @@ __tracebackhide__ = True
 _METHODS = ("predict", "predict_proba", "decision_function")
 _NEGLIGIBLE_SECONDS = 0.5
 _SMALL_BYTES = 4 * 10**6
-_BYTES_A_SECOND = 25 * 10**7
+_BYTES_A_SECOND = 10**9
 _SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 
 

@@ -139,6 +139,8 @@ class _Round:
         # The largest fold first: it is the one on which a worker is checked.
         if self._runtime.workers.asked_for:
             fits.sort(key=lambda fit: -fit.run.fold.train_size - len(fit.run.fold.test))
+        else:
+            fits.sort(key=lambda fit: fit.run.fold.number)
         kinds = _grouped(fits, self._kind)
         if kinds["held"]:
             yield from scheduler.predict(kinds["held"])

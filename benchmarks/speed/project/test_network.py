@@ -38,6 +38,11 @@ class Network(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
+@pytest.fixture(scope="session")
+def run():
+    return mc.evaluate(Network(), X, y, depends_on=[])
+
+
 @pytest.mark.parametrize(
     ("gate", "limits"),
     [
@@ -48,5 +53,5 @@ class Network(ClassifierMixin, BaseEstimator):
         (mc.assert_seed_stable, {}),
     ],
 )
-def test_network(gate, limits):
-    gate(Network(), X, y, **limits)
+def test_network(run, gate, limits):
+    gate(run, **limits)

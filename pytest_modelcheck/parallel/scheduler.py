@@ -47,8 +47,8 @@ class _Parcel:
     """Jobs that run in one place, since they share their first steps."""
 
     items: Sequence[Any]
-    future: Future[list[Result | None]] | None = None
-    """None if it must run here."""
+    future: Future[bytes] | None = None
+    """Of its pickled results. None if it must run here."""
     checks: dict[tuple[str, ...], Job] = field(default_factory=dict)
     """For each model with user code that it is the first to take to a worker, that job."""
 
@@ -188,7 +188,7 @@ class Scheduler:
         assert parcel.future
         results: list[Result | None] = [None] * len(parcel.items)
         if (error := parcel.future.exception()) is None:
-            results = parcel.future.result()
+            results = pickle.loads(parcel.future.result())
         elif isinstance(error, WorkerDied):
             self._workers.fatal_jobs |= {item.job.keys[-1]: str(error) for item in parcel.items}
         for item, there in zip(parcel.items, results, strict=True):
@@ -246,7 +246,7 @@ class Scheduler:
                     future = parcel.future
                     self._busy.add(worker)
                     packed = pack([item.job for item in parcel.items])
-                    results = pickle.loads(pool.run(worker, self._data, packed, self._threads_each))
+                    results = pool.run(worker, self._data, packed, self._threads_each)
                     self._busy.discard(worker)
                     future.set_result(results)
                     future = None

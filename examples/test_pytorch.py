@@ -36,7 +36,9 @@ def run(broken):
         prepare = (lambda rows: torch.tensor(rows).float()) if broken else scaled
         return lambda rows: network(prepare(rows)).softmax(dim=1)
 
-    return evaluate(train, *load_digits(return_X_y=True), cv=5, task="classification")
+    # Nothing is trained again until this file, the data or a package changes.
+    X, y = load_digits(return_X_y=True)
+    return evaluate(train, X, y, cv=5, task="classification", depends_on=[])
 
 
 def test_it_reads_every_digit(run):

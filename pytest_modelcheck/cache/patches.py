@@ -43,6 +43,8 @@ _TRUSTED = (
     | {"threadpoolctl", "toolz", "typing_extensions"}
 )
 _NUMERICAL = ("numpy", "scipy")
+_NUMERICAL_PARTS = re.compile(r"\w+(\.[a-z]\w*)?|scipy\.sparse\._\w+")
+"""They are large and hold no estimators: their subpackages and sparse arrays are enough."""
 _IMPORTED_LATE = tuple(map(module_of, (get_scorer, check_cv, LabelBinarizer)))
 """Modules that scikit-learn imports inside its functions, so that no dict leads to them."""
 _NOT_USED_IN_FITS = re.compile(
@@ -246,8 +248,7 @@ class Libraries:
             name
             for name in list(sys.modules)
             if name.startswith(used) and _is_watched(name)
-            # NumPy and SciPy are large and hold no estimators: their subpackages are enough.
-            if not name.startswith(_NUMERICAL) or (name.count(".") < 2 and "._" not in name)
+            if not name.startswith(_NUMERICAL) or _NUMERICAL_PARTS.fullmatch(name)
         )
         looks = (self._look(name, keyed=False) for name in {*reached, *loaded, "pandas"})
         patches = [look.patch for look in looks if look.patch]

@@ -11,6 +11,8 @@ from scipy import special
 from pytest_modelcheck.analysis.constants import constant_error
 from pytest_modelcheck.analysis.intervals import segment_noise
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import with_subsets
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array, mean
@@ -27,7 +29,7 @@ def allowed_gap(
     usual, most = _USUAL_GAP * unit, _LARGEST_GAP * unit
     pools = metric.compute is not None and evaluation.task.pools
     if pools and metric.scale == "rate":
-        at_stake = constant_error(metric, evaluation.pooled(metric.needs))
+        at_stake = constant_error(metric, pooled(evaluation, metric.needs))
         usual = min(usual, max(at_stake / 2, 1 / evaluation.tested))
     gaps, folds = metric.sign * (trained - held_out), len(held_out)
     if mean(gaps) <= usual:
@@ -44,7 +46,7 @@ def allowed_gap(
     if pools or folds == 1:
         noise = 0
         with suppress(Undefined):
-            noise = evaluation.with_subsets(metric, by_rows)
+            noise = with_subsets(evaluation, metric, by_rows)
     if folds > 1:
         error = np.sqrt((1 / folds + evaluation.folds.overlap) * gaps.var(ddof=1))
         noise = min(noise, -special.ndtri(_ALPHA) * error)

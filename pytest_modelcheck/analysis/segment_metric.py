@@ -13,6 +13,8 @@ from typing import TypeVar
 import numpy as np
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import with_subsets
+from pytest_modelcheck.evaluations.responses.source import has_response, pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
@@ -23,9 +25,9 @@ T = TypeVar("T")
 
 
 def with_segments(evaluation: Evaluation, metric: Metric, use: Callable[[SegmentMetric], T]) -> T:
-    """As `Evaluation.with_subsets`, with a function that also scores one-sided segments."""
-    return evaluation.with_subsets(
-        metric, lambda score: use(SegmentMetric(evaluation, metric, score))
+    """As `with_subsets`, with a function that also scores one-sided segments."""
+    return with_subsets(
+        evaluation, metric, lambda score: use(SegmentMetric(evaluation, metric, score))
     )
 
 
@@ -80,16 +82,16 @@ class SegmentMetric:
     @cached_property
     def _answers(self) -> Sample:
         """The predictions, or where there are only scores, the class that they favour."""
-        if self.evaluation.has(PREDICT):
-            return self.evaluation.pooled(PREDICT)
-        sample = self.evaluation.pooled(RANKING[::-1])
+        if has_response(self.evaluation, PREDICT):
+            return pooled(self.evaluation, PREDICT)
+        sample = pooled(self.evaluation, RANKING[::-1])
         if sample.truth.ndim < sample.response.ndim:
             return replace(sample, response=sample.response.argmax(axis=1))
         return replace(sample, response=sample.response > (sample.method == "predict_proba") / 2)
 
     @cached_property
     def _responses(self) -> Sample:
-        return self.evaluation.pooled(self.metric.needs)
+        return pooled(self.evaluation, self.metric.needs)
 
     @cached_property
     def _variance(self) -> Array:

@@ -14,6 +14,8 @@ from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
 from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
+from pytest_modelcheck.evaluations.responses.scores import measure
+from pytest_modelcheck.evaluations.responses.source import fold_samples, has_response
 from pytest_modelcheck.fitting.responses import (
     Part,
     Response,
@@ -86,7 +88,7 @@ def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
     """Whether each fold's model gives all of its rows the same answer, and the same scores."""
 
     def varies(methods: Methods) -> bool:
-        samples = evaluation.samples(methods) if evaluation.has(methods) else []
+        samples = fold_samples(evaluation, methods) if has_response(evaluation, methods) else []
         return any((sample.response != sample.response[0]).any() for sample in samples)
 
     # The metric's own response is at hand, and nearly always settles it. A scorer that is given
@@ -107,7 +109,7 @@ def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
 
     def merit(rival: Rival) -> float:
         try:
-            return metric.sign * float(Constant.of(source, rival).measure(metric).mean())
+            return metric.sign * float(measure(Constant.of(source, rival), metric).mean())
         except ValueError:  # such as a median of zero under a deviance
             return -np.inf
 

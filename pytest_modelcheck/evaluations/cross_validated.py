@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure
+from pytest_modelcheck.evaluations.responses.source import wants_for
 from pytest_modelcheck.fitting import job
 from pytest_modelcheck.fitting.fold_run import FoldRun, Request
 from pytest_modelcheck.fitting.isolation import isolated, replay
@@ -130,13 +132,13 @@ def measure_all(
     """
     if metric.compute:
         parts: list[Part] = ["test", "train"] if train else ["test"]
-        wants = [want for part in parts for want in evaluations[0].wants(part, metric.needs)]
+        wants = [want for part in parts for want in wants_for(evaluations[0], part, metric.needs)]
         _run(evaluations, Request(wants, many=len(evaluations) > 1, tolerant=tolerant))
     results: list[Array | Exception] = []
     for evaluation in evaluations:
         error = next((run.error for run in evaluation.runs if run.error), None)
         try:
-            results.append(error or evaluation.measure(metric))
+            results.append(error or measure(evaluation, metric))
         except (Warning, WorkerDied):
             raise
         except Exception as failure:

@@ -26,6 +26,7 @@ from pytest_modelcheck.evaluations.inputs import (
     refuse_target_in_X,
     refuse_unknown,
 )
+from pytest_modelcheck.evaluations.responses.source import fold_samples, has_response
 from pytest_modelcheck.evaluations.training_rows import (
     check_split,
     read_training_rows,
@@ -88,8 +89,8 @@ def evaluate(
     """
     options: Any = {name: value for name, value in locals().items() if name in _KEYWORDS}
     evaluation = prepare(model, X, y, options, shared=True)
-    if evaluation.has(PREDICT):
-        evaluation.samples(PREDICT)
+    if has_response(evaluation, PREDICT):
+        fold_samples(evaluation, PREDICT)
     return evaluation
 
 

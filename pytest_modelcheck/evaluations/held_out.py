@@ -13,6 +13,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import has_response
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.isolation import Caught, isolated, replay
 from pytest_modelcheck.fitting.recipe import Scope
@@ -193,12 +194,12 @@ class Given(HeldOut):
             'Use evaluate(model, X, y, cv="prefit"), or for a metric, a name or make_scorer.'
         )
 
-    def _lacks(self, methods: Methods, purpose: str) -> str:
+    def lacks(self, methods: Methods, purpose: str) -> str:
         if methods == PREDICT:
             return (
                 f"{purpose} needs y_pred, which evaluate_predictions was not given. With "
                 "probabilities of two classes, decision_threshold= makes labels of them."
             )
-        if self.has(("decision_function",)):
+        if has_response(self, ("decision_function",)):
             return f"{purpose} needs probabilities: y_score in [0, 1], with rows that sum to 1."
         return f"{purpose} needs y_score, which evaluate_predictions was not given."

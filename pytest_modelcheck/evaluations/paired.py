@@ -10,6 +10,7 @@ from scipy import special
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure, with_subsets
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
@@ -63,7 +64,7 @@ def paired_scores(evaluation: Evaluation, metric: Metric, *, by_id: bool = True)
 
 
 def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
-    scores, rows = evaluation.measure(metric), evaluation.tested
+    scores, rows = measure(evaluation, metric), evaluation.tested
     effect = _one_row_effect(evaluation, metric)
     if len(scores) > 1:
         return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", effect)
@@ -76,8 +77,8 @@ def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
         else _BLOCK_COUNTS[0]
     )
     try:
-        blocks = evaluation.with_subsets(
-            metric, lambda score: by_block(evaluation, among, score, most, by_id=by_id)
+        blocks = with_subsets(
+            evaluation, metric, lambda score: by_block(evaluation, among, score, most, by_id=by_id)
         )
     except Undefined as reason:
         raise GateUsageError(

@@ -14,6 +14,7 @@ from pytest_modelcheck.core.session import current
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.fitting import estimators, parameters, seeds
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.folds.folds import Fold, Folds
@@ -63,14 +64,14 @@ def refit_spread(evaluation: Evaluation, metric: Metric) -> float:
         return _over_seeds(evaluation, metric)
     if isinstance(evaluation, CrossValidated) and not evaluation.recipe.pairwise:
         (fold,) = evaluation.folds.folds
-        scores = _refits(evaluation, evaluation.data, fold.train, fold.test).measure(metric)
+        scores = measure(_refits(evaluation, evaluation.data, fold.train, fold.test), metric)
     elif isinstance(evaluation, Prefit) and evaluation.ours and evaluation.train is not None:
         if estimators.is_pairwise(evaluation.model):
             return 0.0
         rows = np.arange(len(evaluation.train))
         scores = np.array(
             _refits(evaluation, evaluation.train, rows, rows[:0]).map_models(
-                lambda fold, model: Prefit(model, evaluation.data, None).measure(metric)[0]
+                lambda fold, model: measure(Prefit(model, evaluation.data, None), metric)[0]
             )
         )
     else:
@@ -82,9 +83,9 @@ def _over_seeds(evaluation: CrossValidated, metric: Metric) -> float:
     """All folds share an explicit `random_state`, so they cannot show its effect."""
     if not parameters.seeds(parameters.describe(evaluation.model)):
         return 0.0
-    means = [mean(evaluation.measure(metric))]
+    means = [mean(measure(evaluation, metric))]
     for number in range(1, _OTHER_SEEDS + 1):
-        means.append(mean(evaluation.reseeded(number).measure(metric)))
+        means.append(mean(measure(evaluation.reseeded(number), metric)))
         if len(means) == 3 and len(set(means)) == 1:
             return 0.0
     return _FEW_SEEDS * float(np.std(means, ddof=1))

@@ -18,6 +18,7 @@ from pytest_modelcheck.data import columns
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
+from pytest_modelcheck.evaluations.responses.source import has_response, wants_for
 from pytest_modelcheck.fitting.responses import Want
 from pytest_modelcheck.gates.behaviour.calibrated import assert_calibrated
 from pytest_modelcheck.gates.behaviour.slices import assert_slices
@@ -50,14 +51,14 @@ def _without_segments(evaluation: Evaluation) -> str:
 
 
 def _segment_scoring(evaluation: Evaluation) -> dict[str, str]:
-    only_scores = evaluation.task.classes.size and not evaluation.has(PREDICT)
+    only_scores = evaluation.task.classes.size and not has_response(evaluation, PREDICT)
     return {"scoring": "roc_auc"} if only_scores else {}
 
 
 def _without_probabilities(evaluation: Evaluation) -> str:
     if PROBA[0] not in evaluation.task.methods:
         return "the task has no probabilities"
-    return "" if evaluation.has(PROBA) else "the model gives no probabilities"
+    return "" if has_response(evaluation, PROBA) else "the model gives no probabilities"
 
 
 def _without_training_rows(evaluation: Evaluation) -> str:
@@ -174,7 +175,9 @@ def _wants(evaluation: Evaluation, with_gap: bool) -> list[Want]:
     """All that the checks will ask, since a fold's model may not be kept for a second visit."""
     known = evaluation.task.methods
     asked = (tuple(m for m in methods if m in known) for methods in (PREDICT, PROBA, RANKING))
-    wants = [want for methods in filter(None, asked) for want in evaluation.wants("test", methods)]
+    wants = [
+        want for methods in filter(None, asked) for want in wants_for(evaluation, "test", methods)
+    ]
     if with_gap and not _without_training_rows(evaluation):
-        wants += evaluation.wants("train", evaluation.metric(None).needs)
+        wants += wants_for(evaluation, "train", evaluation.metric(None).needs)
     return wants

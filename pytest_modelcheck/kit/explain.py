@@ -14,6 +14,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.kit.limits import Limits
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array, mean
@@ -99,7 +100,7 @@ def fit_advice(
     if guard.hold(value) or not metric.directed:
         return
     with suppress(GateUsageError):  # there may be no training side
-        trained = mean(evaluation.measure(metric, train=True))
+        trained = mean(measure(evaluation, metric, train=True))
         start = f"Training {metric.name} is {number(trained)}"
         if guard.hold(trained):
             yield f"{start}, so the model overfits: {MORE_DATA_OR_SIMPLER}."
@@ -129,6 +130,6 @@ def handed_in_checks(evaluation: Evaluation, metric: Metric, *limits: Limits) ->
     guards = [guard for given in limits if (guard := given.guarding(metric))]
     if evaluation.handed_in is None or not guards:
         return []
-    (value,) = evaluation.handed_in.measure(metric)
+    (value,) = measure(evaluation.handed_in, metric)
     label = f"{metric.name} of the fitted model as it is"
     return [check for guard in guards for check in guard.checks(label, value)]

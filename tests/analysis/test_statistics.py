@@ -13,6 +13,7 @@ from pytest_modelcheck.analysis import intervals
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import apart
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.ranking import Ranking
 from pytest_modelcheck.stats import drift
@@ -79,7 +80,7 @@ def test_fast_bounds_agree_with_plain_resampling(name, copies):
         groups=rows if copies > 1 else None,
     )
     metric = evaluation.metric(name)
-    sample = evaluation.pooled(metric.needs)
+    sample = pooled(evaluation, metric.needs)
     found = intervals.held_out(metric, sample, 0.95, 0)
     draws = [metric(sample.take(copies * rng.integers(400, size=400))) for _ in range(600)]
     assert [found.low, found.high] == pytest.approx(np.quantile(draws, [0.05, 0.95]), abs=0.012)

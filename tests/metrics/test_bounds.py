@@ -4,6 +4,7 @@ from scipy import special
 
 from pytest_modelcheck import assert_cv_score, evaluate_predictions
 from pytest_modelcheck.analysis import intervals
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics import ks, pinball, precision_at_top, recall_at_fpr, tweedie
 from pytest_modelcheck.metrics.catalogue import by_name
 
@@ -25,7 +26,7 @@ def classes(size, count=2, seed=0, **options):
 
 def bounds(run, scoring):
     metric = run.metric(scoring)
-    return intervals.held_out(metric, run.pooled(metric.needs), 0.95, 0)
+    return intervals.held_out(metric, pooled(run, metric.needs), 0.95, 0)
 
 
 WITH_LOSSES = [
@@ -40,7 +41,7 @@ WITH_LOSSES = [
 def test_the_losses_of_the_rows_add_up_to_the_metric(metric):
     make = amounts if "regression" in metric.kinds else classes
     more = {"count": 3} if "multiclass" in metric.kinds else {}
-    sample = make(50, sample_weight=1 + np.arange(50) % 3, **more).pooled(metric.needs)
+    sample = pooled(make(50, sample_weight=1 + np.arange(50) % 3, **more), metric.needs)
     assert metric.of_mean_loss(metric.losses(sample).mean()) == pytest.approx(metric(sample))
 
 
@@ -59,7 +60,7 @@ def test_a_quick_bound_agrees_with_the_bootstrap(make, scoring, method, grouped,
     groups = np.arange(900) // 3 if grouped else None
     run = make(900, groups=groups, sample_weight=np.arange(900) // 3 % 4)
     metric, found = run.metric(scoring), bounds(run, scoring)
-    sample = run.pooled(metric.needs).counted()
+    sample = pooled(run, metric.needs).counted()
     draws = intervals.resample(
         lambda rows: metric(sample.take(rows)), len(sample), sample.groups, np.random.default_rng(0)
     )

@@ -5,6 +5,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score, silhouette_samples, silhouette_score
 
 from pytest_modelcheck import assert_cv_score, evaluate_predictions
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics import silhouette
 from pytest_modelcheck.metrics.catalogue import of_clusters
 
@@ -26,7 +27,7 @@ def test_against_scikit_learn():
 
 def test_a_segment_of_one_cluster_and_weights():
     each, weights = silhouette_samples(X, y), 1 + np.arange(600) % 3
-    part = clustered(y).pooled(silhouette.needs).take(np.flatnonzero(y == 1))
+    part = pooled(clustered(y), silhouette.needs).take(np.flatnonzero(y == 1))
     assert silhouette(part) == pytest.approx(each[y == 1].mean())
     found = clustered(y, sample_weight=weights).scores()
     assert found == pytest.approx([np.average(each, weights=weights)])

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 from pytest_modelcheck import assert_cv_score, evaluate_predictions
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics import mrr, ndcg
 
 from support import failure, refused
@@ -58,7 +59,7 @@ def test_a_constant_gains_nothing_from_sorted_rows(metric):
 @pytest.mark.parametrize("metric", [ndcg(3), mrr])
 def test_a_query_that_is_pooled_twice_is_two_queries(metric):
     run = ranked(y, said, queries)
-    twice = run.pooled(metric.needs).take(np.tile(np.arange(len(y)), 2))
+    twice = pooled(run, metric.needs).take(np.tile(np.arange(len(y)), 2))
     assert [metric(twice)] == pytest.approx(run.scores(metric))
 
 

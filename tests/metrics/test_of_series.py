@@ -4,6 +4,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from pytest_modelcheck import TimeFolds, assert_cv_score, evaluate, evaluate_predictions
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics import mase
 
 from support import failure, refused
@@ -44,7 +45,7 @@ def test_given_predictions_are_scaled_by_their_own_rows():
 
 def test_a_segment_keeps_the_scales_of_the_whole():
     late = np.flatnonzero(panel.ds % 7 == 3)
-    part = given(panel).pooled(("predict",)).take(late)
+    part = pooled(given(panel), ("predict",)).take(late)
     assert mase()(part) == pytest.approx(oracle(panel.iloc[late], panel, 1))
 
 

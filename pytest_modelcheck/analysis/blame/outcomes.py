@@ -10,6 +10,7 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import one_mistake
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
@@ -41,7 +42,7 @@ def outcomes(evaluation: Evaluation, metric: Metric) -> Outcomes | None:
     if not task.pools or (task.needs_groups and not metric.losses):
         return None
     with suppress(GateUsageError, Undefined):  # a scorer's model need not predict
-        sample = evaluation.pooled(metric.needs if by_score else PREDICT).counted()
+        sample = pooled(evaluation, metric.needs if by_score else PREDICT).counted()
         losses = metric.losses(sample).values if metric.losses else None
         if task.continuous:
             errors = _by_row(abs(sample.truth - sample.response)) if losses is None else losses

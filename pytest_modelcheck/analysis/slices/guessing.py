@@ -13,6 +13,7 @@ from scipy import sparse, special, stats
 from sklearn.isotonic import isotonic_regression
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import has_response, pooled
 from pytest_modelcheck.metrics.confusion import ratio
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
@@ -51,8 +52,8 @@ class Skill:
         return cls(evaluation) if task.pools and not task.needs_groups else None
 
     def __init__(self, evaluation: Evaluation) -> None:
-        scored = evaluation.has(RANKING[::-1])
-        sample = evaluation.pooled(RANKING[::-1] if scored else PREDICT)
+        scored = has_response(evaluation, RANKING[::-1])
+        sample = pooled(evaluation, RANKING[::-1] if scored else PREDICT)
         task, size = sample.task, len(sample)
         self._classes = sorted(task.judged, key=lambda index: -task.counts[index])[:_MOST_COLUMNS]
 

@@ -19,6 +19,7 @@ from pytest_modelcheck.analysis.segment_metric import SegmentMetric
 from pytest_modelcheck.analysis.segments import Family
 from pytest_modelcheck.analysis.slices.batches import batches
 from pytest_modelcheck.analysis.slices.guessing import Guess, Skill
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
@@ -75,7 +76,7 @@ class Survey:
         self.evaluation, self.metric = self.score.evaluation, self.score.metric
         metric = self.metric
         self._alpha = _DEFAULT_ALPHA if self.no_limit else _ALPHA
-        self._sample = sample = self.evaluation.pooled(metric.needs) if metric.compute else None
+        self._sample = sample = pooled(self.evaluation, metric.needs) if metric.compute else None
         self._batch = batches(metric, sample) if sample else lambda codes: None
         self._spread = 0.0
         # Counts are noisier wherever they are higher or have less exposure, so they are excused.

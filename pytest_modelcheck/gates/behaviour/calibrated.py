@@ -12,6 +12,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.sample import Sample
@@ -56,7 +57,7 @@ def assert_calibrated(
     task = evaluation.task
     if PROBA[0] not in task.methods:
         raise task.refuse("assert_calibrated", "It needs a classifier with predict_proba.")
-    sample = evaluation.pooled(PROBA, "Calibration").counted()
+    sample = pooled(evaluation, PROBA, "Calibration").counted()
     truth, proba = sample.truth, _probabilities(sample)
     weights = np.ones(len(truth)) if sample.weights is None else sample.weights
     units = sample.groups

@@ -9,6 +9,7 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import ask_model
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import Methods
@@ -20,7 +21,7 @@ _MOST_LISTED = 100
 
 
 def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
-    if (values := evaluation.ask(fitted, X, methods)) is not None:
+    if (values := ask_model(evaluation, fitted, X, methods)) is not None:
         return values
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
 

@@ -17,6 +17,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.responses.source import has_response, pooled
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.seeds import explicit, has_seed
@@ -118,8 +119,10 @@ def _refuse_unvaried(variants: list[CrossValidated]) -> None:
     if not own:
         return
     first = [v.variant(folds=replace(v.folds, folds=v.folds.folds[:1])) for v in variants]
-    for methods in filter(first[0].has, (PREDICT, RANKING)):
-        if not np.array_equal(first[0].pooled(methods).response, first[1].pooled(methods).response):
+    for methods in (m for m in (PREDICT, RANKING) if has_response(first[0], m)):
+        if not np.array_equal(
+            pooled(first[0], methods).response, pooled(first[1], methods).response
+        ):
             return
     used = [v.map_models(lambda fold, fitted: set(map(repr, explicit(fitted))))[0] for v in first]
     last = estimators.final_step(model)

@@ -15,6 +15,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
 from pytest_modelcheck.evaluations.refits import repeated
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.stats.arrays import Array
@@ -91,7 +92,7 @@ class Pair:
 
 def _wrong(side: Evaluation) -> Array:
     """For each row, the share of its held-out predictions that are wrong."""
-    sample, size = side.pooled(PREDICT, "max_flips"), len(side.data)
+    sample, size = pooled(side, PREDICT, "max_flips"), len(side.data)
     wrong = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
     times = np.bincount(side.rows, minlength=size).clip(min=1)
     shares: Array = np.bincount(side.rows, wrong, size) / times

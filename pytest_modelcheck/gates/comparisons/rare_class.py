@@ -6,6 +6,7 @@ import numpy as np
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import FEWEST_BLOCKS
+from pytest_modelcheck.evaluations.responses.source import has_response
 from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.tasks.base import RANKING
 
@@ -15,7 +16,7 @@ _RARE = 0.1
 def usable_auc(evaluation: Evaluation) -> str | None:
     """ROC AUC, where every fold has one. A useful model of a rare event need gain no accuracy."""
     task, data = evaluation.task, evaluation.data
-    if not task.single_label or not evaluation.has(RANKING):
+    if not task.single_label or not has_response(evaluation, RANKING):
         return None
     least = 1 if len(evaluation.folds) > 1 else FEWEST_BLOCKS
     for fold in evaluation.folds.folds:

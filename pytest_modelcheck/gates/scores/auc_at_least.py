@@ -11,6 +11,7 @@ from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.gates.scores.judging import judge_score
 from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate
@@ -66,7 +67,7 @@ def assert_auc_at_least(
 
 
 def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
-    rankings = ranking.one_against_rest(evaluation.pooled(metric.needs))
+    rankings = ranking.one_against_rest(pooled(evaluation, metric.needs))
     area = ranking.auc if roc else ranking.average_precision
     poorest = sorted(rankings.items(), key=lambda item: area(item[1].hits, item[1].alarms))
     series = []

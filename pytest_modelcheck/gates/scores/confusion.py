@@ -12,6 +12,7 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, has_matrix
 from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
@@ -112,7 +113,7 @@ def assert_confusion(
 
 def _mistakes(evaluation: Evaluation, wanted: Iterable[tuple[str, int]]) -> Iterator[str]:
     """The rows behind each kind of mistake and class."""
-    sample = evaluation.pooled(PREDICT).counted()
+    sample = pooled(evaluation, PREDICT).counted()
     wrong = sample.truth != sample.response
     for what, index in wanted:
         side = sample.truth if what == "false negatives" else sample.replies

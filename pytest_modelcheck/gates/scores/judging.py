@@ -13,6 +13,8 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure, with_subsets
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import Limits, probability
 from pytest_modelcheck.kit.verdicts import verdict
@@ -32,7 +34,7 @@ def judge_score(
 ) -> GateResult:
     if confidence is not None:
         confidence = probability("confidence", confidence, 0.5, 1)
-    scores = evaluation.measure(metric)
+    scores = measure(evaluation, metric)
     value = mean(scores)
     checks = limits.checks(metric.name, value)
     sign = metric.sign * metric.directed
@@ -55,13 +57,13 @@ def judge_score(
             return explain.fit_advice(evaluation, metric, limits, value)
         if not all(check.holds for check in checks):
             return ["The score is within the limit, but not surely: more rows would narrow it."]
-        if evaluation.handed_in and not limits.hold(evaluation.handed_in.measure(metric)[0]):
+        if evaluation.handed_in and not limits.hold(measure(evaluation.handed_in, metric)[0]):
             return ["Fresh copies pass, so the fitted model was trained wrongly, or on other data."]
         return ["The folds disagree: look for groups, drift over time or too few rows."]
 
     def advice() -> Iterator[str]:
         guard, given = limits.guarding(metric), evaluation.handed_in
-        if given and guard.hold(value) and not guard.hold(given.measure(metric)[0]):
+        if given and guard.hold(value) and not guard.hold(measure(given, metric)[0]):
             yield from explain.worst_rows(given, metric)
         elif limits.hold(value) or not guard.hold(value):  # no row is to blame for too good a score
             yield from explain.worst_rows(evaluation, metric)
@@ -84,7 +86,7 @@ def _bounds(
     evaluation: Evaluation, metric: Metric, scores: Array, level: float
 ) -> intervals.Bounds:
     if evaluation.each_run:
-        runs = [(run, run.measure(metric)) for run in evaluation.each_run]
+        runs = [(run, measure(run, metric)) for run in evaluation.each_run]
         each = [(mean(own), _bounds(run, metric, own, level)) for run, own in runs]
         return intervals.over_runs(each, mean(scores), level)
     if len(scores) > 1 and (np.ptp(scores) or not metric.compute):
@@ -98,9 +100,10 @@ def _bounds(
         raise GateUsageError("confidence= needs at least 5 held-out rows, or groups of rows.")
     try:
         if metric.compute:
-            sample = evaluation.pooled(metric.needs, metric.name)
+            sample = pooled(evaluation, metric.needs, metric.name)
             return intervals.held_out(metric, sample.take(once), level, seed)
-        draws = evaluation.with_subsets(
+        draws = with_subsets(
+            evaluation,
             metric,
             lambda score: intervals.resample(
                 score, len(evaluation.rows), groups, np.random.default_rng(seed)

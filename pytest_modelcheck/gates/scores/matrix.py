@@ -9,6 +9,7 @@ import numpy as np
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics import confusion
 from pytest_modelcheck.tasks.base import PREDICT, Task
 
@@ -32,7 +33,7 @@ class HeldOutMatrix:
         self.cells = np.zeros((0, 0))
         if not has_matrix(self.task):
             return
-        sample = evaluation.pooled(PREDICT, "A confusion matrix")
+        sample = pooled(evaluation, PREDICT, "A confusion matrix")
         if evaluation.tested < len(evaluation.rows):  # repeated folds: the mean over repeats
             times = np.bincount(evaluation.rows)[evaluation.rows]
             weights = 1 if sample.weights is None else sample.weights

@@ -10,6 +10,8 @@ from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.responses.scores import measure, prefetch
+from pytest_modelcheck.evaluations.responses.source import has_response
 from pytest_modelcheck.gates.scores.matrix import HeldOutMatrix
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import read_limits
@@ -44,8 +46,8 @@ def assert_metrics(
     wanted = [(key, evaluation.metric(key)) for key in {**floors, **ceilings}]
     bounds = [read_limits(metric, floors.get(key), ceilings.get(key)) for key, metric in wanted]
     metrics = _numbered([metric for _, metric in wanted])
-    evaluation.prefetch(metrics)
-    found = [(m, evaluation.measure(m), limits) for m, limits in zip(metrics, bounds, strict=True)]
+    prefetch(evaluation, metrics)
+    found = [(m, measure(evaluation, m), limits) for m, limits in zip(metrics, bounds, strict=True)]
     missed = [item for item in found if not item[2].hold(mean(item[1]))]
 
     def advice() -> Iterator[str]:
@@ -53,7 +55,7 @@ def assert_metrics(
             yield from explain.fold_lines(scores, metric.sign * metric.directed, metric.name)
             if not limits.guarding(metric).hold(mean(scores)):
                 yield from explain.worst_rows(evaluation, metric, f"Worst rows for {metric.name}")
-        if evaluation.has(PREDICT):
+        if has_response(evaluation, PREDICT):
             yield from HeldOutMatrix(evaluation).lines()
 
     def charts() -> Iterator[Chart]:

@@ -9,6 +9,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.responses.scores import measure, prefetch
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import allowance, difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
@@ -53,8 +54,8 @@ def assert_no_overfit_gap(
         max_gap = allowance("max_gap", max_gap, 1) if bounded else allowance("max_gap", max_gap)
     elif max_gap is not None:
         max_gap = difference("max_gap", max_gap, metric)
-    evaluation.prefetch([metric], train=True)
-    trained, held_out = evaluation.measure(metric, train=True), evaluation.measure(metric)
+    prefetch(evaluation, [metric], train=True)
+    trained, held_out = measure(evaluation, metric, train=True), measure(evaluation, metric)
     gaps = metric.sign * (trained - held_out)
     value = mean(gaps)
     if max_gap is None:

@@ -11,6 +11,7 @@ import numpy as np
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array, mean
@@ -38,7 +39,7 @@ class Curve:
     @classmethod
     def of(cls, points: Sequence[CrossValidated], metric: Metric) -> Curve:
         held_out = np.array(measure_all(points, metric, train=True))
-        return cls(metric, held_out, np.array([p.measure(metric, train=True) for p in points]))
+        return cls(metric, held_out, np.array([measure(p, metric, train=True) for p in points]))
 
     def details(self, points: int | None = None) -> dict[str, Any]:
         return {

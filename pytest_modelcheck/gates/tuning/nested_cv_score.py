@@ -10,6 +10,7 @@ import numpy as np
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
 from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.gates.tuning.searches import (
     search_evaluation,
     with_outer_folds,
@@ -56,7 +57,7 @@ def assert_nested_cv_score(
     if max_optimism is not None:
         max_optimism = difference("max_optimism", max_optimism, metric)
     winners, tunings = nest(base)
-    scores, inner = winners.measure(metric), np.array([tuning.best_score for tuning in tunings])
+    scores, inner = measure(winners, metric), np.array([tuning.best_score for tuning in tunings])
     optimism = metric.sign * (mean(inner) - mean(scores))
     checks = limits.checks(f"nested {metric.name}", mean(scores))
     checks += explain.handed_in_checks(handed_in, metric, limits)

@@ -12,6 +12,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
 from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.folds.folds import all_rows
 from pytest_modelcheck.gates.tuning.searches import (
     search_evaluation,
@@ -78,7 +79,7 @@ def assert_search_score(
         value = metric.sign * min(metric.sign * mean(scores), metric.sign * tuning.best_score)
         method = "a bootstrap over folds"
     else:  # the folds are too few, share rows, or are not the same for all candidates
-        scores = nest(with_outer_folds(base))[0].measure(metric)
+        scores = measure(nest(with_outer_folds(base))[0], metric)
         value, method = mean(scores), "nested cross-validation"
 
     found = list(edges(base.model, tuning.best_params))

@@ -21,8 +21,8 @@ from pytest_modelcheck.fitting.responses import (
     Response,
     Responses,
     Want,
+    constant_response,
     find_response,
-    respond,
 )
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 class Constant(Evaluation):
     def __init__(self, source: Evaluation, models: list[Any]) -> None:
-        """One fitted model for each fold. It is asked about one row, unless it is `by_row`."""
+        """One fitted model for each fold."""
         self.source, self._models = source, models
         self.data, self.folds = source.data, source.folds
         self._known: list[Responses] = [{} for _ in self._models]
@@ -52,11 +52,8 @@ class Constant(Evaluation):
         for fold, model, known in zip(self.folds.folds, self._models, self._known, strict=True):
 
             def find(part: Part, method: str, fold: Fold = fold, model: Any = model) -> Response:
-                rows = len(self.side(fold, part)[1])
-                asked = rows if getattr(model, "by_row", False) else 1
-                shape = (asked, *self.data.target.truth.shape[1:])
-                said = respond(model, np.zeros((asked, 1)), method, self.task, shape)
-                return Response(None if said is None else np.repeat(said, rows // asked, axis=0))
+                shape = (len(self.side(fold, part)[1]), *self.data.target.truth.shape[1:])
+                return Response(constant_response(model, method, self.task, shape))
 
             for want in wants:
                 find_response(want, known, find)

@@ -25,6 +25,7 @@ from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Task
+from pytest_modelcheck.tasks.classes import class_name
 
 __tracebackhide__ = True
 
@@ -128,7 +129,7 @@ class Evaluation(Source):
         if self.decision_threshold:
             parts.append(f"threshold {self.decision_threshold:g}")
         if metric and metric.uses_positive and self.task.positive is not None:
-            parts.append(f"positive class {self.task.label(self.task.positive)}")
+            parts.append(f"positive class {class_name(self.task, self.task.positive)}")
         if self.data.taken is None:
             return ", ".join(parts)
         taken = nw.from_native(self.data.taken).columns

@@ -19,6 +19,7 @@ from pytest_modelcheck.folds import checks
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import known
 from pytest_modelcheck.tasks.base import PROBA, RANKING, Hints, Task
+from pytest_modelcheck.tasks.classes import census, class_name
 from pytest_modelcheck.tasks.classification import Classification, named_classes
 from pytest_modelcheck.tasks.dataset import BY_ROW, Dataset, read_dataset
 
@@ -246,12 +247,14 @@ def _one_column(task: Task, classes: Any) -> tuple[Any, tuple[str, ...]]:
     """The two classes, with the one that a single column of scores speaks for last."""
     if len(task.classes) != 2:
         raise GateUsageError(
-            f"y_score needs one column for each class: {task.census()}. {_IF_RANKING}"
+            f"y_score needs one column for each class: {census(task)}. {_IF_RANKING}"
         )
     if classes is not None and task.positive is None:
         return classes, ()
     if task.positive is None:
-        note = f"y_score is read as the score of class {task.label(1)}. If not, pass pos_label=."
+        note = (
+            f"y_score is read as the score of class {class_name(task, 1)}. If not, pass pos_label=."
+        )
         return task.classes, (note,)
     return task.classes[[1 - task.positive, task.positive]], ()
 

@@ -19,6 +19,7 @@ from pytest_modelcheck.data.labels import whole_numbers
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PROBA, Task
+from pytest_modelcheck.tasks.classes import require_positive
 from pytest_modelcheck.tasks.classification import named_classes
 
 __tracebackhide__ = True
@@ -235,7 +236,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         if said.ndim == 1:
             # Libraries give the probability of 1. Other labels have no such convention.
             numbered = task.classes.tolist() in ([0, 1], [-1, 1])
-            second = numbered or task.require_positive("One column of probabilities")
+            second = numbered or require_positive(task, "One column of probabilities")
             return np.column_stack([1 - said, said] if second else [said, 1 - said])
         if not task.single_label:
             return outputs.shaped(raw, said.shape, PROBA[0], task.outputs)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.isolation import Caught
@@ -57,6 +59,13 @@ def respond(model: Any, X: Any, method: str, task: Task, shape: tuple[int, ...])
     with _one_against_rest(model):
         raw = task.ask(model, X, method, estimators.estimator_type(model))
     return task.standardise(raw, method, shape, getattr(model, "classes_", None), method)
+
+
+def constant_response(model: Any, method: str, task: Task, shape: tuple[int, ...]) -> Array | None:
+    """The same for a trivial model, which is asked about one row unless it is `by_row`."""
+    asked = shape[0] if getattr(model, "by_row", False) else 1
+    said = respond(model, np.zeros((asked, 1)), method, task, (asked, *shape[1:]))
+    return None if said is None else np.repeat(said, shape[0] // asked, axis=0)
 
 
 @contextmanager

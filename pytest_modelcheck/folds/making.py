@@ -27,6 +27,7 @@ from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.dealing import deal_by_id
 from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.dataset import Dataset
 
 ALL_ROWS = object()
@@ -125,7 +126,7 @@ def _rarest_class(task: Task) -> tuple[int, str]:
     rarest = int(among[task.counts[among].argmin()])
     size = int(task.counts[rarest])
     doubt = ' (for a regression, pass task="regression")' if task.guessed else ""
-    return size, f"class {task.label(rarest)} has only {count(size, 'row')}{doubt}"
+    return size, f"class {class_name(task, rarest)} has only {count(size, 'row')}{doubt}"
 
 
 def _k_fold(n_splits: int, data: Dataset) -> Any:

@@ -18,6 +18,7 @@ from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.kit.limits import Limits
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array, mean
+from pytest_modelcheck.tasks.classes import class_name
 
 MORE_DATA_OR_SIMPLER = "regularise it or add data"
 RICHER = "regularise it less, add features or try a more flexible model"
@@ -119,7 +120,7 @@ def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Itera
         # A rate such as recall looks at one kind of error only, and is chosen knowing that.
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (
-                f"A constant prediction of {task.label(index)} would pass too, with "
+                f"A constant prediction of {class_name(task, index)} would pass too, with "
                 f"{metric.name} {number(score)}. Tighten the limit, or use balanced_accuracy."
             )
             return

@@ -12,6 +12,7 @@ import numpy as np
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.dataset import Dataset
 
 
@@ -126,7 +127,7 @@ class Sample:
         wanted = np.array(list(classes), np.intp)
         if len(missing := wanted[support[wanted] == 0]):
             noun = "class" if self.truth.ndim == 1 else "label"
-            raise Undefined(f"has no rows of {noun} {self.task.label(missing[0])}")
+            raise Undefined(f"has no rows of {noun} {class_name(self.task, missing[0])}")
 
     def require_variety(self) -> None:
         """Insist that the truth is not constant."""
@@ -137,7 +138,7 @@ class Sample:
             raise Undefined("has only one row")
         if (truth == truth[0]).all(axis=0).any():
             if self.task.single_label:
-                raise Undefined(f"has only rows of class {self.task.label(truth[0])}")
+                raise Undefined(f"has only rows of class {class_name(self.task, truth[0])}")
             raise Undefined("has a constant target", "Check y, or use another metric.")
 
 

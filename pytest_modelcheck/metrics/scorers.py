@@ -16,6 +16,7 @@ from pytest_modelcheck.metrics.catalogue import METRICS, suited
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Task
+from pytest_modelcheck.tasks.classes import census
 
 _Scorer = type(get_scorer("accuracy"))
 # Functions of scikit-learn for which there is no named metric.
@@ -105,7 +106,7 @@ def _refuse_misuse(made: ScorerArguments, facts: Metric, task: Task) -> None:
     if asks and (task.positive is None or task.classes.tolist()[task.positive] != 1):
         raise GateUsageError(
             f"make_scorer({name}) takes 1 as the positive class, and the labels are "
-            f"{task.census()}. Pass pos_label= to make_scorer."
+            f"{census(task)}. Pass pos_label= to make_scorer."
         )
 
 

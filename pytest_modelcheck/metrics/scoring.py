@@ -15,6 +15,7 @@ from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.catalogue import MAKERS, METRICS, REDEFINABLE, by_name, names, suited
 from pytest_modelcheck.metrics.custom import CustomMetric
 from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.classes import require_positive
 from pytest_modelcheck.tasks.known import TASKS
 
 Scoring: TypeAlias = str | Metric | Callable[..., Any] | None
@@ -95,7 +96,7 @@ def _for_task(metric: Metric, task: Task) -> Metric:
         raise task.refuse(f"scoring={metric.name}", advice)
     metric = found[0].for_task(task) if isinstance(found[0], CustomMetric) else found[0]
     if metric.uses_positive:
-        task.require_positive(metric.name)
+        require_positive(task, metric.name)
     return metric
 
 

@@ -19,7 +19,7 @@ from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting import seeds
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.recipe import Scope
-from pytest_modelcheck.fitting.responses import respond
+from pytest_modelcheck.fitting.responses import constant_response, respond
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.metrics.scoring import resolve
 from pytest_modelcheck.reuse.runtime import runtime
@@ -86,7 +86,10 @@ def skill(model: Any, data: Dataset) -> float:
     task, rows = data.target.task, _probe(data)
     with suppress(Exception):
         metric, (said,) = resolve(None, task, {}), answers(model, data) or []
-        constant = task.constant_response(data.target.truth[rows], None, "predict")
+        truth = data.target.truth[rows]
+        dummy = task.fit_constant(next(task.constants())[1](), truth, None)
+        constant = constant_response(dummy, "predict", task, truth[:1].shape)
+        assert constant is not None
         own, trivial = (
             metric.perfect - metric(Sample.of(data, rows, response, "predict"))
             for response in (said, np.broadcast_to(constant, said.shape))

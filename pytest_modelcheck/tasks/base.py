@@ -12,7 +12,6 @@ import numpy as np
 
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 
@@ -130,13 +129,6 @@ class Task(ABC):
     def fit_constant(self, dummy: Any, truth: Array, weights: Array | None) -> Any:
         return dummy.fit(np.zeros((len(truth), 1)), self.decode(truth), sample_weight=weights)
 
-    def constant_response(self, truth: Array, weights: Array | None, method: str) -> Array:
-        """One row's standard response from a constant that suits these rows."""
-        dummy = self.fit_constant(next(self.constants())[1](), truth, weights)
-        raw, classes = getattr(dummy, method)(np.zeros((1, 1))), getattr(dummy, "classes_", None)
-        found: Array = self.standardise(raw, method, (1, *truth.shape[1:]), classes, method)[0]
-        return found
-
     @property
     def kind(self) -> str:
         """For messages and for looking up metrics. Code asks the task, and never tests this."""
@@ -180,21 +172,6 @@ class Task(ABC):
     def show(self, prediction: Array) -> str:
         """One row's truth or prediction, for a message."""
         return ", ".join(f"{value:.6g}" for value in np.ravel(prediction))
-
-    def label(self, index: int) -> str:
-        """A class as messages show it."""
-        return repr(self.classes[index : index + 1].tolist()[0])
-
-    def census(self) -> str:
-        return listing(f"{self.label(i)} ({n:,} rows)" for i, n in enumerate(self.counts))
-
-    def require_positive(self, purpose: str) -> int:
-        if self.positive is None:
-            raise GateUsageError(
-                f"{purpose} depends on which class is positive, and the labels are "
-                f"{self.census()}. Pass pos_label= with the class that you want to detect."
-            )
-        return self.positive
 
     def refuse(self, purpose: str, remedy: str = "") -> GateUsageError:
         """The error for a gate or a metric that has no meaning here."""

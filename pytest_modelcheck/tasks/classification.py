@@ -18,6 +18,7 @@ from pytest_modelcheck.data import labels
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Hints, Methods, Rival, Target, Task
+from pytest_modelcheck.tasks.classes import census, class_name, require_positive
 from pytest_modelcheck.tasks.multilabel import Multilabel
 
 __tracebackhide__ = True
@@ -58,11 +59,11 @@ class Classification(Task):
         task = cls(classes, counts, _positive(classes.tolist(), hints.pos_label))
         if len(classes) < 2:
             raise GateUsageError(
-                f"{name} has only one class, {task.census()}: any model scores alike."
+                f"{name} has only one class, {census(task)}: any model scores alike."
             )
         if hints.pos_label is not None and task.positive is None:
             raise GateUsageError(
-                f"pos_label={hints.pos_label!r} is not among the labels: {task.census()}."
+                f"pos_label={hints.pos_label!r} is not among the labels: {census(task)}."
             )
         return Target(task, codes)
 
@@ -105,7 +106,7 @@ class Classification(Task):
         if columns.max() >= len(self.classes):
             raise GateUsageError(
                 f"The model has the class {known[columns.argmax()].item()!r}, which is not among "
-                f"the labels {self.census()}."
+                f"the labels {census(self)}."
             )
         # A class that training never saw is as unlikely as can be.
         absent = 0 if proba else np.finfo(values.dtype).min
@@ -148,7 +149,7 @@ class Classification(Task):
         spellings = {_spelling(label): label for label in self.classes.tolist()}
         text = self.classes.dtype.kind in "US"
         for reply in unknown:
-            start = f"{name} holds {reply!r}, which is not among the labels {self.census()}."
+            start = f"{name} holds {reply!r}, which is not among the labels {census(self)}."
             if (meant := spellings.get(_spelling(reply))) is not None:
                 raise GateUsageError(f"{start} If it means {meant!r}, spell both the same way.")
             if isinstance(reply, float) and not reply.is_integer():
@@ -169,7 +170,7 @@ class Classification(Task):
             return super().decide(probabilities, threshold)
         if not self.binary:
             return labels.compact(probabilities.argmax(axis=1), len(self.classes))
-        positive = self.require_positive("decision_threshold") if threshold else self.judged[0]
+        positive = require_positive(self, "decision_threshold") if threshold else self.judged[0]
         # In the probabilities' own precision, so that a single-precision 0.7 reaches 0.7.
         reached = probabilities[:, positive] >= probabilities.dtype.type(threshold or 0.5)
         return np.where(reached, positive, 1 - positive).astype(np.int8)
@@ -192,7 +193,7 @@ class Classification(Task):
         return np.bincount(truth, weights, len(self.classes))
 
     def rising(self) -> tuple[Methods, int | None]:
-        return RANKING[::-1], self.require_positive("The direction")
+        return RANKING[::-1], require_positive(self, "The direction")
 
     def show(self, prediction: Array) -> str:
         return repr(self.decode(np.reshape(prediction, 1)).tolist()[0])
@@ -209,7 +210,10 @@ class Classification(Task):
     def _fixed_classes(self, ranks: slice) -> Iterator[Rival]:
         for index in np.argsort(-self.counts, kind="stable")[ranks].tolist():
             label = self.classes[index : index + 1]
-            yield self.label(index), partial(DummyClassifier, strategy="constant", constant=label)
+            yield (
+                class_name(self, index),
+                partial(DummyClassifier, strategy="constant", constant=label),
+            )
 
     def fit_constant(self, dummy: Any, truth: Array, weights: Array | None) -> Any:
         # One weighted row a class says all that a dummy learns.

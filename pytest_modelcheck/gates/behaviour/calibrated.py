@@ -19,6 +19,7 @@ from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.calibration import Reliability
 from pytest_modelcheck.tasks.base import PROBA
+from pytest_modelcheck.tasks.classes import class_name
 
 __tracebackhide__ = True
 
@@ -68,7 +69,7 @@ def assert_calibrated(
         i: Reliability.of(proba[:, i], task.events(truth, i), weights, units)
         for i in range(len(task.classes))
     }
-    curves = {f"class {task.label(i)}": by_class[i] for i in judged}
+    curves = {f"class {class_name(task, i)}": by_class[i] for i in judged}
     if len(curves) > 1 and truth.ndim == 1:
         right = proba.argmax(axis=1) == truth
         curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
@@ -81,7 +82,8 @@ def assert_calibrated(
         rarer = max(min(curve.frequency, 1 - curve.frequency), _FEWEST_EVENTS / evaluation.tested)
         limit = float(np.hypot(min(_DEFAULT_ERROR, rarer / 2), noise))
         frequencies = [
-            _frequency_check(task.label(i), of, _ALPHA / len(judged)) for i, of in by_class.items()
+            _frequency_check(class_name(task, i), of, _ALPHA / len(judged))
+            for i, of in by_class.items()
         ]
     misses = [check for check in frequencies if not check.holds]
     return verdict(

@@ -21,6 +21,7 @@ from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.anomaly import Anomaly
 from pytest_modelcheck.tasks.base import PREDICT
+from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.classification import Classification
 from pytest_modelcheck.tasks.dataset import Dataset
 from pytest_modelcheck.tuning.nested import nested_if_search
@@ -121,7 +122,9 @@ def _difference(a: Evaluation, b: Evaluation, order: Array) -> str | None:
     by_position = ours.ids is None or theirs.ids is None
     if by_position and len(indexes) == 2 and not indexes[0].equals(indexes[1]):
         return "rows"
-    positives = [e.task.positive is not None and e.task.label(e.task.positive) for e in (a, b)]
+    positives = [
+        e.task.positive is not None and class_name(e.task, e.task.positive) for e in (a, b)
+    ]
     pairs = {
         "folds": [_fold_keys(a, order), _fold_keys(b, np.arange(len(order)))],
         "weights": [ours.weights, None if theirs.weights is None else theirs.weights[order]],

@@ -31,6 +31,7 @@ from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.tasks.classes import class_name
 
 __tracebackhide__ = True
 
@@ -65,7 +66,7 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
         scorer=_scorer(metric, old),
-        positive_class=None if positive is None else task.label(positive),
+        positive_class=None if positive is None else class_name(task, positive),
         score=rounded(paired.score),
         scores=list(map(rounded, paired.scores)),
         folds={"scheme": folds.scheme, "count": len(folds), "seed": folds.seed, **seeds, **runs},

@@ -19,6 +19,7 @@ from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.catalogue import suited
 from pytest_modelcheck.metrics.catalogue.of_scores import areas
+from pytest_modelcheck.tasks.classes import class_name, require_positive
 
 __tracebackhide__ = True
 
@@ -58,7 +59,7 @@ def assert_auc_at_least(
         raise task.refuse("AUC", "It needs a classifier. For a regressor, use assert_cv_score.")
     metric = found[0]
     if metric.uses_positive:
-        task.require_positive(metric.name)
+        require_positive(task, metric.name)
     limits = read_limits(metric, threshold, None, names=("threshold", "at_most"))
     result = judge_score(evaluation, metric, limits, confidence)
     if current().settings.charts:
@@ -73,7 +74,7 @@ def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
     series = []
     for index, ranked in poorest[:_MOST_CURVES]:
         x, y = ranked.curve(roc=roc)
-        series.append(Series(f"class {evaluation.task.label(index)}", y.tolist(), x.tolist()))
+        series.append(Series(f"class {class_name(evaluation.task, index)}", y.tolist(), x.tolist()))
     scope = "all held-out rows"
     if len(series) < len(rankings):
         scope += f": the poorest {len(series)} of {len(rankings):,} classes"

@@ -18,6 +18,7 @@ from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics import confusion
 from pytest_modelcheck.tasks.base import PREDICT, Task
+from pytest_modelcheck.tasks.classes import census, class_name, require_positive
 
 __tracebackhide__ = True
 
@@ -87,7 +88,7 @@ def assert_confusion(
                 f"Nothing could break the limit on {what}: {most} is the most possible."
             )
         for index, limit in by_class.items():
-            value, label = found[what][index].item(), task.label(index)
+            value, label = found[what][index].item(), class_name(task, index)
             if what in possible:
                 checks.append(Check(f"{amount} of {what} for {label}", value, "<=", limit))
             elif what == "recall" and not counts.actual[index]:
@@ -119,7 +120,7 @@ def _mistakes(evaluation: Evaluation, wanted: Iterable[tuple[str, int]]) -> Iter
         side = sample.truth if what == "false negatives" else sample.replies
         if len(rows := np.unique(sample.rows[wrong & (side == index)])):
             names = evaluation.data.row_names(rows)
-            yield f"{what.capitalize()} for {evaluation.task.label(index)}: {names}"
+            yield f"{what.capitalize()} for {class_name(evaluation.task, index)}: {names}"
 
 
 def _by_class(what: str, limit: Any, task: Task, is_count: bool) -> dict[int, float]:
@@ -129,10 +130,10 @@ def _by_class(what: str, limit: Any, task: Task, is_count: bool) -> dict[int, fl
         return {}
     if isinstance(limit, Mapping):
         if strays := [label for label in limit if label not in labels]:
-            raise GateUsageError(f"{name} names {strays[0]!r}, but the labels are {task.census()}.")
+            raise GateUsageError(f"{name} names {strays[0]!r}, but the labels are {census(task)}.")
         by_class = {labels.index(label): value for label, value in limit.items()}
     elif is_count and (len(labels) == 2 or task.positive is not None):
-        by_class = {task.require_positive(name): limit}
+        by_class = {require_positive(task, name): limit}
     else:
         by_class = dict.fromkeys(np.flatnonzero(task.counts).tolist(), limit)
     for value in by_class.values():

@@ -64,11 +64,11 @@ def held_out(metric: Metric, sample: Sample, confidence: float, seed: int) -> Bo
     """By the quickest method that the metric's form allows. Whole groups count as one draw."""
     counted, rng = sample.counted(), np.random.default_rng(seed)
     small = len(counted) <= _MOST_RESAMPLED
-    if metric.losses:
+    if metric.fast.losses:
         return _mean_bounds(metric, counted, confidence)
-    if metric.formula and sample.truth.ndim == 1:
-        return percentiles(metric.formula(_draw_counts(counted, rng)), confidence)
-    if metric.of_levels and (small or sample.groups is None):
+    if metric.fast.formula and sample.truth.ndim == 1:
+        return percentiles(metric.fast.formula(_draw_counts(counted, rng)), confidence)
+    if metric.fast.of_levels and (small or sample.groups is None):
         return _level_bounds(metric, counted, confidence, rng)
     if sample.weights is not None:  # equal ones stay, since the user's metric may be a total
         sample = sample.take(np.flatnonzero(has_weight(sample.weights, len(sample))))
@@ -87,8 +87,8 @@ def _units(rows: int, groups: Array | None) -> Array:
 
 def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
     """Student's t, widened on the side of the long tail that losses have (Johnson, 1978)."""
-    assert metric.losses is not None
-    losses = metric.losses(sample)
+    assert metric.fast.losses is not None
+    losses = metric.fast.losses(sample)
     centre, units = losses.mean(), _units(len(sample), sample.groups)
     weights = np.ones(len(sample)) if losses.weights is None else losses.weights
     influence = np.bincount(units, weights * (losses.values - centre)) / weights.sum()
@@ -98,8 +98,8 @@ def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
     error = spread * np.sqrt(size / (size - 1))
     ends = max(centre - error * (t - min(skew, 0)), 0), centre + error * (t + max(skew, 0))
     # With several outputs, the mean of their roots is not quite the root of their mean.
-    shift = metric(sample) - metric.of_mean_loss(centre)
-    low, high = sorted(float(metric.of_mean_loss(end) + shift) for end in ends)
+    shift = metric(sample) - metric.fast.of_mean_loss(centre)
+    low, high = sorted(float(metric.fast.of_mean_loss(end) + shift) for end in ends)
     return Bounds(low, high, "skew-corrected t")
 
 
@@ -158,7 +158,7 @@ def _level_bounds(
     metric: Metric, sample: Sample, confidence: float, rng: np.random.Generator
 ) -> Bounds:
     """DeLong for plain ROC AUC, and otherwise a Bayesian bootstrap."""
-    formula, value = metric.of_levels, metric(sample)
+    formula, value = metric.fast.of_levels, metric(sample)
     assert formula is not None
     (ranked,) = ranking.one_against_rest(sample).values()
     positives = np.count_nonzero(ranked.rows[0])

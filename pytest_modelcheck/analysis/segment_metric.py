@@ -70,7 +70,7 @@ class SegmentMetric:
 
     def only_false_alarms(self, among: Array) -> bool:
         """Whether the metric is zero for false alarms, in rows that have nothing to detect."""
-        formula, task = self.metric.formula, self.evaluation.task
+        formula, task = self.metric.fast.formula, self.evaluation.task
         if formula is None or not self.metric.uses_positive:
             return False
         ones = np.ones(2)
@@ -112,9 +112,9 @@ class SegmentMetric:
             return 0.0
         if metric.compute and np.count_nonzero(support) > 1:
             # The metric, over the classes that are there. A scorer may warn of the others.
-            if metric.formula:
+            if metric.fast.formula:
                 hits, actual, predicted = (n[support > 0] for n in Counts.of(sample))
-                return float(metric.formula(Counts(hits, actual, predicted)))
+                return float(metric.fast.formula(Counts(hits, actual, predicted)))
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))

@@ -96,9 +96,9 @@ def _one_row_effect(evaluation: Evaluation, metric: Metric) -> float:
     counts = np.bincount(scored, minlength=len(task.classes)) * evaluation.tested / len(scored)
     present = np.flatnonzero(counts)
     rare, common = present[np.argsort(counts[present], kind="stable")[[0, -1]]]
-    if metric.formula is None or rare == common:
+    if metric.fast.formula is None or rare == common:
         return float(1 / counts[rare])
-    return float(np.ptp(metric.formula(one_mistake(counts, rare, common, task.judged[0]))))
+    return float(np.ptp(metric.fast.formula(one_mistake(counts, rare, common, task.judged[0]))))
 
 
 def one_mistake(counts: Array, a: int, b: int, positive: int) -> Counts:

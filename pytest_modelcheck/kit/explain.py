@@ -112,11 +112,11 @@ def fit_advice(
 def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Iterator[str]:
     """Points out a limit that is no test of a model."""
     task = evaluation.task
-    if not (metric.formula and task.single_label and limits.guarding(metric)):
+    if not (metric.fast.formula and task.single_label and limits.guarding(metric)):
         return
     actual = task.support(evaluation.data.target.truth, evaluation.data.weights)
     for index in np.argsort(-actual, kind="stable")[:2]:
-        score = float(metric.formula(constant_counts(actual, index, task.judged[0])))
+        score = float(metric.fast.formula(constant_counts(actual, index, task.judged[0])))
         # A rate such as recall looks at one kind of error only, and is chosen knowing that.
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (

@@ -103,7 +103,7 @@ def read_limits(
         raise GateUsageError(f"No limit is given for {metric.name}. Pass {wanted}=.")
     _check_range(metric, given, at_least, at_most)
     floor, ceiling = (None if limit is None else float(limit) for limit in (at_least, at_most))
-    limits = Limits(floor, ceiling, metric.of_model is not None or metric.scorer is not None)
+    limits = Limits(floor, ceiling, metric.of_model is not None or metric.origin.scorer is not None)
     # A ceiling on a score has its uses, as in adversarial validation. A floor on a loss has none.
     if given and (metric.negated or not metric.higher_is_better) and not limits.guarding(metric):
         (side,) = given

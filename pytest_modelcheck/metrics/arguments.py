@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.metrics.base import Origin
 
 __tracebackhide__ = True
 
@@ -33,9 +34,9 @@ def positive_int(name: str, value: Any) -> int:
 
 
 def named_after(function: str, **arguments: float) -> dict[str, Any]:
-    """A metric's `name` and `made_with`. The name is the call that makes it."""
+    """A metric's `name` and `origin`. The name is the call that makes it."""
     spelled = (
         f"{name}={value:.12g}" if len(arguments) > 1 else f"{value:.12g}"
         for name, value in arguments.items()
     )
-    return {"name": f"{function}({', '.join(spelled)})", "made_with": arguments}
+    return {"name": f"{function}({', '.join(spelled)})", "origin": Origin(made_with=arguments)}

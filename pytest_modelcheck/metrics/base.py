@@ -30,6 +30,31 @@ class Losses(NamedTuple):
         return float(np.average(self.values, weights=self.weights))
 
 
+@dataclass(frozen=True)
+class FastForms:
+    """Ways to score many resamples or segments without calling `compute` for each."""
+
+    formula: Formula | None = None
+    """The metric as a function of confusion counts, where it is one."""
+    of_levels: OfLevels | None = None
+    """The metric as a function of the weight of two classes at each score, where it is one."""
+    losses: Callable[[Sample], Losses] | None = None
+    """The loss of each row of `sample.counted()`, where the metric follows from their mean."""
+    of_mean_loss: Callable[[float], float] = float
+    """How it follows."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a metric came from."""
+
+    functions: tuple[str, ...] = ()
+    """scikit-learn's functions for it, whose scorers share its facts."""
+    made_with: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments that made it. With the name, they tell it from every other metric."""
+    scorer: Any = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
     name: str
@@ -56,19 +81,8 @@ class Metric:
     """One of the task's usual constants scores best. If not, the best is searched for."""
     rewards_luck: bool = False
     """It may take the best of many cut-offs, so that random scores beat every constant."""
-    formula: Formula | None = None
-    """The metric as a function of confusion counts, where it is one."""
-    of_levels: OfLevels | None = None
-    """The metric as a function of the weight of two classes at each score, where it is one."""
-    losses: Callable[[Sample], Losses] | None = None
-    """The loss of each row of `sample.counted()`, where the metric follows from their mean."""
-    of_mean_loss: Callable[[float], float] = float
-    """How it follows."""
-    functions: tuple[str, ...] = ()
-    """scikit-learn's functions for it, whose scorers share its facts."""
-    made_with: Mapping[str, Any] = field(default_factory=dict)
-    """The arguments that made it. With the name, they tell it from every other metric."""
-    scorer: Any = None
+    fast: FastForms = field(default_factory=FastForms)
+    origin: Origin = field(default_factory=Origin)
     of_model: Callable[..., Any] | None = None
 
     def __repr__(self) -> str:
@@ -136,7 +150,6 @@ def averaged(losses: Callable[[Sample], Losses], **facts: Any) -> Metric:
     return Metric(
         compute=lambda sample: 1 - losses(sample.counted()).mean(),
         high=1.0,
-        losses=losses,
-        of_mean_loss=lambda mean: 1 - mean,
+        fast=FastForms(losses=losses, of_mean_loss=lambda mean: 1 - mean),
         **facts,
     )

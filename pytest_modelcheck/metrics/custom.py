@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.base import Metric, Origin
 from pytest_modelcheck.metrics.sample import Sample, WithPredictions
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT, RANKING, Task
@@ -80,7 +80,7 @@ def _made_of(function: Callable[..., Any], *, higher_is_better: bool) -> CustomM
         name,
         partial(_compute, name, function, asked),
         higher_is_better=higher_is_better,
-        made_with=settings,
+        origin=Origin(made_with=settings),
         function=function,
     )
 

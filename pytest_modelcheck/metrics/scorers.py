@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.metrics.base import Metric, explained, loss, rate
+from pytest_modelcheck.metrics.base import Metric, Origin, explained, loss, rate
 from pytest_modelcheck.metrics.catalogue import METRICS, suited
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
@@ -21,10 +21,10 @@ from pytest_modelcheck.tasks.classes import census
 _Scorer = type(get_scorer("accuracy"))
 # Functions of scikit-learn for which there is no named metric.
 _UNNAMED = (
-    loss("", None, ("regression",), functions=("mean_pinball_loss", "mean_tweedie_deviance")),
-    explained("", None, ("regression",), functions=("d2_pinball_score", "d2_tweedie_score")),
-    loss("", None, ("binary", "multiclass"), functions=("hinge_loss", "coverage_error")),
-    rate("", None, ("multilabel",), higher_is_better=False, functions=("label_ranking_loss",)),
+    loss("", None, ("regression",), origin=Origin(("mean_pinball_loss", "mean_tweedie_deviance"))),
+    explained("", None, ("regression",), origin=Origin(("d2_pinball_score", "d2_tweedie_score"))),
+    loss("", None, ("binary", "multiclass"), origin=Origin(("hinge_loss", "coverage_error"))),
+    rate("", None, ("multilabel",), higher_is_better=False, origin=Origin(("label_ranking_loss",))),
 )
 
 
@@ -57,7 +57,7 @@ def recipe(scorer: Any) -> ScorerArguments | None:
 
 def computed_by(function: str) -> list[Metric]:
     """The metrics that this function of scikit-learn computes."""
-    return [metric for metric in (*METRICS, *_UNNAMED) if function in metric.functions]
+    return [metric for metric in (*METRICS, *_UNNAMED) if function in metric.origin.functions]
 
 
 def as_metric(scorer: Any, made: ScorerArguments, task: Task) -> Metric:
@@ -67,6 +67,7 @@ def as_metric(scorer: Any, made: ScorerArguments, task: Task) -> Metric:
     known = [m for m in known if m.name.endswith(f"_{made.options.get('average')}")] or known
     facts = known[0] if known else Metric(name, None, higher_is_better=not made.negated)
     _refuse_misuse(made, facts, task)
+    made_with = {"function": name, "response_method": list(made.methods), **made.options}
     metric = Metric(
         name,
         partial(_replay, scorer, bool(known)),
@@ -78,8 +79,7 @@ def as_metric(scorer: Any, made: ScorerArguments, task: Task) -> Metric:
         scale=facts.scale,
         by_class=facts.by_class,
         usual_constant=facts.usual_constant and not made.options,
-        made_with={"function": name, "response_method": list(made.methods), **made.options},
-        scorer=scorer,
+        origin=Origin(made_with=made_with, scorer=scorer),
     )
     if not made.negated:
         return metric

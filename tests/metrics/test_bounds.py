@@ -33,7 +33,7 @@ WITH_LOSSES = [
     metric
     for metrics in by_name().values()
     for metric in metrics
-    if metric.losses and {"regression", "binary", "multiclass"} & set(metric.kinds)
+    if metric.fast.losses and {"regression", "binary", "multiclass"} & set(metric.kinds)
 ]
 
 
@@ -42,7 +42,9 @@ def test_the_losses_of_the_rows_add_up_to_the_metric(metric):
     make = amounts if "regression" in metric.kinds else classes
     more = {"count": 3} if "multiclass" in metric.kinds else {}
     sample = pooled(make(50, sample_weight=1 + np.arange(50) % 3, **more), metric.needs)
-    assert metric.of_mean_loss(metric.losses(sample).mean()) == pytest.approx(metric(sample))
+    assert metric.fast.of_mean_loss(metric.fast.losses(sample).mean()) == pytest.approx(
+        metric(sample)
+    )
 
 
 @pytest.mark.parametrize("grouped", [False, True])

@@ -100,8 +100,8 @@ def test_other_arguments_tell_two_metrics_apart():
     def profit(y_pred, margin=1):
         return margin * y_pred.mean()
 
-    assert higher(profit).made_with == {"margin": 1}
-    assert higher(partial(profit, margin=3)).made_with == {"margin": 3}
+    assert higher(profit).origin.made_with == {"margin": 1}
+    assert higher(partial(profit, margin=3)).origin.made_with == {"margin": 3}
 
 
 @pytest.mark.parametrize(

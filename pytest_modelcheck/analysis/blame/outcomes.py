@@ -39,11 +39,11 @@ def outcomes(evaluation: Evaluation, metric: Metric) -> Outcomes | None:
     """None where a single row is neither right nor wrong, as in clustering."""
     task = evaluation.task
     by_score = task.single_label and metric.compute is not None and metric.needs != PREDICT
-    if not task.pools or (task.needs_groups and not metric.losses):
+    if not task.pools or (task.needs_groups and not metric.fast.losses):
         return None
     with suppress(GateUsageError, Undefined):  # a scorer's model need not predict
         sample = pooled(evaluation, metric.needs if by_score else PREDICT).counted()
-        losses = metric.losses(sample).values if metric.losses else None
+        losses = metric.fast.losses(sample).values if metric.fast.losses else None
         if task.continuous:
             errors = _by_row(abs(sample.truth - sample.response)) if losses is None else losses
         elif by_score:
@@ -84,9 +84,9 @@ def _costs(evaluation: Evaluation, metric: Metric, by_score: bool) -> Array:
         return weights
     counts = task.counts.clip(min=2).astype(float)
     each = 1 / counts if by_score or metric.by_class else np.ones(len(counts))
-    if metric.formula and len(counts) == 2:
+    if metric.fast.formula and len(counts) == 2:
         # What a perfect model loses by one mistake in each class: for recall, nothing in one.
-        scores = metric.formula(one_mistake(counts, 0, 1, task.judged[0]))
+        scores = metric.fast.formula(one_mistake(counts, 0, 1, task.judged[0]))
         each = abs(scores[1:] - scores[0])
     costs: Array = weights * each[data.target.truth]
     return costs

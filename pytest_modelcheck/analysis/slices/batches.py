@@ -33,11 +33,11 @@ class SegmentScores:
 
 def batches(metric: Metric, sample: Sample) -> Callable[[Array], SegmentScores | None]:
     """A function of each row's segment number. It gives None if there is no such short cut."""
-    if sample.truth.ndim == 1 and metric.scorer is None and not sample.task.needs_groups:
-        if metric.formula:
+    if sample.truth.ndim == 1 and metric.origin.scorer is None and not sample.task.needs_groups:
+        if metric.fast.formula:
             return lambda codes: _of_counts(metric, sample, codes)
         numbers_or_scores = sample.response.ndim > 1 or not sample.task.judged
-        if metric.losses and metric.usual_constant and numbers_or_scores:
+        if metric.fast.losses and metric.usual_constant and numbers_or_scores:
             with suppress(Undefined, ValueError):  # each segment then says why
                 metric.checked(sample)
                 return _of_losses(metric, sample)
@@ -45,7 +45,7 @@ def batches(metric: Metric, sample: Sample) -> Callable[[Array], SegmentScores |
 
 
 def _of_counts(metric: Metric, sample: Sample, codes: Array) -> SegmentScores | None:
-    assert metric.formula is not None
+    assert metric.fast.formula is not None
     size, width = int(codes.max()) + 1, len(sample.task.classes) + 1  # the last is "no label"
     if size * width > _MOST_CELLS:
         return None
@@ -58,8 +58,10 @@ def _of_counts(metric: Metric, sample: Sample, codes: Array) -> SegmentScores | 
     actual = total(sample.truth, weights)
     hits = total(sample.truth, right if weights is None else right * weights)
     with np.errstate(invalid="ignore", divide="ignore"):  # numbers that no segment has
-        scores = metric.formula(Counts(hits, actual, total(sample.response, weights), positive))
-        constants = metric.formula(constant_counts(actual, actual.argmax(axis=1), positive))
+        scores = metric.fast.formula(
+            Counts(hits, actual, total(sample.response, weights), positive)
+        )
+        constants = metric.fast.formula(constant_counts(actual, actual.argmax(axis=1), positive))
     if not metric.by_class:
         return SegmentScores(scores, constants)
     rows = actual if weights is None else total(sample.truth, has_weight(weights, len(sample)))
@@ -68,8 +70,8 @@ def _of_counts(metric: Metric, sample: Sample, codes: Array) -> SegmentScores | 
 
 
 def _of_losses(metric: Metric, sample: Sample) -> Callable[[Array], SegmentScores]:
-    assert metric.losses is not None
-    of_rows, of_means = metric.losses, np.vectorize(metric.of_mean_loss, otypes=[float])
+    assert metric.fast.losses is not None
+    of_rows, of_means = metric.fast.losses, np.vectorize(metric.fast.of_mean_loss, otypes=[float])
     losses = of_rows(sample).values
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
 

@@ -81,11 +81,11 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
 
 def _scorer(metric: Metric, old: Entry | None) -> str | None:
     """A digest of what the metric was made with. Format 1 took it of the scorer's text."""
-    if metric.scorer is not None and old:
-        printed = digest(re.sub(r" at 0x\w+", "", repr(metric.scorer)))
+    if metric.origin.scorer is not None and old:
+        printed = digest(re.sub(r" at 0x\w+", "", repr(metric.origin.scorer)))
         if old.scorer == printed:
             return printed
-    made = parameters.shown(metric.made_with)
+    made = parameters.shown(metric.origin.made_with)
     return digest(json.dumps(made, sort_keys=True, default=str)) if made else None
 
 

@@ -75,7 +75,7 @@ def by_name() -> dict[str, list[Metric]]:
         for name in names(metric):
             # A name that shows the arguments says more than its alias.
             found.setdefault(name, []).append(
-                metric if metric.made_with else replace(metric, name=name)
+                metric if metric.origin.made_with else replace(metric, name=name)
             )
             if not metric.higher_is_better:
                 found.setdefault(f"neg_{name}", []).append(_negated(metric, f"neg_{name}"))
@@ -84,7 +84,7 @@ def by_name() -> dict[str, list[Metric]]:
 
 def _negated(loss: Metric, name: str) -> Metric:
     """The loss as a score, as scikit-learn's `neg_` names have it."""
-    formula = loss.formula
+    formula = loss.fast.formula
     return replace(
         loss,
         name=name,
@@ -93,8 +93,11 @@ def _negated(loss: Metric, name: str) -> Metric:
         negated=True,
         low=-loss.high,
         high=0.0 - loss.low,
-        formula=formula and (lambda counts: -formula(counts)),
-        of_mean_loss=lambda mean: -loss.of_mean_loss(mean),
+        fast=replace(
+            loss.fast,
+            formula=formula and (lambda counts: -formula(counts)),
+            of_mean_loss=lambda mean: -loss.fast.of_mean_loss(mean),
+        ),
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.arguments import checked, fraction, named_after
-from pytest_modelcheck.metrics.base import Metric, rate
+from pytest_modelcheck.metrics.base import FastForms, Metric, rate
 from pytest_modelcheck.metrics.catalogue.of_labels import BINARY
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
@@ -36,7 +36,7 @@ def _of_levels(formula: ranking.OfLevels, *, uses_positive: bool = True, **facts
         compute=compute,
         kinds=BINARY,
         needs=RANKING,
-        of_levels=formula,
+        fast=FastForms(of_levels=formula),
         uses_positive=uses_positive,
         by_class=True,
         usual_constant=True,

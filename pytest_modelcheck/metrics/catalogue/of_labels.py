@@ -13,7 +13,7 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics import confusion
 from pytest_modelcheck.metrics.arguments import checked, named_after
-from pytest_modelcheck.metrics.base import Metric, rate
+from pytest_modelcheck.metrics.base import FastForms, Metric, Origin, rate
 from pytest_modelcheck.metrics.confusion import Counts, Formula
 from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.sample import Sample
@@ -32,7 +32,7 @@ def _of_counts(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any
     def compute(sample: Sample) -> float:
         return float(formula(Counts.of(sample)))
 
-    return rate(name, compute, kinds, formula=formula, usual_constant=True, **facts)
+    return rate(name, compute, kinds, fast=FastForms(formula), usual_constant=True, **facts)
 
 
 def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: Any) -> Metric:
@@ -97,19 +97,20 @@ def _binary() -> Iterator[Metric]:
 
 
 def _per_class(name: str, formula: Formula, functions: tuple[str, ...]) -> Iterator[Metric]:
-    yield _of_class(name, formula, functions=functions)
-    averaged = partial(_of_counts, kinds=SINGLE + MULTILABEL, functions=functions)
+    origin = Origin(functions)
+    yield _of_class(name, formula, origin=origin)
+    averaged = partial(_of_counts, kinds=SINGLE + MULTILABEL, origin=origin)
     yield averaged(f"{name}_macro", confusion.macro(formula), require=Sample.require, by_class=True)
     yield averaged(f"{name}_micro", confusion.micro(formula))
     yield averaged(f"{name}_weighted", confusion.weighted(formula))
     by_row = from_sklearn(functions[0], average="samples", zero_division=0)
-    yield rate(f"{name}_samples", by_row, MULTILABEL, functions=functions)
+    yield rate(f"{name}_samples", by_row, MULTILABEL, origin=origin)
 
 
 def metrics() -> Iterator[Metric]:
-    right: dict[str, Any] = {"functions": ("accuracy_score",)}
+    right: dict[str, Any] = {"origin": Origin(("accuracy_score",))}
     wrong: dict[str, Any] = {
-        "functions": ("zero_one_loss", "hamming_loss"),
+        "origin": Origin(("zero_one_loss", "hamming_loss")),
         "higher_is_better": False,
     }
     yield _of_counts("accuracy", confusion.micro(confusion.recall), SINGLE, **right)
@@ -122,7 +123,7 @@ def metrics() -> Iterator[Metric]:
         SINGLE,
         require=Sample.require,
         by_class=True,
-        functions=("balanced_accuracy_score",),
+        origin=Origin(("balanced_accuracy_score",)),
     )
     yield _of_counts(
         "matthews_corrcoef",
@@ -131,7 +132,7 @@ def metrics() -> Iterator[Metric]:
         require=Sample.require_variety,
         by_class=True,
         low=-1.0,
-        functions=("matthews_corrcoef", "cohen_kappa_score"),
+        origin=Origin(("matthews_corrcoef", "cohen_kappa_score")),
     )
     yield from _binary()
     yield from _per_class("precision", confusion.precision, ("precision_score",))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from pytest_modelcheck.metrics.arguments import checked, fraction, named_after
-from pytest_modelcheck.metrics.base import Losses, Metric, explained, loss
+from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, Origin, explained, loss
 from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.ranking import Ranking
 from pytest_modelcheck.metrics.sample import Sample, Undefined
@@ -46,13 +46,15 @@ def _row_losses(error: _Error, sample: Sample) -> Losses:
     return Losses(error(*_floats(sample)).reshape(len(sample), -1).mean(axis=1), sample.weights)
 
 
-def _loss(name: str, error: _Error | None, *, usual: bool = True) -> Metric:
+def _loss(name: str, error: _Error | None, *, usual: bool = True, root: bool = False) -> Metric:
     return loss(
         name,
         _on_numbers(from_sklearn(name)),
         KINDS,
-        losses=error and partial(_row_losses, error),
-        functions=(name,),
+        fast=FastForms(
+            losses=error and partial(_row_losses, error), of_mean_loss=np.sqrt if root else float
+        ),
+        origin=Origin((name,)),
         usual_constant=usual,
     )
 
@@ -63,7 +65,9 @@ def pinball(quantile: float) -> Metric:
     return loss(
         compute=_on_numbers(from_sklearn("mean_pinball_loss", alpha=level)),
         kinds=KINDS,
-        losses=partial(_row_losses, lambda y, y_pred: (y - y_pred) * (level - (y < y_pred))),
+        fast=FastForms(
+            losses=partial(_row_losses, lambda y, y_pred: (y - y_pred) * (level - (y < y_pred)))
+        ),
         **named_after("pinball", quantile=level),
     )
 
@@ -99,7 +103,7 @@ def _deviance(power: float, **facts: Any) -> Metric:
         compute=_on_numbers(from_sklearn("mean_tweedie_deviance", power=power)),
         kinds=KINDS,
         require=require,
-        losses=partial(_row_losses, error),
+        fast=FastForms(losses=partial(_row_losses, error)),
         usual_constant=True,
         **facts,
     )
@@ -153,14 +157,14 @@ def _squared(y: Array, y_pred: Array) -> Array:
 def metrics() -> Iterator[Metric]:
     yield _loss("mean_absolute_error", lambda y, y_pred: np.abs(y - y_pred))
     yield _loss("mean_squared_error", _squared)
-    yield replace(_loss("root_mean_squared_error", _squared), of_mean_loss=np.sqrt)
+    yield _loss("root_mean_squared_error", _squared, root=True)
     for name, power in (("mean_gamma_deviance", 2), ("mean_poisson_deviance", 1)):
-        yield _deviance(power, name=name, functions=(name,))
+        yield _deviance(power, name=name, origin=Origin((name,)))
     yield _loss("max_error", None, usual=False)
     yield _loss("median_absolute_error", None, usual=False)
     of_logs = partial(_loss, error=lambda *values: _squared(*np.log1p(values)), usual=False)
     yield of_logs("mean_squared_log_error")
-    yield replace(of_logs("root_mean_squared_log_error"), of_mean_loss=np.sqrt)
+    yield of_logs("root_mean_squared_log_error", root=True)
     name = "mean_absolute_percentage_error"
     relative = _loss(name, lambda y, y_pred: np.abs(1 - y_pred / y), usual=False)
     yield replace(relative, require=_no_tiny_truth)
@@ -175,4 +179,4 @@ def metrics() -> Iterator[Metric]:
     for name in ("r2", "explained_variance", "d2_absolute_error_score"):
         function = name if name.endswith("_score") else f"{name}_score"
         compute = _on_numbers(from_sklearn(function))
-        yield explained(name, compute, KINDS, functions=(function,), usual_constant=True)
+        yield explained(name, compute, KINDS, origin=Origin((function,)), usual_constant=True)

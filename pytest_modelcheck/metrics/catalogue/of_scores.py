@@ -11,7 +11,7 @@ import numpy as np
 from sklearn import metrics as sklearn_metrics
 
 from pytest_modelcheck.metrics import ranking
-from pytest_modelcheck.metrics.base import Losses, Metric, explained, loss, rate
+from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, Origin, explained, loss, rate
 from pytest_modelcheck.metrics.catalogue.of_labels import BINARY, MULTILABEL, SINGLE
 from pytest_modelcheck.metrics.catalogue.of_numbers import over_expected
 from pytest_modelcheck.metrics.library import from_sklearn
@@ -74,6 +74,7 @@ def _events_over_expected(sample: Sample) -> float:
 
 def _area(kinds: tuple[str, ...], *, roc: bool, average: str) -> Metric:
     name = "roc_auc" if roc else "average_precision"
+    of_levels = ranking.auc if roc else ranking.average_precision
     return rate(
         name,
         partial(ranking.area, roc=roc, average=average),
@@ -81,11 +82,11 @@ def _area(kinds: tuple[str, ...], *, roc: bool, average: str) -> Metric:
         # As scikit-learn's scorers choose, but a model with no probabilities can still be ranked.
         needs=RANKING[::-1] if roc and kinds == MULTICLASS else RANKING,
         require=Sample.require,
-        of_levels=(ranking.auc if roc else ranking.average_precision) if kinds == BINARY else None,
+        fast=FastForms(of_levels=of_levels if kinds == BINARY else None),
         uses_positive=kinds == BINARY and not roc,
         by_class=True,
         usual_constant=True,
-        functions=(f"{name}_score",),
+        origin=Origin((f"{name}_score",)),
     )
 
 
@@ -106,18 +107,20 @@ def metrics() -> Iterator[Metric]:
             yield replace(rest if kinds == BINARY else pairs, name=f"roc_auc_ovo{suffix}")
 
     proper: dict[str, Any] = {"needs": PROBA, "usual_constant": True}
-    yield loss("log_loss", _log_loss, SINGLE, losses=_log_losses, functions=("log_loss",), **proper)
-    yield loss("log_loss", from_sklearn("log_loss"), MULTILABEL, functions=("log_loss",), **proper)
+    log_loss = partial(loss, "log_loss", origin=Origin(("log_loss",)), **proper)
+    yield log_loss(_log_loss, SINGLE, fast=FastForms(losses=_log_losses))
+    yield log_loss(from_sklearn("log_loss"), MULTILABEL)
+    origin = Origin(("brier_score_loss",))
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
         compute = from_sklearn("brier_score_loss") if kinds == BINARY else _brier
         brier = loss("brier_score", compute, kinds, high=high, **proper)
-        yield replace(brier, scale="rate", losses=_brier_losses, functions=("brier_score_loss",))
+        yield replace(brier, scale="rate", fast=FastForms(losses=_brier_losses), origin=origin)
     for name in ("d2_log_loss_score", "d2_brier_score"):
         if hasattr(sklearn_metrics, name):
-            yield explained(name, from_sklearn(name), SINGLE, functions=(name,), **proper)
+            yield explained(name, from_sklearn(name), SINGLE, origin=Origin((name,)), **proper)
     odds = Metric("actual_over_expected", _events_over_expected, BINARY, PROBA, directed=False)
     yield replace(odds, low=0.0, uses_positive=True)
     # With two classes, the best two guesses are always right.
     yield rate("top_k_accuracy", lambda sample: 1.0, BINARY, RANKING, low=1.0)
     top_k = "top_k_accuracy_score"
-    yield rate("top_k_accuracy", from_sklearn(top_k), MULTICLASS, RANKING, functions=(top_k,))
+    yield rate("top_k_accuracy", from_sklearn(top_k), MULTICLASS, RANKING, origin=Origin((top_k,)))

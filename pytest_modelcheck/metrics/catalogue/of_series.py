@@ -12,7 +12,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import plain
 from pytest_modelcheck.metrics.arguments import named_after, positive_int
-from pytest_modelcheck.metrics.base import Losses, Metric, loss
+from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, loss
 from pytest_modelcheck.metrics.catalogue.of_numbers import KINDS, USE_WAPE, one_output
 from pytest_modelcheck.metrics.confusion import ratio
 from pytest_modelcheck.metrics.sample import Sample, Undefined, numbers
@@ -29,7 +29,7 @@ def mase(season: int = 1) -> Metric:
     return loss(
         compute=lambda sample: losses(sample.counted()).mean(),
         kinds=KINDS,
-        losses=losses,
+        fast=FastForms(losses=losses),
         **named_after("mase", season=season),
     )
 

@@ -174,14 +174,18 @@ def _where(
     sides = change.old[inside], change.new[inside]
     means = [float(np.average(side, weights=costs[inside])) for side in sides]
     if evaluation.task.continuous:
-        scores = map(metric.of_mean_loss, means) if metric.losses else means
-        measure = f"{metric.name if metric.losses else 'mean error'}{' about' * change.coarse}"
+        scores = map(metric.fast.of_mean_loss, means) if metric.fast.losses else means
+        measure = f"{metric.name if metric.fast.losses else 'mean error'}{' about' * change.coarse}"
         added = costs * (change.new - change.old).clip(min=0)
         start = f"{added[inside].sum() / added.sum():.0%} of the added error is in the "
         start += f"{inside.mean():.0%} of rows that have"
     else:
         measure, scores = "share right", [1 - mean for mean in means]
-        if metric.formula and evaluation.task.single_label and len(evaluation.task.classes) == 2:
+        if (
+            metric.fast.formula
+            and evaluation.task.single_label
+            and len(evaluation.task.classes) == 2
+        ):
             with suppress(Undefined):
                 rows = change.rows[inside]
                 scores = [_binary_score(evaluation, metric, rows, side) for side in sides]

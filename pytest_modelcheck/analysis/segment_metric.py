@@ -13,6 +13,8 @@ from typing import TypeVar
 import numpy as np
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import with_subsets
+from pytest_modelcheck.evaluations.responses.source import has_response, pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
@@ -23,9 +25,9 @@ T = TypeVar("T")
 
 
 def with_segments(evaluation: Evaluation, metric: Metric, use: Callable[[SegmentMetric], T]) -> T:
-    """As `Evaluation.with_subsets`, with a function that also scores one-sided segments."""
-    return evaluation.with_subsets(
-        metric, lambda score: use(SegmentMetric(evaluation, metric, score))
+    """As `with_subsets`, with a function that also scores one-sided segments."""
+    return with_subsets(
+        evaluation, metric, lambda score: use(SegmentMetric(evaluation, metric, score))
     )
 
 
@@ -68,7 +70,7 @@ class SegmentMetric:
 
     def only_false_alarms(self, among: Array) -> bool:
         """Whether the metric is zero for false alarms, in rows that have nothing to detect."""
-        formula, task = self.metric.formula, self.evaluation.task
+        formula, task = self.metric.fast.formula, self.evaluation.task
         if formula is None or not self.metric.uses_positive:
             return False
         ones = np.ones(2)
@@ -80,16 +82,16 @@ class SegmentMetric:
     @cached_property
     def _answers(self) -> Sample:
         """The predictions, or where there are only scores, the class that they favour."""
-        if self.evaluation.has(PREDICT):
-            return self.evaluation.pooled(PREDICT)
-        sample = self.evaluation.pooled(RANKING[::-1])
+        if has_response(self.evaluation, PREDICT):
+            return pooled(self.evaluation, PREDICT)
+        sample = pooled(self.evaluation, RANKING[::-1])
         if sample.truth.ndim < sample.response.ndim:
             return replace(sample, response=sample.response.argmax(axis=1))
         return replace(sample, response=sample.response > (sample.method == "predict_proba") / 2)
 
     @cached_property
     def _responses(self) -> Sample:
-        return self.evaluation.pooled(self.metric.needs)
+        return pooled(self.evaluation, self.metric.needs)
 
     @cached_property
     def _variance(self) -> Array:
@@ -110,9 +112,9 @@ class SegmentMetric:
             return 0.0
         if metric.compute and np.count_nonzero(support) > 1:
             # The metric, over the classes that are there. A scorer may warn of the others.
-            if metric.formula:
+            if metric.fast.formula:
                 hits, actual, predicted = (n[support > 0] for n in Counts.of(sample))
-                return float(metric.formula(Counts(hits, actual, predicted)))
+                return float(metric.fast.formula(Counts(hits, actual, predicted)))
             with suppress(Undefined, ValueError), warnings.catch_warnings(action="ignore"):
                 task = replace(sample.task, counts=support)
                 return metric.checked(replace(self._responses.take(among), task=task))

@@ -14,13 +14,15 @@ from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import HeldOut
 from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
+from pytest_modelcheck.evaluations.responses.scores import measure
+from pytest_modelcheck.evaluations.responses.source import fold_samples, has_response
 from pytest_modelcheck.fitting.responses import (
     Part,
     Response,
     Responses,
     Want,
+    constant_response,
     find_response,
-    respond,
 )
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.base import Metric
@@ -34,7 +36,7 @@ T = TypeVar("T")
 
 class Constant(Evaluation):
     def __init__(self, source: Evaluation, models: list[Any]) -> None:
-        """One fitted model for each fold. It is asked about one row, unless it is `by_row`."""
+        """One fitted model for each fold."""
         self.source, self._models = source, models
         self.data, self.folds = source.data, source.folds
         self._known: list[Responses] = [{} for _ in self._models]
@@ -50,11 +52,8 @@ class Constant(Evaluation):
         for fold, model, known in zip(self.folds.folds, self._models, self._known, strict=True):
 
             def find(part: Part, method: str, fold: Fold = fold, model: Any = model) -> Response:
-                rows = len(self.side(fold, part)[1])
-                asked = rows if getattr(model, "by_row", False) else 1
-                shape = (asked, *self.data.target.truth.shape[1:])
-                said = respond(model, np.zeros((asked, 1)), method, self.task, shape)
-                return Response(None if said is None else np.repeat(said, rows // asked, axis=0))
+                shape = (len(self.side(fold, part)[1]), *self.data.target.truth.shape[1:])
+                return Response(constant_response(model, method, self.task, shape))
 
             for want in wants:
                 find_response(want, known, find)
@@ -86,7 +85,7 @@ def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
     """Whether each fold's model gives all of its rows the same answer, and the same scores."""
 
     def varies(methods: Methods) -> bool:
-        samples = evaluation.samples(methods) if evaluation.has(methods) else []
+        samples = fold_samples(evaluation, methods) if has_response(evaluation, methods) else []
         return any((sample.response != sample.response[0]).any() for sample in samples)
 
     # The metric's own response is at hand, and nearly always settles it. A scorer that is given
@@ -107,7 +106,7 @@ def best_constant(source: Evaluation, metric: Metric) -> tuple[str, Paired]:
 
     def merit(rival: Rival) -> float:
         try:
-            return metric.sign * float(Constant.of(source, rival).measure(metric).mean())
+            return metric.sign * float(measure(Constant.of(source, rival), metric).mean())
         except ValueError:  # such as a median of zero under a deviance
             return -np.inf
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure, with_subsets
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.confusion import Counts
@@ -63,7 +64,7 @@ def paired_scores(evaluation: Evaluation, metric: Metric, *, by_id: bool = True)
 
 
 def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
-    scores, rows = evaluation.measure(metric), evaluation.tested
+    scores, rows = measure(evaluation, metric), evaluation.tested
     effect = _one_row_effect(evaluation, metric)
     if len(scores) > 1:
         return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", effect)
@@ -76,8 +77,8 @@ def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
         else _BLOCK_COUNTS[0]
     )
     try:
-        blocks = evaluation.with_subsets(
-            metric, lambda score: by_block(evaluation, among, score, most, by_id=by_id)
+        blocks = with_subsets(
+            evaluation, metric, lambda score: by_block(evaluation, among, score, most, by_id=by_id)
         )
     except Undefined as reason:
         raise GateUsageError(
@@ -95,9 +96,9 @@ def _one_row_effect(evaluation: Evaluation, metric: Metric) -> float:
     counts = np.bincount(scored, minlength=len(task.classes)) * evaluation.tested / len(scored)
     present = np.flatnonzero(counts)
     rare, common = present[np.argsort(counts[present], kind="stable")[[0, -1]]]
-    if metric.formula is None or rare == common:
+    if metric.fast.formula is None or rare == common:
         return float(1 / counts[rare])
-    return float(np.ptp(metric.formula(one_mistake(counts, rare, common, task.judged[0]))))
+    return float(np.ptp(metric.fast.formula(one_mistake(counts, rare, common, task.judged[0]))))
 
 
 def one_mistake(counts: Array, a: int, b: int, positive: int) -> Counts:

@@ -14,9 +14,11 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.kit.limits import Limits
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array, mean
+from pytest_modelcheck.tasks.classes import class_name
 
 MORE_DATA_OR_SIMPLER = "regularise it or add data"
 RICHER = "regularise it less, add features or try a more flexible model"
@@ -99,7 +101,7 @@ def fit_advice(
     if guard.hold(value) or not metric.directed:
         return
     with suppress(GateUsageError):  # there may be no training side
-        trained = mean(evaluation.measure(metric, train=True))
+        trained = mean(measure(evaluation, metric, train=True))
         start = f"Training {metric.name} is {number(trained)}"
         if guard.hold(trained):
             yield f"{start}, so the model overfits: {MORE_DATA_OR_SIMPLER}."
@@ -110,15 +112,15 @@ def fit_advice(
 def limit_notes(evaluation: Evaluation, metric: Metric, limits: Limits) -> Iterator[str]:
     """Points out a limit that is no test of a model."""
     task = evaluation.task
-    if not (metric.formula and task.single_label and limits.guarding(metric)):
+    if not (metric.fast.formula and task.single_label and limits.guarding(metric)):
         return
     actual = task.support(evaluation.data.target.truth, evaluation.data.weights)
     for index in np.argsort(-actual, kind="stable")[:2]:
-        score = float(metric.formula(constant_counts(actual, index, task.judged[0])))
+        score = float(metric.fast.formula(constant_counts(actual, index, task.judged[0])))
         # A rate such as recall looks at one kind of error only, and is chosen knowing that.
         if limits.hold(score) and not (metric.uses_positive and score in (0, 1)):
             yield (
-                f"A constant prediction of {task.label(index)} would pass too, with "
+                f"A constant prediction of {class_name(task, index)} would pass too, with "
                 f"{metric.name} {number(score)}. Tighten the limit, or use balanced_accuracy."
             )
             return
@@ -129,6 +131,6 @@ def handed_in_checks(evaluation: Evaluation, metric: Metric, *limits: Limits) ->
     guards = [guard for given in limits if (guard := given.guarding(metric))]
     if evaluation.handed_in is None or not guards:
         return []
-    (value,) = evaluation.handed_in.measure(metric)
+    (value,) = measure(evaluation.handed_in, metric)
     label = f"{metric.name} of the fitted model as it is"
     return [check for guard in guards for check in guard.checks(label, value)]

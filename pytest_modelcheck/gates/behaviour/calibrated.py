@@ -12,12 +12,14 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.sample import Sample
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.stats.calibration import Reliability
 from pytest_modelcheck.tasks.base import PROBA
+from pytest_modelcheck.tasks.classes import class_name
 
 __tracebackhide__ = True
 
@@ -56,7 +58,7 @@ def assert_calibrated(
     task = evaluation.task
     if PROBA[0] not in task.methods:
         raise task.refuse("assert_calibrated", "It needs a classifier with predict_proba.")
-    sample = evaluation.pooled(PROBA, "Calibration").counted()
+    sample = pooled(evaluation, PROBA, "Calibration").counted()
     truth, proba = sample.truth, _probabilities(sample)
     weights = np.ones(len(truth)) if sample.weights is None else sample.weights
     units = sample.groups
@@ -67,7 +69,7 @@ def assert_calibrated(
         i: Reliability.of(proba[:, i], task.events(truth, i), weights, units)
         for i in range(len(task.classes))
     }
-    curves = {f"class {task.label(i)}": by_class[i] for i in judged}
+    curves = {f"class {class_name(task, i)}": by_class[i] for i in judged}
     if len(curves) > 1 and truth.ndim == 1:
         right = proba.argmax(axis=1) == truth
         curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
@@ -80,7 +82,8 @@ def assert_calibrated(
         rarer = max(min(curve.frequency, 1 - curve.frequency), _FEWEST_EVENTS / evaluation.tested)
         limit = float(np.hypot(min(_DEFAULT_ERROR, rarer / 2), noise))
         frequencies = [
-            _frequency_check(task.label(i), of, _ALPHA / len(judged)) for i, of in by_class.items()
+            _frequency_check(class_name(task, i), of, _ALPHA / len(judged))
+            for i, of in by_class.items()
         ]
     misses = [check for check in frequencies if not check.holds]
     return verdict(

@@ -15,11 +15,13 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
 from pytest_modelcheck.evaluations.refits import repeated
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.anomaly import Anomaly
 from pytest_modelcheck.tasks.base import PREDICT
+from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.classification import Classification
 from pytest_modelcheck.tasks.dataset import Dataset
 from pytest_modelcheck.tuning.nested import nested_if_search
@@ -91,7 +93,7 @@ class Pair:
 
 def _wrong(side: Evaluation) -> Array:
     """For each row, the share of its held-out predictions that are wrong."""
-    sample, size = side.pooled(PREDICT, "max_flips"), len(side.data)
+    sample, size = pooled(side, PREDICT, "max_flips"), len(side.data)
     wrong = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
     times = np.bincount(side.rows, minlength=size).clip(min=1)
     shares: Array = np.bincount(side.rows, wrong, size) / times
@@ -120,7 +122,9 @@ def _difference(a: Evaluation, b: Evaluation, order: Array) -> str | None:
     by_position = ours.ids is None or theirs.ids is None
     if by_position and len(indexes) == 2 and not indexes[0].equals(indexes[1]):
         return "rows"
-    positives = [e.task.positive is not None and e.task.label(e.task.positive) for e in (a, b)]
+    positives = [
+        e.task.positive is not None and class_name(e.task, e.task.positive) for e in (a, b)
+    ]
     pairs = {
         "folds": [_fold_keys(a, order), _fold_keys(b, np.arange(len(order)))],
         "weights": [ours.weights, None if theirs.weights is None else theirs.weights[order]],

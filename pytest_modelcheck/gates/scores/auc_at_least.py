@@ -11,6 +11,7 @@ from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.gates.scores.judging import judge_score
 from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate
@@ -18,6 +19,7 @@ from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.catalogue import suited
 from pytest_modelcheck.metrics.catalogue.of_scores import areas
+from pytest_modelcheck.tasks.classes import class_name, require_positive
 
 __tracebackhide__ = True
 
@@ -57,7 +59,7 @@ def assert_auc_at_least(
         raise task.refuse("AUC", "It needs a classifier. For a regressor, use assert_cv_score.")
     metric = found[0]
     if metric.uses_positive:
-        task.require_positive(metric.name)
+        require_positive(task, metric.name)
     limits = read_limits(metric, threshold, None, names=("threshold", "at_most"))
     result = judge_score(evaluation, metric, limits, confidence)
     if current().settings.charts:
@@ -66,13 +68,13 @@ def assert_auc_at_least(
 
 
 def _curves(evaluation: Evaluation, metric: Metric, roc: bool) -> Chart:
-    rankings = ranking.one_against_rest(evaluation.pooled(metric.needs))
+    rankings = ranking.one_against_rest(pooled(evaluation, metric.needs))
     area = ranking.auc if roc else ranking.average_precision
     poorest = sorted(rankings.items(), key=lambda item: area(item[1].hits, item[1].alarms))
     series = []
     for index, ranked in poorest[:_MOST_CURVES]:
         x, y = ranked.curve(roc=roc)
-        series.append(Series(f"class {evaluation.task.label(index)}", y.tolist(), x.tolist()))
+        series.append(Series(f"class {class_name(evaluation.task, index)}", y.tolist(), x.tolist()))
     scope = "all held-out rows"
     if len(series) < len(rankings):
         scope += f": the poorest {len(series)} of {len(rankings):,} classes"

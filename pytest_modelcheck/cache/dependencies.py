@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from pytest_modelcheck.cache.fingerprint import combine, fingerprint
+from pytest_modelcheck.cache.fingerprint import Vouch, combine, fingerprint
 from pytest_modelcheck.cache.libraries import is_installed, namespace, source_file
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
@@ -111,7 +111,11 @@ class Dependencies:
         place = session.place
         made = place.calls if place else session.calls
         made[key] += 1
-        return place and (os.path.relpath(place.file, self.root), place.name), key, made[key]
+        if place is None:
+            return key, made[key]
+        # An id such as `model0` passes to another case when the list of parameters changes.
+        case = fingerprint(place.parameters, Vouch(lambda model: None, True, self.root, True))
+        return os.path.relpath(place.file, self.root), place.name, case.key, key, made[key]
 
 
 def _within(path: str, folders: set[str]) -> Iterator[str]:
@@ -145,7 +149,7 @@ def _read(path: str, stamp: object) -> _File:
 
 def _installed_packages() -> str:
     """The version of every installed package, since user code may call any."""
-    folders = {Path(folder) for folder in sys.path if is_installed(str(folder) + os.sep)}
+    folders = {Path(folder) for folder in sys.path if Path(folder).name.endswith("-packages")}
     found = (_version(package) for folder in folders for package in folder.glob("*.*-info"))
     return combine(sorted(filter(None, found)), sys.version_info[:3])
 

@@ -137,6 +137,9 @@ class _Hasher:
             self.feed(["set", *sorted(value, key=repr)])
         elif _is_code(value):
             self._code(value)
+        elif issubclass(kind, ModuleType):
+            self._write("module", name := namespace(value).get("__name__"))
+            self.foreign.append((f"{name} is user code", kind))
         elif any(hasattr(kind, method) for method in ("fit", "predict", "predict_proba")):
             self._estimator(value)
         elif issubclass(kind, np.dtype):
@@ -225,6 +228,8 @@ class _Hasher:
         else:
             self.feed(function)
         for argument in arguments:
+            if type(argument) is dict and "_stop_words_id" in argument:  # a vectoriser's address
+                argument = argument | {"_stop_words_id": None}
             self.feed(argument)
 
 

@@ -55,8 +55,8 @@ def references(value: Any) -> Iterable[tuple[Any, Any]]:
     if issubclass(kind, dict | list | tuple | set | frozenset):
         return contents(value) if len(value) <= _LONGEST_SEARCHED else ()
     if kind is FunctionType:
-        wrapped = value.__dict__.get("__wrapped__")  # scikit-learn wraps each `transform`
-        return enumerate([wrapped, *(_variables(value) if is_own(value) else ())])
+        # Its attributes hold what it wraps, as scikit-learn wraps each `transform`.
+        return enumerate([*vars(value).values(), *(_variables(value) if is_own(value) else ())])
     if kind is MappingProxyType:
         return references(dict(value))
     if kind is MethodType:
@@ -69,7 +69,7 @@ def references(value: Any) -> Iterable[tuple[Any, Any]]:
         return [item for base in value.__mro__ if is_own(base) for item in vars(base).items()]
     if is_own(kind) or is_estimator(value) or issubclass(kind, SimpleNamespace | Mapping):
         return [*namespace(value).items(), ("__class__", kind)]
-    return ()
+    return enumerate([namespace(value).get("__wrapped__")])  # as `functools.cache` does
 
 
 def walk(

@@ -15,12 +15,13 @@ import threading
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from itertools import chain
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xxhash
+from scipy.linalg import blas
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.preprocessing import LabelBinarizer
@@ -43,17 +44,17 @@ _TRUSTED = (
     | {"threadpoolctl", "toolz", "typing_extensions"}
 )
 _NUMERICAL = ("numpy", "scipy")
-_NUMERICAL_PARTS = re.compile(r"\w+(\.[a-z]\w*)?|scipy\.sparse\._\w+")
-"""They are large and hold no estimators: their subpackages and sparse arrays are enough."""
 _IMPORTED_LATE = tuple(map(module_of, (get_scorer, check_cv, LabelBinarizer)))
 """Modules that scikit-learn imports inside its functions, so that no dict leads to them."""
 _NOT_USED_IN_FITS = re.compile(
-    r"\.(_?testing|tests|conftest|externals|estimator_checks|widget|_plot\w*|_repr_html|datasets)\b"
+    r"\.(_?testing|tests|conftest|estimator_checks|_?externals?|array_api_compat|f2py|datasets"
+    r"|widget|_plot\w*|_repr_html)\b"
 )
 # Libraries fill these in as they work, or as other libraries are imported.
 _WORKING_STATE = re.compile(r"^__|cache|registry|(memo|methods|counts|^aliases|^_abc_impl)$", re.I)
 _PLAIN = frozenset({str, int, float, complex, bool, bytes, re.Pattern, range})
-_INERT = _PLAIN | {dict, list, tuple, type(None), ModuleType, np.ufunc, BuiltinFunctionType}
+_COMPILED = frozenset(map(type, (np.add, np.sum, len, str.join, int.__add__, blas.dgemm)))
+_INERT = _PLAIN | _COMPILED | {dict, list, tuple, type(None), ModuleType}
 _TABLES = (*pd.DataFrame.__mro__[:-1], *pd.Series.__mro__[:2])
 _DEPTH = 4
 """How far tables are read. `_parameter_constraints` are most of them, and change no fit."""
@@ -75,6 +76,21 @@ def _is_foreign(code: Any, tolerant: bool) -> bool:
         return False
     # Compiled classes go by odd names, under which no module is loaded.
     return bool(path) or FunctionType in (type(code), *map(type, vars(code).values()))
+
+
+def _is_plainly_library(value: Any) -> bool:
+    """A quick test that spares most values a closer look."""
+    kind = type(value)
+    if kind is FunctionType:
+        return "__wrapped__" not in value.__dict__ and _in_library(
+            value.__globals__.get("__name__")
+        )
+    return _in_library((value if issubclass(kind, type) else kind).__module__)
+
+
+@functools.cache
+def _in_library(module: object) -> bool:
+    return str(module).partition(".")[0] in LIBRARIES or str(module).startswith("_cython")
 
 
 class _Look:
@@ -109,13 +125,17 @@ class _Look:
         self._read(self.name, space, reexports="__path__" in space)
         if "__path__" not in space and not self.name.startswith(_NUMERICAL):
             self.imports = self._origins | {v.__name__ for v in values if type(v) is ModuleType}
+        if not self._keyed and self.name.startswith(_NUMERICAL) and ".sparse." not in self.name:
+            return []  # they have a thousand classes, and data passes only through sparse arrays
         return [v for v in values if issubclass(type(v), type) and v.__module__ == self.name]
 
     def _read(self, owner: str, space: Mapping[str, Any], *, reexports: bool = False) -> None:
         self.views.append(space.values())
         items = list(space.items())
         if not self._keyed:
-            items = [(n, v) for n, v in items if type(v) not in _INERT and not self._is_known(v)]
+            items = [
+                (n, v) for n, v in items if type(v) not in _INERT and not _is_plainly_library(v)
+            ]
         for name, value in items:
             if issubclass(type(value), ModuleType) or (
                 not callable(value) and _is_working_state(name)
@@ -123,12 +143,8 @@ class _Look:
                 continue
             self._reading = owner, name
             text = self._describe(value, 1 if name == "_parameter_constraints" else self._depth)
-            if text and not (reexports and text.endswith(f".{name}")):
+            if text and not (reexports and text.startswith(owner) and text.endswith(f".{name}")):
                 self._lines += name, text
-
-    def _is_known(self, value: Any) -> bool:
-        plain = type(value) is FunctionType and not value.__dict__
-        return plain and value.__globals__.get("__name__") in self._origins
 
     def _note(self, code: Any, origin: str) -> None:
         if origin not in self._origins:
@@ -146,6 +162,8 @@ class _Look:
             return name if wrapped is None else f"{name} {self._describe(wrapped, depth)}"
         if kind in _PLAIN:
             return repr(value)
+        if kind in _COMPILED:
+            return f".{getattr(value, '__name__', '')}"
         if issubclass(kind, type):
             self._note(value, origin := str(value.__module__))
             return f"{origin}.{value.__qualname__}"
@@ -179,7 +197,9 @@ class _Look:
         self._note(kind, origin := str(kind.__module__))
         if depth and origin.partition(".")[0] in LIBRARIES and not origin.startswith(_NUMERICAL):
             return self._describe(namespace(value), depth - 1)  # a scorer in a table, for one
-        return f".{getattr(value, '__name__', '')}" if callable(value) else ""
+        wrapped = [v for v in namespace(value).values() if type(v) is FunctionType]  # by a cache
+        name = f".{getattr(value, '__name__', '')}" if callable(value) else ""
+        return "".join(self._describe(function, depth) for function in wrapped) + name
 
 
 @functools.cache
@@ -244,12 +264,7 @@ class Libraries:
                 reached[name] = look.digest
                 waiting |= look.imports
         used = (*FOUNDATION, *{name.partition(".")[0] for name in modules})
-        loaded = (
-            name
-            for name in list(sys.modules)
-            if name.startswith(used) and _is_watched(name)
-            if not name.startswith(_NUMERICAL) or _NUMERICAL_PARTS.fullmatch(name)
-        )
+        loaded = (name for name in list(sys.modules) if name.startswith(used) and _is_watched(name))
         looks = (self._look(name, keyed=False) for name in {*reached, *loaded, "pandas"})
         patches = [look.patch for look in looks if look.patch]
         digest = xxhash.xxh3_128_hexdigest(repr(sorted(reached.items())).encode())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +51,8 @@ class Place:
     """The name holds a position in a list of parameters, as `model0` does."""
     session_fixture: str | None = None
     """The fixture's own name, if it may serve tests in any file."""
+    parameters: Sequence[object] = ()
+    """The values that the test or fixture was parametrised with."""
     keys: set[str] = field(default_factory=set)
     """The baseline entries that gates here have used."""
     calls: Counter[str] = field(default_factory=Counter)

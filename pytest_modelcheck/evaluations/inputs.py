@@ -47,12 +47,17 @@ class DataOptions(TypedDict, total=False):
     pos_label: Any
 
 
-class Options(DataOptions, total=False):
+class SearchOptions(DataOptions, total=False):
+    """Those of the gates on a search, which has folds of its own."""
+
+    depends_on: Any
+
+
+class Options(SearchOptions, total=False):
     """The keywords of `evaluate`, which every model gate takes too."""
 
     cv: Any
     train: tuple[Any, ...] | None
-    depends_on: Any
 
 
 def refuse_unknown(options: Options, taken: Any = Options) -> None:

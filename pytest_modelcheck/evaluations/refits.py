@@ -98,7 +98,10 @@ def _refits(evaluation: Evaluation, data: Dataset, train: Array, test: Array) ->
         order, boundaries = shuffled(*data.strata(train), number)
         kept = order[: boundaries[np.searchsorted(boundaries, 0.8 * len(train))]]
         folds.append(Fold.of(number, train[np.sort(kept)], test, len(data)))
-    recipe = Recipe(seeds.reseeded_copy(evaluation.model, None), data, new_scope())
+    declared = (
+        evaluation.recipe.scope.dependencies if isinstance(evaluation, CrossValidated) else None
+    )
+    recipe = Recipe(seeds.reseeded_copy(evaluation.model, None), data, new_scope(declared))
     return CrossValidated(recipe, data, Folds(tuple(folds), "refit"), current().settings.seed)
 
 

@@ -34,7 +34,8 @@ class Recorder:
         self._pending: list[tuple[dict[str, Any], BaseException | None]] = []
         self._made_here = 0
         self._last_use: BaselineUse | None = None
-        self._variants: dict[str, list[names.Name]] = {}
+        self._variants: dict[str, list[tuple[names.Name, object]]] = {}
+        """The parameters behind each wider fixture, by name and by value."""
         self._names: dict[pytest.Item, names.Name] = {}
         self._item: pytest.Item | None = None
         self._runs = itertools.count()
@@ -112,7 +113,9 @@ class Recorder:
         # An id with a credential in it is not printed, so all of that test's cases are selected.
         test = name.text if name.text == name.former else name.text.partition("[")[0]
         selector = f"{self._selector(item.path)}::{test}"
-        with self._at(Place(item.path, name.text, selector, None, name.former, name.positional)):
+        values = list(getattr(getattr(item, "callspec", None), "params", {}).values())
+        place = Place(item.path, name.text, selector, None, name.former, name.positional)
+        with self._at(replace(place, parameters=values)):
             return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -131,7 +134,7 @@ class Recorder:
         # It serves many tests, so its gates are keyed by the fixture, not by whichever came first.
         variant = [part for name in fixturedef.argnames for part in self._variants.get(name, ())]
         if hasattr(request, "param"):
-            variant.append(names.of_parameter(fixturedef, request, self._item))
+            variant.append((names.of_parameter(fixturedef, request, self._item), request.param))
         self._variants[fixturedef.argname] = variant
         node, session_fixture = request.node, None
         if request.scope in ("module", "class"):
@@ -140,12 +143,13 @@ class Recorder:
             code = getattr(inspect.unwrap(fixturedef.func), "__code__", None)
             file, prefix = Path(code.co_filename) if code else node.path, "session "
             session_fixture = fixturedef.argname
-        name = names.of_fixture(f"{prefix}fixture:{fixturedef.argname}", variant)
+        name = names.of_fixture(f"{prefix}fixture:{fixturedef.argname}", [n for n, _ in variant])
 
         def place(phase: str) -> Place:
             text, former = name.text + phase, name.former + phase
             shared, selector = f"{node.nodeid} {file} {text}", self._selector(node.path)
-            return Place(file, text, selector, shared, former, name.positional, session_fixture)
+            found = Place(file, text, selector, shared, former, name.positional, session_fixture)
+            return replace(found, parameters=[value for _, value in variant])
 
         # Finalisers run last first, so these two enclose the fixture's own teardown.
         teardown = ExitStack()

@@ -33,15 +33,15 @@ MOST_ROWS = 2000
 def once(find: Callable[[], bool], name: str, models: Any, scope: Scope, data: Dataset) -> bool:
     """What a trial of these models finds. It is made once in a run, and stored as fits are."""
     plain = fingerprint(models)
-    key = combine(name, plain.key, data.key)
+    state = libraries_now().state(plain.modules)
+    key = combine(name, plain.key, data.key, state)
     if (known := runtime().results.get(key)) is not None:
         return bool(known[0])
     made_of, X = scope.vouched(models), scope.data_key(data.X_fingerprint, data.X)
-    state = libraries_now().state(made_of.modules)
     if made_of.user_code or X.user_code or state.patch:
         found = find()
     else:
-        environment = scope.environment(state, made_of.modules)
+        environment = scope.environment(state, plain.modules)
         stored_as = name, made_of.key, X.key, data.target.key, data.fit_extras.key, environment
         found = bool(runtime().derived(stored_as, lambda: np.array(find())))
     # The key of user code holds addresses, which the models keep from naming anything else.

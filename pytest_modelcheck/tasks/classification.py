@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import takewhile
 from typing import Any, ClassVar
 
 import numpy as np
@@ -224,7 +224,8 @@ class Classification(Task):
 def named_classes(scores: Any, present: Array) -> list[Any] | None:
     """The class of each column, if they are named for the labels: `1`, `"1"` or `"proba_1"`."""
     names = labels.column_names(scores)
-    stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+    common = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    stem = re.sub(r"[^\W_]*$", "", "".join(letters[0] for letters in common))
     known = {_spelling(label): label for label in present.tolist()}
     for found in (names, [name.removeprefix(stem) for name in names]):
         keys = [_spelling(name) for name in found]

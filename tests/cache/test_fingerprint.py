@@ -152,6 +152,10 @@ def test_user_code(step):
         ),
         mock.patch("sklearn.linear_model._logistic.softmax", lambda x: x),
         mock.patch("scipy.optimize.minimize"),
+        mock.patch("scipy.optimize._minimize._minimize_lbfgsb", tables),
+        mock.patch("scipy.sparse.linalg.cg"),
+        mock.patch("sklearn.linear_model._logistic.softmax", functools.cache(lambda x: x)),
+        mock.patch.object(LogisticRegression, "predict", functools.cached_property(lambda s: 0)),
     ],
 )
 def test_patches_are_seen_while_they_last(patch):
@@ -177,6 +181,7 @@ def test_patches_are_seen_while_they_last(patch):
         ),
         (SVC(), mock.patch.object(SVC, "_sparse_kernels", [])),
         (SVC(), mock.patch("numpy.inf", 3.0)),
+        (LogisticRegression(), mock.patch("scipy.linalg.svd", np.linalg.svd)),
     ],
 )
 def test_a_replaced_constant_or_table_entry_changes_the_key_while_it_lasts(model, patch):

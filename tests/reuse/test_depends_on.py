@@ -174,6 +174,52 @@ def test_first_is_optional():
         assert again("-k", "optional") == (values[-1:], "")
 
 
+@pytest.mark.parametrize("scope", ["function", "session"])
+def test_a_case_does_not_inherit_the_entry_of_the_one_that_had_its_id(pytester, again, scope):
+    conftest = f"""
+import pytest
+@pytest.fixture(scope={scope!r}, params=CASES)
+def case(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS_USED", request.param[0])
+        yield
+"""
+    body = f"""
+import models
+@pytest.fixture(scope={scope!r})
+def shared(case):
+    return evaluate(models.Own(), X, y, cv=2, depends_on=[])
+def test_score(shared):
+    assert_cv_score(shared, scoring="log_loss", at_most=99)
+"""
+    write_tests(pytester, body)
+    pytester.makeconftest(conftest.replace("CASES", "[['9']]"))
+    before, _ = again()
+    pytester.makeconftest(conftest.replace("CASES", "[['2']]"))
+    assert again()[0] != before
+
+
+def test_variants_are_reused_too_whatever_else_is_imported(pytester, again, monkeypatch):
+    write_tests(
+        pytester,
+        """
+import sys
+if os.environ.get("VENDORED"):
+    sys.path.append(os.environ["VENDORED"])
+def factory():
+    import models
+    return lambda X, y, seed: models.train(X, y)
+def test_seeds():
+    assert_seed_stable(factory(), X, y, cv=2, seeds=3, depends_on=[])
+""",
+    )
+    assert again()[1]
+    (vendored := pytester.path / "site-packages/tools/_vendor").mkdir(parents=True)
+    (vendored / "other-1.dist-info").mkdir()
+    monkeypatch.setenv("VENDORED", str(vendored))
+    assert again()[1] == ""
+
+
 @pytest.mark.parametrize("held", [int, lambda n: (threading.Lock(), n), threading.Semaphore])
 def test_candidates_from_one_factory_are_told_apart(held):
     def first(columns):

@@ -1,5 +1,5 @@
 import types
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -132,6 +132,16 @@ class FromModule(Step):
         return features.CHOSEN.transform(X)
 
 
+@cache
+def chosen():
+    return CHOSEN
+
+
+class FromGetter(Step):
+    def transform(self, X):
+        return chosen().transform(X)
+
+
 class FromClass(Step):
     held = types.SimpleNamespace(selector=CHOSEN)
 
@@ -139,7 +149,7 @@ class FromClass(Step):
         return self.held.selector.transform(X)
 
 
-@pytest.mark.parametrize("step", [FromGlobal, FromModule, FromClass])
+@pytest.mark.parametrize("step", [FromGlobal, FromModule, FromClass, FromGetter])
 def test_a_part_is_found_wherever_a_step_keeps_it(step):
     with refused(SEEN):
         evaluate(make_pipeline(FunctionTransformer(), step(), LogisticRegression()), X, y)

@@ -21,10 +21,12 @@ from pytest_modelcheck.evaluations.responses.source import has_response, pooled
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.seeds import explicit, has_seed
+from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.reuse.answers import answer
 from pytest_modelcheck.safeguards.sizes import refuse_large_search
 from pytest_modelcheck.stats.arrays import Array, mean
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
@@ -112,6 +114,11 @@ def _noise(by_fold: Array, overlap: float) -> float:
     )
 
 
+def _seeds_used(fold: Fold, fitted: Any) -> set[str]:
+    found = answer(fitted, "seeds", lambda model: np.array(list(map(repr, explicit(model))), str))
+    return set(np.asarray(found).tolist())
+
+
 def _refuse_unvaried(variants: list[CrossValidated]) -> None:
     """A library's model that no seed moves is deterministic. User code may hide a fixed seed."""
     model = variants[0].model
@@ -124,7 +131,7 @@ def _refuse_unvaried(variants: list[CrossValidated]) -> None:
             pooled(first[0], methods).response, pooled(first[1], methods).response
         ):
             return
-    used = [v.map_models(lambda fold, fitted: set(map(repr, explicit(fitted))))[0] for v in first]
+    used = [v.probe_models(_seeds_used)[0] for v in first]
     last = estimators.final_step(model)
     if used[0] & used[1] or (last in own and not has_seed(last)):
         subject, argument = type(own[-1]).__name__, "random_state parameter"

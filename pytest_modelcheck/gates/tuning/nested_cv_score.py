@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
-from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.evaluations.inputs import SearchOptions
 from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.gates.tuning.searches import (
     search_evaluation,
@@ -37,7 +37,7 @@ def assert_nested_cv_score(
     cv: Any = None,
     max_optimism: float | None = None,
     name: str | None = None,
-    **options: Unpack[DataOptions],
+    **options: Unpack[SearchOptions],
 ) -> GateResult:
     """Assert that the whole procedure, tuning included, scores within a limit on outer folds.
 

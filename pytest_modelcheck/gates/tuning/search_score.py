@@ -11,7 +11,7 @@ from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, number
-from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.evaluations.inputs import SearchOptions
 from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.folds.folds import all_rows
 from pytest_modelcheck.gates.tuning.searches import (
@@ -43,7 +43,7 @@ def assert_search_score(
     at_most: float | None = None,
     allow_edge: bool = True,
     name: str | None = None,
-    **options: Unpack[DataOptions],
+    **options: Unpack[SearchOptions],
 ) -> GateResult:
     """Assert that a search's score, corrected for having picked the best, is within a limit.
 

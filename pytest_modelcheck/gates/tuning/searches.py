@@ -10,7 +10,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, folds_for, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.inputs import DataOptions
+from pytest_modelcheck.evaluations.inputs import SearchOptions
 from pytest_modelcheck.folds.making import ALL_ROWS
 from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.safeguards.sizes import refuse_large_search
@@ -22,7 +22,7 @@ _OUTER_FOLDS = 5
 
 
 def search_evaluation(
-    search: Any, X: Any, y: Any, data: DataOptions, cv: Any, purpose: str
+    search: Any, X: Any, y: Any, data: SearchOptions, cv: Any, purpose: str
 ) -> CrossValidated:
     """The search on the outer folds that were given, if any."""
     searching.require_search(search)

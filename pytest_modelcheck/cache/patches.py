@@ -156,10 +156,7 @@ class _Look:
         """The value as text that is the same in every process. Notes where its code is from."""
         kind = type(value)
         if kind is FunctionType:
-            self._note(value, origin := str(value.__globals__.get("__name__")))
-            name = f"{origin}.{value.__code__.co_qualname}"
-            wrapped = value.__dict__.get("__wrapped__")
-            return name if wrapped is None else f"{name} {self._describe(wrapped, depth)}"
+            return self._describe_function(value, depth)
         if kind in _PLAIN:
             return repr(value)
         if kind in _COMPILED:
@@ -181,6 +178,17 @@ class _Look:
             items = [self._describe(item, depth - 1) for item in value]
             return str(items if kind in (list, tuple) else sorted(items))
         return self._describe_object(value, depth)
+
+    def _describe_function(self, function: FunctionType, depth: int) -> str:
+        if origin := function.__globals__.get("__name__"):
+            self._note(function, origin)
+        else:  # generated, by SciPy or by `autospec`: what it was given says whose it is
+            for given in (v for v in function.__globals__.values() if v is not function):
+                code = given if type(given) is FunctionType else type(given)
+                self._note(code, module_of(code))
+        name = f"{origin}.{function.__code__.co_qualname}"
+        wrapped = function.__dict__.get("__wrapped__")
+        return name if wrapped is None else f"{name} {self._describe(wrapped, depth)}"
 
     def _describe_object(self, value: Any, depth: int) -> str:
         kind = type(value)

@@ -153,6 +153,9 @@ class _Hasher:
             made_of = {k: v for k, v in vars(value.dist).items() if isinstance(v, np.ndarray)}
             self.feed([type(value.dist), value.args, value.kwds, made_of])
         else:
+            bound = kind in (MethodType, BuiltinFunctionType)
+            if bound and package(type(value.__self__)) not in LIBRARIES:
+                self.foreign.append((f"{value.__name__} is user code", kind))
             self._object(value)
 
     def _code(self, code: Any, *, rebuilds: bool = False) -> None:
@@ -204,11 +207,6 @@ class _Hasher:
     def _object(self, value: Any) -> None:
         kind = type(value)
         self._code(kind)
-        if (
-            kind in (MethodType, BuiltinFunctionType)
-            and package(type(value.__self__)) not in LIBRARIES
-        ):
-            self.foreign.append((f"{value.__name__} is user code", kind))
         try:
             reducer = copyreg.dispatch_table.get(kind)  # as for a compiled pattern
             recipe = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -225,8 +223,8 @@ class _Hasher:
         self._write("list", 1 + len(arguments), None)
         if _is_code(function):
             self._code(function, rebuilds=True)
-        else:
-            self.feed(function)
+        else:  # a method, as for a time zone
+            self._object(function)
         for argument in arguments:
             if type(argument) is dict and "_stop_words_id" in argument:  # a vectoriser's address
                 argument = argument | {"_stop_words_id": None}

@@ -5,6 +5,7 @@ import operator
 import subprocess
 import sys
 import uuid
+import zoneinfo
 from unittest import mock
 
 import numpy as np
@@ -81,6 +82,7 @@ def tables():
         pd.Series(pd.date_range("2020", periods=2)),
         pd.Series(pd.date_range("2020", periods=2, tz="UTC")),
         pd.Series([datetime.date(2020, 1, 1), {"a": 1}]),
+        [datetime.datetime(2020, 1, 1, tzinfo=zoneinfo.ZoneInfo("Europe/Oslo"))],
     ]
 
 

@@ -78,14 +78,19 @@ def _is_foreign(code: Any, tolerant: bool) -> bool:
     return bool(path) or FunctionType in (type(code), *map(type, vars(code).values()))
 
 
-def _is_plainly_library(value: Any) -> bool:
-    """A quick test that spares most values a closer look."""
-    kind = type(value)
-    if kind is FunctionType:
-        return "__wrapped__" not in value.__dict__ and _in_library(
-            value.__globals__.get("__name__")
-        )
-    return _in_library((value if issubclass(kind, type) else kind).__module__)
+def _suspects(space: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The entries that are not plainly a library's own. Most are, and need no closer look."""
+    found = []
+    for name, value in list(space.items()):
+        if (kind := type(value)) is FunctionType:
+            origin = None if hasattr(value, "__wrapped__") else value.__globals__.get("__name__")
+        elif kind in _INERT:
+            continue
+        else:
+            origin = (value if issubclass(kind, type) else kind).__module__
+        if not _in_library(origin):
+            found.append((name, value))
+    return found
 
 
 @functools.cache
@@ -131,12 +136,7 @@ class _Look:
 
     def _read(self, owner: str, space: Mapping[str, Any], *, reexports: bool = False) -> None:
         self.views.append(space.values())
-        items = list(space.items())
-        if not self._keyed:
-            items = [
-                (n, v) for n, v in items if type(v) not in _INERT and not _is_plainly_library(v)
-            ]
-        for name, value in items:
+        for name, value in list(space.items()) if self._keyed else _suspects(space):
             if issubclass(type(value), ModuleType) or (
                 not callable(value) and _is_working_state(name)
             ):
@@ -187,7 +187,7 @@ class _Look:
                 code = given if type(given) is FunctionType else type(given)
                 self._note(code, module_of(code))
         name = f"{origin}.{function.__code__.co_qualname}"
-        wrapped = function.__dict__.get("__wrapped__")
+        wrapped = getattr(function, "__wrapped__", None)
         return name if wrapped is None else f"{name} {self._describe(wrapped, depth)}"
 
     def _describe_object(self, value: Any, depth: int) -> str:
@@ -241,10 +241,11 @@ class Libraries:
     def refresh(self) -> None:
         """Forget what no longer holds."""
         with self._lock:
-            values = list(chain.from_iterable(self._views))
-            if self._modules_loaded != len(sys.modules) or not _same(values, self._values):
-                self._modules_loaded = len(sys.modules)
+            if not _same(list(chain.from_iterable(self._views)), self._values):
                 self._looks = {n: look for n, look in self._looks.items() if look.is_current()}
+                self._states.clear()
+            if self._modules_loaded != len(sys.modules):
+                self._modules_loaded = len(sys.modules)
                 self._states.clear()
 
     def state(self, modules: frozenset[str] = frozenset()) -> LibraryState:

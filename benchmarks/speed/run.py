@@ -2,7 +2,7 @@
 
     python benchmarks/speed/run.py [--quick] [--runs N] [SECTION ...]
 
-Every figure is the median of three runs in fresh processes, in which the sides take turns.
+Every ratio to a rival is from the median of three runs in fresh processes, taken in turns.
 Every rival has `n_jobs=-1`.
 """
 

@@ -62,6 +62,16 @@ def _objects(array: NDArray[Any]) -> Any:
     return digest
 
 
+def _array(array: NDArray[Any]) -> list[Any]:
+    if array.dtype.names and array.dtype.isalignedstruct:  # its padding holds any bytes
+        content: Any = [array[name] for name in array.dtype.names]
+    elif not array.dtype.hasobject:
+        content = _numbers_digest(array)
+    else:
+        content = _objects(array) if array.dtype == object else array.tolist()
+    return ["array", str(array.dtype), array.shape, content]
+
+
 def _column(values: Any) -> Any:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -106,14 +116,7 @@ def parts(value: Any) -> list[Any] | None:
     if not hasattr(type(value), "__len__") and not issubclass(type(value), np.generic):
         return None
     if type(value) in (np.ndarray, np.memmap, np.matrix) or isinstance(value, np.generic):
-        array = np.asarray(value)
-        if array.dtype.names and array.dtype.isalignedstruct:  # its padding holds any bytes
-            content: Any = [array[name] for name in array.dtype.names]
-        elif not array.dtype.hasobject:
-            content = _numbers_digest(array)
-        else:
-            content = _objects(array) if array.dtype == object else array.tolist()
-        return ["array", str(array.dtype), array.shape, content]
+        return _array(np.asarray(value))
     if type(value) is pd.DataFrame:
         return list(_frame(value))
     if type(value) is pd.Series:

@@ -113,10 +113,10 @@ class _Execution:
         worth_keeping = size <= min(
             max(_SMALL_BYTES, seconds * _BYTES_A_SECOND), stores.features.budget / 32
         )
-        if (useless or not worth_keeping) and job.extras.features_for_fold:
+        if useless or not worth_keeping:
+            if not job.extras.features_for_fold:
+                return made[0]
             stores.temporary.append(key)
-        elif useless or not worth_keeping:
-            return made[0]
         return tables.duplicate(made[0]) if stores.features.put(key, made, size) else made[0]
 
     def _fit(self) -> tuple[Chain, Any]:

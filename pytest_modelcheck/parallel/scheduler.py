@@ -194,10 +194,11 @@ class Scheduler:
         for item, there in zip(parcel.items, results, strict=True):
             job: Job = item.job
             if parcel.checks.get(job.model) is job:
-                yield item, self._check(item.job, there)
+                yield item, self._check(job, there)
+            elif there and (job.library or self._agreed[job.model]):
+                yield item, there
             else:
-                counts = there and (job.library or self._agreed[job.model])
-                yield item, there if there and counts else self.run_here(job)
+                yield item, self.run_here(job)
 
     def _check(self, job: Job, there: Result | None) -> Outcome:
         """A worker may miss a patch, a file or a database, and no look at the code rules that out.

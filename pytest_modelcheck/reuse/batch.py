@@ -88,10 +88,11 @@ class _Round:
 
     def _extras(self, run: FoldRun) -> Extras:
         runtime, recipe, many = self._runtime, run.recipe, self._request.many
+        storable = recipe.head or not recipe.user_code
         # Whoever asks next may not have this process's fitted models to hand.
         sent_away = recipe.head and recipe.scope.shared and runtime.workers.asked_for
-        elsewhere = sent_away or (runtime.shares_disk and (recipe.head or not recipe.user_code))
-        later: Any = "if slow" if recipe.head or not recipe.user_code else "never"
+        elsewhere = sent_away or (runtime.shares_disk and storable)
+        later: Any = "if slow" if storable else "never"
         return Extras(
             model_bytes=runtime.stores.chains.budget / run.folds,
             responses="none" if many else "cheap" if elsewhere else "cheap if no model",

@@ -36,9 +36,8 @@ class LearningToRank(Task):
         return Target(cls(), relevance.astype(int) if relevance.dtype == bool else relevance.copy())
 
     def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
-        if estimator_type == "classifier" and hasattr(
-            model, "predict_proba"
-        ):  # its labels would all tie
+        # A classifier's labels would all tie.
+        if estimator_type == "classifier" and hasattr(model, "predict_proba"):
             return model.predict_proba(X) @ np.asarray(model.classes_, float)
         return model.predict(X)
 

@@ -1,7 +1,5 @@
 """Whether one set of paired scores is really worse, or really better, than another."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

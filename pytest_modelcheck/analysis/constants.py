@@ -1,7 +1,5 @@
 """What a constant prediction scores on the rows at hand, without fitting a dummy model."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any
@@ -36,7 +34,7 @@ def constant_error(metric: Metric, sample: Sample) -> float:
     response = np.broadcast_to(constant, sample.response.shape)
     try:
         return shortfall(metric, metric.checked(replace(sample, response=response)))
-    except (Undefined, ValueError):
+    except Undefined, ValueError:
         return 1.0
 
 

@@ -1,7 +1,5 @@
 """Finds columns that look as they did, but no longer move together as they did."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain

@@ -1,7 +1,5 @@
 """How far a score can stray by chance: over folds, on one held-out set, and in a segment."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Scores each column of X as the only predictor of the target."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Finds held-out rows that differ from a training row only by a little jitter."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How far training may beat validation when the user sets no limit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

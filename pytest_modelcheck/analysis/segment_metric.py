@@ -1,7 +1,5 @@
 """Scores any segment, also one where the metric is undefined because the truth has no variety."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable
@@ -24,7 +22,9 @@ from pytest_modelcheck.tasks.base import PREDICT, RANKING
 T = TypeVar("T")
 
 
-def with_segments(evaluation: Evaluation, metric: Metric, use: Callable[[SegmentMetric], T]) -> T:
+def with_segments[T](
+    evaluation: Evaluation, metric: Metric, use: Callable[[SegmentMetric], T]
+) -> T:
     """As `with_subsets`, with a function that also scores one-sided segments."""
     return with_subsets(
         evaluation, metric, lambda score: use(SegmentMetric(evaluation, metric, score))

@@ -1,7 +1,5 @@
 """Splits the held-out rows into segments, by columns of X or by outside arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce

@@ -1,7 +1,5 @@
 """Measures how far each column of a table has moved from a reference."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds a small part of a column, such as one value or a tail, that grew or shrank manyfold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Says what differs between a baseline and the present."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,11 +1,9 @@
 """A gate's hold on one entry of its test's baseline file."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from pytest_modelcheck.baselines import file
 from pytest_modelcheck.baselines.entry import Entry, Value
@@ -19,7 +17,7 @@ R = TypeVar("R", Entry, Value)
 
 
 @dataclass(frozen=True)
-class Claim(Generic[R]):
+class Claim[R: (Entry, Value)]:
     place: Place
     use: BaselineUse
     old: R | None
@@ -38,7 +36,7 @@ class Claim(Generic[R]):
             self.use["update"] = entry.to_json()
 
 
-def claim(name: str, kind: type[R]) -> Claim[R]:
+def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
     if (place := current().place) is None:
         raise GateUsageError("This gate keeps its baseline beside a test: use pytest.")
     key, path = without_passwords(name), file.path_for(place.file)

@@ -1,7 +1,5 @@
 """Decides whether two entries are of the same exam, so that their scores can be compared."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Iterator, Sequence

@@ -1,13 +1,11 @@
 """What a baseline holds for one gate."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math
 import statistics
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Any, Self, get_args, get_origin, get_type_hints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +138,7 @@ class Value:
         return asdict(self, dict_factory=_without_blanks)
 
 
-Record: TypeAlias = Entry | Value
+type Record = Entry | Value
 
 
 def from_json(data: Any) -> Record:

@@ -1,7 +1,5 @@
 """Reads and writes `__modelcheck__/STEM.json`."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -11,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from pytest_modelcheck.baselines.entry import Record, from_json
 from pytest_modelcheck.core.errors import GateUsageError
@@ -20,7 +18,7 @@ from pytest_modelcheck.core.secrets import without_passwords
 VERSION = 2
 FOLDER = "__modelcheck__"
 
-Baselines: TypeAlias = dict[str, dict[str, Record]]
+type Baselines = dict[str, dict[str, Record]]
 """Entries by test, and then by the gate's name or metric."""
 
 _LOCK_SECONDS = 30

@@ -1,7 +1,5 @@
 """Applies a run's updates to one baseline file, and finds the entries that nothing uses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Takes arrays and tables apart into the bytes and values that make them what they are."""
 
-from __future__ import annotations
-
 import marshal
 import sys
 from collections.abc import Iterator

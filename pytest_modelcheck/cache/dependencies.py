@@ -1,7 +1,5 @@
 """What `depends_on` declares, and all else that the user's word on one call is tied to."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import os

@@ -3,8 +3,6 @@
 A file is a 16-byte checksum of its key and contents, one line of JSON, and the array's bytes.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import uuid
@@ -88,7 +86,7 @@ class DiskStore:
             lock.acquire()
         except Timeout:
             return None
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             return lambda: None
 
         def release() -> None:

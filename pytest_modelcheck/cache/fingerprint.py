@@ -1,7 +1,5 @@
 """Fingerprints of models and data, and the line between library steps and user code."""
 
-from __future__ import annotations
-
 import copyreg
 import functools
 import os

@@ -1,7 +1,5 @@
 """Which code counts as library code, and which is the user's own."""
 
-from __future__ import annotations
-
 import os
 import sys
 import sysconfig

@@ -1,13 +1,11 @@
 """A store in memory that forgets what was used least recently."""
 
-from __future__ import annotations
-
 import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from types import FunctionType
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 V = TypeVar("V")
 
@@ -15,7 +13,7 @@ _ENTRY_BYTES = 500
 _UNKNOWN_BYTES = 10**7
 
 
-class MemoryStore(Generic[V]):
+class MemoryStore[V]:
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.used = 0

@@ -4,8 +4,6 @@ It visits each object once, imports nothing, and reads only types and attribute 
 proxy or a module that loads on first use stays asleep.
 """
 
-from __future__ import annotations
-
 import dis
 import functools
 import sys

@@ -6,8 +6,6 @@ into the key: those of the modules that a model's own modules import. Which othe
 be loaded then changes no key.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 import sys

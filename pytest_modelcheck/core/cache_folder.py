@@ -1,7 +1,5 @@
 """Which files in the cache folder are ours, and their eviction. Other files are never touched."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import suppress

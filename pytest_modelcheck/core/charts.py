@@ -1,7 +1,5 @@
 """What a gate wants drawn, as plain numbers. Reports decide how it looks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """The two exceptions that gates raise."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from pytest_modelcheck.core.secrets import without_passwords

@@ -1,7 +1,5 @@
 """The record of one gate. It is decided once, inside the test, and every report renders it."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import statistics

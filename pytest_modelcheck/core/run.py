@@ -1,7 +1,5 @@
 """Everything that a finished pytest run has to report."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

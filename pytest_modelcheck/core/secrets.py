@@ -1,7 +1,5 @@
 """Recognises credentials, so that they stay out of baselines and reports."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 

@@ -1,7 +1,5 @@
 """The settings and running totals of one pytest run, or of a script that uses gates."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """How numbers and users' text are written in messages."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

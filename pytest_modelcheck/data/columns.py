@@ -1,7 +1,5 @@
 """The columns of any table, as pandas sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -83,7 +81,7 @@ def as_table(X: Any) -> pd.DataFrame | None:
     """As `to_pandas`, and None too for objects that only the user's own transformer can read."""
     try:
         return to_pandas(X)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -1,7 +1,5 @@
 """Reads what says when a row happened and which row it is, and columns that go by name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any

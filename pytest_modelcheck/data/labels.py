@@ -1,7 +1,5 @@
 """Reads one value a row, in any container, as plain labels or numbers."""
 
-from __future__ import annotations
-
 from decimal import Decimal
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rows and columns of any container that an estimator takes."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping, MutableMapping, MutableSequence, MutableSet
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Reads the values of one column into one form, however they were stored."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from pytest_modelcheck.stats.arrays import Array
 
-Kind: TypeAlias = Literal["number", "time", "duration", "text"]
+type Kind = Literal["number", "time", "duration", "text"]
 
 FEWEST_NAMED = 5
 """A value in fewer rows than this may be one person's, so results count it and never show it."""
@@ -137,7 +135,7 @@ def read(source: pd.Series) -> Column:
     else:
         try:
             codes, cells = pd.factorize(source)
-        except (TypeError, NotImplementedError):  # lists and the like, in pandas and in Arrow
+        except TypeError, NotImplementedError:  # lists and the like, in pandas and in Arrow
             texts = [None if _blank(cell) else str(_plain(cell)) for cell in source.tolist()]
             codes, cells = pd.factorize(np.array(texts, object))
         distinct = _read_cells(cells.tolist(), source)

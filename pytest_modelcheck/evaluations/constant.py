@@ -1,7 +1,5 @@
 """Trivial predictions on another evaluation's folds: the least that a model must beat."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeVar
 

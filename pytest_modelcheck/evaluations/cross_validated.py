@@ -1,7 +1,5 @@
 """An evaluation that fits a copy of the model on each fold."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -139,7 +137,7 @@ def measure_all(
         error = next((run.error for run in evaluation.runs if run.error), None)
         try:
             results.append(error or measure(evaluation, metric))
-        except (Warning, WorkerDied):
+        except Warning, WorkerDied:
             raise
         except Exception as failure:
             if not tolerant:

@@ -1,7 +1,5 @@
 """Makes the right kind of evaluation from what the user passed."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

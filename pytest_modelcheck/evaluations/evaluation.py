@@ -1,7 +1,5 @@
 """Predictions on held-out rows, and the scores that follow from them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any

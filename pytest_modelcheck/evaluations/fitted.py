@@ -1,7 +1,5 @@
 """Fits a model on all the rows given, and remembers which rows those were."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass
 from typing import Any, Unpack, cast

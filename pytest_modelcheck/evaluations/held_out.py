@@ -1,7 +1,5 @@
 """Evaluations on one held-out set: of a fitted model, or of predictions made elsewhere."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 

@@ -1,7 +1,5 @@
 """Reads the data and the keywords that describe it, and works out the task."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict

@@ -1,7 +1,5 @@
 """Scores that can be paired with another model's, or with last month's."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Brings in predictions from any framework."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from functools import cache
 from typing import Any

@@ -3,8 +3,6 @@
 The luck of a fit is measured on the baseline or the champion, so a wilder model cannot inflate it.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

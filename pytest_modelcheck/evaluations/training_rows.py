@@ -1,7 +1,5 @@
 """The rows that a fitted model was trained on, read as the scored rows were."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,8 +1,5 @@
 """What a final step's `fit` is told beyond X and y: its queries, groups or validation rows."""
 
-from __future__ import annotations
-
-import inspect
 from typing import Any
 
 import numpy as np
@@ -10,6 +7,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.folds.stable_folds import holdout
@@ -26,7 +24,7 @@ def query_keyword(model: Any) -> str | None:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return (inner := query_keyword(last)) and f"{name}__{inner}"
-    taken = inspect.signature(model.fit).parameters if hasattr(model, "fit") else {}
+    taken = signature(model.fit).parameters if hasattr(model, "fit") else {}
     return next((name for name in QUERY_KEYWORDS if name in taken), None)
 
 

@@ -1,8 +1,5 @@
 """What kind of model this is, and our own private, seeded copy of it."""
 
-from __future__ import annotations
-
-import inspect
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.cache.parts import members as members
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature, takes
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.known import TASKS
@@ -221,7 +219,7 @@ def settable(model: Any) -> dict[str, Any]:
         params = model.defaults() | params
     for prefix, member in [("", model), *((f"{name}__", part) for name, part in params.items())]:
         if package(type(member)) == "catboost":
-            for name in inspect.signature(type(member)).parameters:
+            for name in signature(type(member)).parameters:
                 params.setdefault(prefix + name, None)
     return params
 
@@ -289,8 +287,7 @@ def weight_keyword(model: Any) -> str:
             "sample_weight weights both fit and score, but the training function does not name it. "
             "Give it a sample_weight argument."
         )
-    arguments = inspect.signature(model.fit).parameters
-    if "sample_weight" in arguments or any(p.kind is p.VAR_KEYWORD for p in arguments.values()):
+    if takes(model.fit, "sample_weight"):
         return "sample_weight"
     raise GateUsageError(
         f"sample_weight weights both fit and score, but {type(model).__name__}.fit does not take "

@@ -1,7 +1,5 @@
 """Does a job: fits the steps that are not at hand, and transforms or responds."""
 
-from __future__ import annotations
-
 import copy
 import sys
 import time

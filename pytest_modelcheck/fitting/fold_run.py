@@ -1,7 +1,5 @@
 """One model on one fold: the responses that it has so far, and the jobs that would make more."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A training function as an estimator, so that it goes wherever one does."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Callable
@@ -14,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import whole_numbers
 from pytest_modelcheck.stats.arrays import Array
@@ -57,7 +56,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
             self.keywords = dict(function.keywords)
             function = function.func
         self.function, self.name = function, _name(function)
-        self.named = frozenset(inspect.signature(function).parameters) - self.keywords.keys()
+        self.named = frozenset(signature(function).parameters) - self.keywords.keys()
         if "seed" in self.named:
             self.random_state = None
 
@@ -96,7 +95,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
 
     def defaults(self) -> dict[str, Any]:
         """The function's other keywords, which a curve may set."""
-        found = inspect.signature(self.function).parameters.values()
+        found = signature(self.function).parameters.values()
         return {p.name: p.default for p in found if p.default is not p.empty}
 
     def set_params(self, **params: Any) -> TrainingFunction:
@@ -134,7 +133,7 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         keywords = {name: offered[name] for name in _OFFERED if name in self.named}
         keywords |= self.keywords | params
         try:
-            inspect.signature(self.function).bind(X, y, **keywords)
+            signature(self.function).bind(X, y, **keywords)
         except TypeError as error:
             raise GateUsageError(
                 f"{self.name} cannot be called as a training function ({error}). It gets X and y, "

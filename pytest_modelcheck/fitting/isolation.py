@@ -1,7 +1,5 @@
 """Keeps a fit apart from its process's settings, random numbers, warnings and threads."""
 
-from __future__ import annotations
-
 import os
 import random
 import sys
@@ -10,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -68,7 +66,7 @@ def _pandas_options() -> list[str]:
     return found
 
 
-Filters: TypeAlias = tuple[tuple[Literal["error", "always"], str, type[Warning], str, int], ...]
+type Filters = tuple[tuple[Literal["error", "always"], str, type[Warning], str, int], ...]
 
 
 def error_filters() -> Filters:

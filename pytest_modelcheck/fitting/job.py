@@ -1,11 +1,9 @@
 """One unit of work, the same in every process, and what it gives and leaves behind."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import joblib
 
@@ -24,7 +22,7 @@ from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
-Features: TypeAlias = tuple[Any, tuple[Caught, ...]]
+type Features = tuple[Any, tuple[Caught, ...]]
 
 
 @dataclass(frozen=True)

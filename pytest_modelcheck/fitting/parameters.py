@@ -1,8 +1,5 @@
 """A model's parameters as plain values that are safe to commit and to report."""
 
-from __future__ import annotations
-
-import inspect
 import math
 import re
 from collections.abc import Mapping
@@ -14,6 +11,7 @@ import numpy as np
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.core.secrets import DIGEST, HIDDEN, digest, is_secret_name, without_passwords
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import model_name
 
@@ -111,7 +109,7 @@ def _estimator(estimator: Any, path: str, found: dict[str, Any]) -> None:
     found[path or "class"] = model_name(estimator)
     if not hasattr(estimator, "get_params"):
         return
-    defaults = inspect.signature(type(estimator).__init__).parameters
+    defaults = signature(type(estimator).__init__).parameters
     params = estimator.get_params(deep=False)
     plain = {name: value for name, value in params.items() if not list(estimators.members(value))}
     library = package(type(estimator)) in LIBRARIES and not fingerprint(plain).user_code

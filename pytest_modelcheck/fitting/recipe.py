@@ -1,7 +1,5 @@
 """A model as a list of keyed steps, split where its user code ends."""
 
-from __future__ import annotations
-
 import copy
 import platform
 import uuid

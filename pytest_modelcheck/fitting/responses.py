@@ -1,11 +1,9 @@
 """Raw model output in one standard form, checked, with columns aligned by label."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,8 +15,8 @@ from pytest_modelcheck.tasks.base import Methods, Task
 
 __tracebackhide__ = True
 
-Part: TypeAlias = Literal["test", "train"]
-Want: TypeAlias = tuple[Part, Methods]
+type Part = Literal["test", "train"]
+type Want = tuple[Part, Methods]
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Response:
     caught: tuple[Caught, ...] = ()
 
 
-Responses: TypeAlias = dict[tuple[Part, str], Response]
+type Responses = dict[tuple[Part, str], Response]
 
 
 def find_response(

@@ -1,8 +1,5 @@
 """Copies of a model with its seeds set."""
 
-from __future__ import annotations
-
-import inspect
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from pytest_modelcheck.cache.libraries import LIBRARIES, package
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.fitting.estimators import SEED_NAMES, active_steps, members, unfitted_copy
 
 
@@ -131,7 +129,7 @@ def _replaced(member: Any, seed: int | None) -> dict[str, Any]:
     if found := changes(settings):
         return found
     # CatBoost lists only the parameters that are set, and takes its seed under one name only.
-    names = settings.keys() | inspect.signature(type(member).__init__).parameters.keys()
+    names = settings.keys() | signature(type(member).__init__).parameters.keys()
     unset = (name for name in SEED_NAMES if name in names and settings.get(name) is None)
     name = next(unset, None) if settings.get("shuffle", True) else None
     return {name: seed} if name and seed is not None else {}

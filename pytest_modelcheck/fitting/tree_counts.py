@@ -1,7 +1,5 @@
 """Ensembles whose first trees are, bit for bit, the ensemble that fewer trees would have made."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Refuses a split that would inflate the score, or that is not what the user meant."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,7 +29,7 @@ def read_pairs(pairs: Iterable[Any], data: Dataset, *, from_user: bool = True) -
         refuse_too_many(number + 1)
         try:
             train, test = pair
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise GateUsageError(
                 f"Fold {number + 1} of cv is not a (train, test) pair of row numbers."
             ) from None

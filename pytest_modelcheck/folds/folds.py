@@ -1,7 +1,5 @@
 """Folds: which rows each fit trains on, and which it is scored on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Turns every form of `cv` into checked folds."""
 
-from __future__ import annotations
-
 import copy
 import warnings
 from collections.abc import Iterable

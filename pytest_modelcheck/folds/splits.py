@@ -1,7 +1,5 @@
 """The splits that fixtures hand to users, sliced on demand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Real

@@ -1,7 +1,5 @@
 """The default splitter, and the seeded holdout."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,13 +1,11 @@
 """The splitter for rows that have a time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +18,7 @@ from pytest_modelcheck.data.keys import read_times
 from pytest_modelcheck.folds.stable_folds import requests_groups
 from pytest_modelcheck.stats.arrays import Array
 
-Size: TypeAlias = int | str | timedelta | None
+type Size = int | str | timedelta | None
 _HOUR = 3600e6
 _MONTHS = re.compile(r"[\d ](m|MS)$")
 """pandas reads these as minutes and milliseconds."""

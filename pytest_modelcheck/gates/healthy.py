@@ -1,7 +1,5 @@
 """The first gate: the checks that need no limits, on one evaluation."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Lets every gate in a block have its say before the test fails."""
 
-from __future__ import annotations
-
 from types import TracebackType
 from unittest import SkipTest
 

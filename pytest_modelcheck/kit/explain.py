@@ -1,7 +1,5 @@
 """The lines, notes and charts that several gates use to explain a score."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 

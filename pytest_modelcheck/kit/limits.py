@@ -1,7 +1,5 @@
 """Checks the limits that users give, so that no gate is one that cannot fail."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

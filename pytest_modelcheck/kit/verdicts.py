@@ -1,7 +1,5 @@
 """What every gate shares: reaching a verdict, recording it, and raising it."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import math
@@ -16,6 +14,7 @@ from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateFailure, GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.reuse.runtime import runtime
@@ -45,15 +44,15 @@ class Gate(Protocol[P]):
     def __call__(self, *args: Any, warn: bool, **kwargs: Any) -> GateResult: ...
 
 
-def gate(function: Callable[P, GateResult]) -> Gate[P]:
+def gate[**P](function: Callable[P, GateResult]) -> Gate[P]:
     """Record the verdict that the function returns, and raise it unless it is a pass.
 
     The gate gains the keyword `warn`, with which a measured miss is shown and fails nothing.
     """
-    signature = inspect.signature(function)
-    if "warn" in signature.parameters:
+    own = signature(function)
+    if "warn" in own.parameters:
         raise GateUsageError(f"@gate adds warn= itself. Take it out of {function.__name__}.")
-    named_first = list(signature.parameters)[:1] == ["name"]
+    named_first = list(own.parameters)[:1] == ["name"]
 
     @functools.wraps(function)
     def run(*args: Any, warn: bool = False, **kwargs: Any) -> GateResult:
@@ -91,8 +90,8 @@ def gate(function: Callable[P, GateResult]) -> Gate[P]:
             fail(failure)
         return result
 
-    listed = sorted([*signature.parameters.values(), _WARN], key=lambda parameter: parameter.kind)
-    vars(run)["__signature__"] = signature.replace(parameters=listed)
+    listed = sorted([*own.parameters.values(), _WARN], key=lambda parameter: parameter.kind)
+    vars(run)["__signature__"] = own.replace(parameters=listed)
     return cast("Gate[P]", run)
 
 

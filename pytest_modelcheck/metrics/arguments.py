@@ -1,7 +1,5 @@
 """Checks the arguments that a metric is made with, and names it after them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from numbers import Real

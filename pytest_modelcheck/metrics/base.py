@@ -1,7 +1,5 @@
 """A metric: one object with all that is known of it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -3,8 +3,6 @@
 The class is the last axis of every array, so one formula serves a fold or a thousand draws.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 

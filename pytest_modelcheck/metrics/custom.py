@@ -1,8 +1,5 @@
 """`@metric`: a metric made of the user's own function."""
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.data import keys, tables
 from pytest_modelcheck.metrics.base import Metric, Origin
 from pytest_modelcheck.metrics.sample import Sample, WithPredictions
@@ -29,7 +27,7 @@ class CustomMetric(Metric):
 
     def for_task(self, task: Task) -> Metric:
         """With the response that its `y_score` stands for in this task."""
-        asked = inspect.signature(self.function).parameters
+        asked = signature(self.function).parameters
         if "y_score" not in asked or "ranking" in task.suits:
             return self
         if set(RANKING).isdisjoint(task.methods):
@@ -64,7 +62,7 @@ def _made_of(function: Callable[..., Any], *, higher_is_better: bool) -> CustomM
     inner = function.func if isinstance(function, partial) else function
     name = getattr(inner, "__name__", type(inner).__name__)
     asked, settings = {}, {}
-    for key, given in inspect.signature(function).parameters.items():
+    for key, given in signature(function).parameters.items():
         if key in _OFFERED and given.kind in (given.POSITIONAL_OR_KEYWORD, given.KEYWORD_ONLY):
             asked[key] = given.default is given.empty
         elif given.default is not given.empty:

@@ -1,8 +1,5 @@
 """Computes a metric with one of scikit-learn's functions, where ours would be no better."""
 
-from __future__ import annotations
-
-import inspect
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -12,12 +9,13 @@ import numpy as np
 from sklearn import config_context, metrics
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.metrics.sample import Sample
 
 
 @cache
 def _arguments(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
+    return frozenset(signature(function).parameters)
 
 
 def from_sklearn(function: str, **options: Any) -> Callable[[Sample], float]:

@@ -1,7 +1,5 @@
 """ROC AUC, average precision and their curves, from one sort of the scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

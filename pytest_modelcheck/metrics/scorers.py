@@ -1,7 +1,5 @@
 """Makes a metric of what `make_scorer` returns, so that stored predictions can answer it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any

@@ -1,14 +1,13 @@
 """Turns whatever was passed as `scoring` into a metric for the task at hand."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.metrics import scorers
 from pytest_modelcheck.metrics.base import Metric
@@ -18,7 +17,7 @@ from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.classes import require_positive
 from pytest_modelcheck.tasks.known import TASKS
 
-Scoring: TypeAlias = str | Metric | Callable[..., Any] | None
+type Scoring = str | Metric | Callable[..., Any] | None
 
 
 def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
@@ -50,7 +49,7 @@ def resolve(scoring: Scoring, task: Task, extra: Mapping[str, Any]) -> Metric:
         )
     if scoring in MAKERS:
         raise _not_called(name)
-    if inspect.isfunction(scoring) and [*inspect.signature(scoring).parameters][:1] == ["y_true"]:
+    if inspect.isfunction(scoring) and [*signature(scoring).parameters][:1] == ["y_true"]:
         raise GateUsageError(
             f"scoring={name} would be called with (model, X, y). To have it called with "
             'predictions, put @metric(better="higher") or @metric(better="lower") on it.'

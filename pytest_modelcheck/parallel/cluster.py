@@ -1,7 +1,5 @@
 """Workers on a Dask distributed cluster."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 import warnings

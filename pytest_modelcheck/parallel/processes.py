@@ -4,8 +4,6 @@ Each is a fresh interpreter, since a fork is not safe after OpenMP has run, and 
 would import the user's main module again.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle

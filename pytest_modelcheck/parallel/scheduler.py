@@ -5,8 +5,6 @@ queue. Under `auto` the test's thread cancels a future to do its parcel itself, 
 waits for a worker to start. Workers start only if the batch proves long and leaves cores idle.
 """
 
-from __future__ import annotations
-
 import pickle
 import threading
 import time

@@ -1,7 +1,5 @@
 """How jobs and their data travel to a worker, on this machine or another."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 import threading

@@ -1,7 +1,5 @@
 """The workers of a whole run, and how many of them are worth starting."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time
@@ -55,7 +53,7 @@ class Workers:
         """How many have enough memory beside the test's process."""
         try:
             memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             return self.cores
         with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
             memory = min(memory, int(limit.read()))

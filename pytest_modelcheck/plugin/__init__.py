@@ -1,7 +1,5 @@
 """The pytest plugin. It loads no numerical library until a test uses a gate or a fixture."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

@@ -1,7 +1,5 @@
 """What the controller knows of one test."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

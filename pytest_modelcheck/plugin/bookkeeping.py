@@ -1,7 +1,5 @@
 """Decides, once a run is over, which baselines to record and which are provably unused."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Mapping

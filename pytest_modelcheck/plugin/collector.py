@@ -1,7 +1,5 @@
 """Runs on the controller: gathers the records from test reports, and hands them to the reports."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 from dataclasses import replace

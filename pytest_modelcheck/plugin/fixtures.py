@@ -1,7 +1,5 @@
 """The fixtures: session-scoped factories, so that fixtures of any scope can use them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

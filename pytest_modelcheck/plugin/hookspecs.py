@@ -1,7 +1,5 @@
 """The hooks that a conftest or another plugin can implement."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

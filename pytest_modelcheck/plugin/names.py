@@ -1,7 +1,5 @@
 """The names of tests and fixtures in baselines and reports: pytest's ids, without credentials."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence

@@ -1,11 +1,8 @@
 """Command-line options and ini keys."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -39,14 +36,7 @@ def add(parser: pytest.Parser) -> None:
     for name, (metavar, text) in _VALUED.items():
         group.addoption(f"--modelcheck-{name}", metavar=metavar, help=text)
     for name, text in (_INI_ONLY | {name: text for name, (_, text) in _VALUED.items()}).items():
-        parser.addini(f"modelcheck_{name}", text, _ini_type(name), default="")
-
-
-def _ini_type(name: str) -> Any:
-    """pytest 9's TOML tables are typed, and only from 9.2 may a key take a number or a word."""
-    if pytest.version_tuple >= (9, 2):
-        return str | int
-    return "int" if pytest.version_tuple >= (9,) and name in ("seed", "folds") else None
+        parser.addini(f"modelcheck_{name}", text, str | int, default="")
 
 
 def _ini(config: pytest.Config, name: str) -> str:

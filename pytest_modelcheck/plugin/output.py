@@ -1,7 +1,5 @@
 """Writes the reports to their files and to the terminal."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 from pathlib import Path

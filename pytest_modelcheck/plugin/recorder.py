@@ -3,8 +3,6 @@
 It travels as one JSON string: xdist cannot send NumPy values, and a worker that tries to dies.
 """
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import json

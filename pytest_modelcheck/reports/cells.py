@@ -1,7 +1,5 @@
 """What every report writes the same way: outcomes, names, and the numbers of a check."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

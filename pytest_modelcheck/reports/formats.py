@@ -4,8 +4,6 @@ A format is a module in this package with `render(run: Run) -> str`, and a line 
 line gives it the option `--modelcheck-NAME=PATH` and the ini key `modelcheck_NAME`.
 """
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -1,7 +1,5 @@
 """Each baseline's score over its past commits, read from git."""
 
-from __future__ import annotations
-
 import io
 import json
 import math
@@ -25,7 +23,7 @@ class History:
     def __init__(self, path: Path) -> None:
         try:
             self._versions = list(_versions(path.resolve()))[::-1]
-        except (OSError, subprocess.SubprocessError):
+        except OSError, subprocess.SubprocessError:
             self._versions = []
 
     def of(self, tests: Sequence[str], key: str, metric: str) -> tuple[Recorded, ...]:

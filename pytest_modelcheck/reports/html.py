@@ -1,7 +1,5 @@
 """The HTML report: one page that needs nothing but itself."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

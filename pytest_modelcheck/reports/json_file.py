@@ -1,7 +1,5 @@
 """The JSON report."""
 
-from __future__ import annotations
-
 import json
 
 from pytest_modelcheck.core.run import Run

@@ -1,7 +1,5 @@
 """Each gate's value, as properties in the JUnit XML that pytest writes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path

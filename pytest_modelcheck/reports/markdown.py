@@ -4,8 +4,6 @@ Users' text goes only into code spans and code blocks. Backslashes would not do:
 mentions, issue numbers, links and emoji in the text after it has removed them.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The summary and the report at the end of a pytest run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

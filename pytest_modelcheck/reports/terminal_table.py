@@ -1,11 +1,8 @@
 """The table of the terminal report. Numbers keep their columns, and names wrap beside them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TypeAlias
 
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
@@ -13,7 +10,7 @@ from pytest_modelcheck.core.text import pad, printable, width
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.wrapping import aligned, wrap
 
-Line: TypeAlias = list[tuple[str, str]]
+type Line = list[tuple[str, str]]
 """Pieces of text, each with a style that pytest's terminal writer knows, or none."""
 
 STYLES = {"passed": "green", "failed": "red", "error": "red"}

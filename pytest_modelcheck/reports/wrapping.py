@@ -1,7 +1,5 @@
 """Fits text into a width, counted in cells: a Korean syllable takes two."""
 
-from __future__ import annotations
-
 import re
 
 from pytest_modelcheck.core.text import printable, width

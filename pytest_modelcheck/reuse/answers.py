@@ -1,7 +1,5 @@
 """Stores what a fitted model says about changed rows, so that a later run needs no model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Completes a batch of folds in plain steps: look up, fit what is missing, store."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -289,7 +287,7 @@ def _key(job: Job, part: Part, method: str) -> str:
     return combine(job.keys[-1], job.part_keys[part], method)
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
+def _grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

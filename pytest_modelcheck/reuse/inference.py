@@ -1,7 +1,5 @@
 """Stores a fitted model's predictions, where the user has vouched for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

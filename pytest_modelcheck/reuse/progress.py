@@ -1,7 +1,5 @@
 """A passing line on the terminal for a gate that takes a while."""
 
-from __future__ import annotations
-
 import threading
 import time
 from contextlib import suppress

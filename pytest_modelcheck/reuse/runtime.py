@@ -1,7 +1,5 @@
 """What the engine keeps for a whole run: its stores, its workers and its tallies."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A native booster, as an estimator that can be fitted again."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import Any

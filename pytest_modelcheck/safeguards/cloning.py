@@ -1,7 +1,5 @@
 """Checks that a copy of the model is the one handed in, less all that it has learned."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,6 +14,7 @@ from pytest_modelcheck.cache.arrays import SCALARS
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import LIBRARIES, namespace, package
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.safeguards import trials
@@ -129,7 +128,7 @@ def _differ(a: Any, b: Any) -> bool:
 def _rebuilt(duck: Any) -> dict[str, Any] | None:
     """The state of a new instance, where plain arguments are enough to make one."""
     with suppress(Exception):
-        state, names = namespace(duck), inspect.signature(type(duck)).parameters
+        state, names = namespace(duck), signature(type(duck)).parameters
         return namespace(
             type(duck)(**{n: state[n] for n in names if n in state and type(state[n]) in SCALARS})
         )

@@ -1,7 +1,5 @@
 """Finds held-out rows that have a copy among the training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 

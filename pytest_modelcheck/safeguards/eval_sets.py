@@ -1,7 +1,5 @@
 """Refuses early stopping on rows that are also scored."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

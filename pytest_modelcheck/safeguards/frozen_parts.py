@@ -4,13 +4,11 @@ A part counts as fitted on them if fitting it again, on these rows and labels, g
 Any other part is pretrained, and legal.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any, TypeAlias
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -34,7 +32,7 @@ from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
-Input: TypeAlias = Callable[[], Any]
+type Input = Callable[[], Any]
 """Makes the X that reaches a part."""
 
 _CLOSE = 0.4

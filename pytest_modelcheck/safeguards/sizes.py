@@ -1,7 +1,5 @@
 """Refuses a search that is too large before anything is built for it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from numbers import Integral
 from typing import Any

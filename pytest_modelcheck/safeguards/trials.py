@@ -1,7 +1,5 @@
 """Small fits that try a model out, and are no part of any evaluation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy

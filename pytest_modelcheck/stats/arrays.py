@@ -1,13 +1,11 @@
 """The array type, and a mean that is safe to compare with a limit."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def mean(scores: Array) -> float:

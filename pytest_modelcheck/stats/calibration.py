@@ -1,7 +1,5 @@
 """How far probabilities lie from the frequencies that they claim."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ Equal rows are natural where the data is crowded, and there a row also has near 
 that differ in one stretch of columns only. A copy in roomy data has a twin and no neighbours.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

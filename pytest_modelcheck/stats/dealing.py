@@ -1,7 +1,5 @@
 """Seeded ways to deal rows into folds that give the same answer on every library version."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from pytest_modelcheck.stats.arrays import Array

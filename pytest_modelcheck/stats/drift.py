@@ -1,7 +1,5 @@
 """Distances between two samples of one column, each from 0 to 1, and what chance alone gives."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well one column alone predicts the target."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import fft, stats

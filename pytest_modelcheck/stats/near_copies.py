@@ -5,8 +5,6 @@ too, but it puts at least as many rows twice as far away, and so those measure i
 measure here is under 1 for a near copy, and from 1 to 2 for those rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Anomaly detection: y marks the anomalies, and no fit sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,12 +1,10 @@
 """What every task knows: how to read y, which responses exist, and what a constant predicts."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,14 +13,14 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 
-Methods: TypeAlias = tuple[str, ...]
+type Methods = tuple[str, ...]
 """Response methods in order of preference."""
 
 PREDICT: Methods = ("predict",)
 PROBA: Methods = ("predict_proba",)
 RANKING: Methods = ("decision_function", "predict_proba")
 
-Rival: TypeAlias = tuple[str, Callable[[], Any]]
+type Rival = tuple[str, Callable[[], Any]]
 """What a trivial model predicts, in words, and what makes one."""
 
 

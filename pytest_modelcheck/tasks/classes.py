@@ -1,7 +1,5 @@
 """A task's classes as messages show them, and the demand for a positive one."""
 
-from __future__ import annotations
-
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.tasks.base import Task

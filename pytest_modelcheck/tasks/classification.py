@@ -1,7 +1,5 @@
 """Classification: y is one label a row."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """Clustering: y, if there is one, holds the true clusters, and no fit sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The data of one evaluation: checked, keyed, and sliced on demand."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

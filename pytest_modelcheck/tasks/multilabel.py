@@ -1,7 +1,5 @@
 """Classification with several labels a row: y is a matrix of 0 and 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

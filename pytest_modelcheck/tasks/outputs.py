@@ -1,7 +1,5 @@
 """The checks that every task makes on what a model returns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,7 +37,7 @@ def finite(values: Array, name: str) -> Array:
     """A copy as floats, all of them finite."""
     try:
         values = values.astype(values.dtype if values.dtype.kind == "f" else np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise GateUsageError(f"{name} must be numbers, but holds {values.flat[0]!r}.") from None
     refuse_gaps(~np.isfinite(values), name)
     return values

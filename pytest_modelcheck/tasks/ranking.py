@@ -1,7 +1,5 @@
 """Ranking: y is each row's relevance, and the groups are the queries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

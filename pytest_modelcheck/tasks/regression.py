@@ -1,7 +1,5 @@
 """Regression: y is one number a row, or several."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any

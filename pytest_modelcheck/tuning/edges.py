@@ -1,7 +1,5 @@
 """Finds the parameters for which a search's winner lies on the edge of what was tried."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Nested cross-validation: a search in each outer fold, and its winner scored on the rest."""
 
-from __future__ import annotations
-
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting import estimators

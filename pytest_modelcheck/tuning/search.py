@@ -1,7 +1,5 @@
 """Grid and random searches run on our engine, where candidates share their first steps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -205,7 +203,7 @@ def _as_scikit_learn_rounds(metric: Metric, tied: list[CrossValidated], merit: A
         return merit
     try:
         return np.array([trial.scores(get_scorer(metric.name)).mean() for trial in tied])
-    except (ValueError, Warning):  # its scorer cannot do what ours can, such as use pos_label
+    except ValueError, Warning:  # its scorer cannot do what ours can, such as use pos_label
         return merit
 
 

@@ -1,7 +1,5 @@
 """Nested subsets of each fold's training rows, for learning curves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

@@ -151,8 +151,6 @@ def test_error_filters_reach_a_models_own_processes_cold_or_cached(pytester, run
 from sklearn.multiclass import OneVsRestClassifier
 model, data = lambda: OneVsRestClassifier(LogisticRegression(max_iter=2), n_jobs=2), lambda: X
 """
-    # Before 1.7, scikit-learn itself does not hand the filters on.
-    pytest.importorskip("sklearn", minversion="1.7")
     write_tests(pytester, body + SCORE)
     assert seen(run(subprocess=True))[1] == 3
     result = run("-W", "error::sklearn.exceptions.ConvergenceWarning", subprocess=True)

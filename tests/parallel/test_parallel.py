@@ -296,7 +296,7 @@ def test_dask_gives_the_same_results_when_a_worker_dies(pytester, run, cluster):
     odd = run(
         f"--modelcheck-dask={cluster.scheduler_address}", "--modelcheck-no-cache", "-k", "score"
     )
-    odd.stdout.fnmatch_lines(["*GateUsageError*has sklearn 0.1 (here *"])
+    odd.stdout.fnmatch_lines(["*GateUsageError*has *sklearn 0.1 (here *"])
 
 
 @dask

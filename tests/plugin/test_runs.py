@@ -176,11 +176,12 @@ def test_the_seed_and_the_fold_count(pytester, run):
     assert run("-o", "modelcheck_folds=4").report["fits"]["run"] == 4
 
 
-@pytest.mark.skipif(pytest.version_tuple < (9, 2), reason="pytest 9.2 brings keys of two types")
 @pytest.mark.parametrize("values", [("3", "1", "1000"), ('"3"', '"auto"', '"1 MB"')])
 def test_numbers_in_pyproject_may_be_quoted_or_not(pytester, run, values):
     write_tests(pytester, THREE_TESTS)
-    lines = list(map("modelcheck_{} = {}".format, ("folds", "jobs", "cache_size"), values))
+    lines = list(
+        map("modelcheck_{} = {}".format, ("folds", "jobs", "cache_size"), values, strict=False)
+    )
     for table in ("tool.pytest", "tool.pytest.ini_options"):
         pytester.makepyprojecttoml("\n".join([f"[{table}]", *lines]))
         assert run("--cache-clear").report["fits"]["run"] == 3

@@ -42,7 +42,7 @@ def green(gate, truth, guess, weights, **limits):
     run = evaluate_predictions(truth, y_pred=guess, y_score=scores, sample_weight=weights)
     try:
         return gate(run, **limits).passed
-    except (GateFailure, GateUsageError):
+    except GateFailure, GateUsageError:
         return False
 
 

@@ -4,8 +4,6 @@ Even a drop that strikes at random falls mostly on rows that had something to lo
 set against the rows of the same truth and the same earlier error, wherever those lie.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Digests of whole columns, which are the same for the same values in any container or type."""
 
-from __future__ import annotations
-
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass

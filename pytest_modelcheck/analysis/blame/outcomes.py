@@ -1,7 +1,5 @@
 """How well each held-out row was predicted, as one metric sees it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Scores all segments of a split in one pass, for the metrics that are made of sums over rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace

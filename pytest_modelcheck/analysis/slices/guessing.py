@@ -4,8 +4,6 @@ The error cannot show them: where the model only guesses, it errs about as much 
 for a rare event or a narrow range that is little.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,7 +126,7 @@ class Skill:
         # A constant prediction has no correlation, and so no noise of its own.
         errors = np.maximum(error(scale), np.bincount(codes)[judged] ** -0.5)
         parts = (part[low & (misled | blind)].tolist() for part in (judged, skill, rest, errors))
-        return list(map(Guess, *parts))
+        return list(map(Guess, *parts, strict=False))
 
     def _variance(self, codes: Array, said: Array, truth: Array) -> Array:
         """Of each segment's covariance: the largest of three estimates, as each can be far too low.

@@ -1,7 +1,5 @@
 """Scores segments, and searches for weak ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from contextlib import suppress

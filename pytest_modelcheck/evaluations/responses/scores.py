@@ -1,8 +1,5 @@
 """A metric's scores on each fold, and on any of the held-out rows."""
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -11,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.signatures import takes
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.responses.source import (
     Source,
@@ -51,7 +49,9 @@ def measure(source: Source, metric: Metric, *, train: bool = False) -> Array:
     return np.array(scores)
 
 
-def with_subsets(source: Source, metric: Metric, use: Callable[[Callable[[Array], float]], T]) -> T:
+def with_subsets[T](
+    source: Source, metric: Metric, use: Callable[[Callable[[Array], float]], T]
+) -> T:
     """Call `use` with a function that scores any positions in `rows`, or raises `Undefined`."""
     if metric.compute:
         sample = pooled(source, metric.needs, metric.name)
@@ -95,8 +95,7 @@ def _call(
         rows, X = rows[among], tables.take(X, among)
     weights = {}
     if data.weights is not None:
-        taken = inspect.signature(metric.of_model).parameters
-        if "sample_weight" not in taken and all(p.kind != p.VAR_KEYWORD for p in taken.values()):
+        if not takes(metric.of_model, "sample_weight"):
             raise GateUsageError(
                 f"{metric.name} cannot weight rows. Give it a sample_weight argument."
             )

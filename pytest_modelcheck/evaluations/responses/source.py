@@ -1,7 +1,5 @@
 """Where responses come from, and how they are read into samples."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace

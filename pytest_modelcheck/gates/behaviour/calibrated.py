@@ -1,7 +1,5 @@
 """The gate on whether probabilities mean what they say."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 import numpy as np

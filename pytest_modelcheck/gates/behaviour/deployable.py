@@ -1,7 +1,5 @@
 """The gate on whether a fitted model can be shipped."""
 
-from __future__ import annotations
-
 import pickle
 import statistics
 import time

@@ -1,7 +1,5 @@
 """The gate on a change to the input that must not matter."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """The gate on the direction in which a feature moves the prediction."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the gates that change the input share: asking again, and naming the rows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The gate on luck in the seed."""
 
-from __future__ import annotations
-
 import math
 import reprlib
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The segments of `assert_slices` as bars, each against the limit that judged it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The checks of `assert_slices`: each segment against the limit that applies to it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The gate on segments that an average hides."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Unpack
 

@@ -1,7 +1,5 @@
 """The gate on a model that must beat the champion."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from pytest_modelcheck.core.result import GateResult

@@ -3,8 +3,6 @@
 The old side is a baseline or a champion. Both gates build a `Drop`, and it does the rest.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Judges a gain over a champion or a constant."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 

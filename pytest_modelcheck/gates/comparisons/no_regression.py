@@ -1,7 +1,5 @@
 """The gate against a baseline in git."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack

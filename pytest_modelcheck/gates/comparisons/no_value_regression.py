@@ -1,7 +1,5 @@
 """The gate on a number of the user's own, against a baseline in git."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """The gate on a model that must not lose to the champion."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Unpack
 

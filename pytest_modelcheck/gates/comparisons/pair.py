@@ -1,7 +1,5 @@
 """A model and its champion, evaluated on the same rows and folds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The metric that comparisons use where accuracy would say too little."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from pytest_modelcheck.evaluations.evaluation import Evaluation

@@ -4,8 +4,6 @@ That release gave splitters the groups' numbers in place of their labels, strati
 estimator with whole-number labels, and read few whole numbers as classes whatever the metric.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 

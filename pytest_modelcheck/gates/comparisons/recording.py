@@ -1,7 +1,5 @@
 """The verdicts of a gate that has no baseline to compare with, or has just recorded one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

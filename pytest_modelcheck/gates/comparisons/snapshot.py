@@ -1,7 +1,5 @@
 """The baseline entry that describes an evaluation as it is now."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

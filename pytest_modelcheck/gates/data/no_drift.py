@@ -1,7 +1,5 @@
 """The gate on whether data still looks like the data that a model was built on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

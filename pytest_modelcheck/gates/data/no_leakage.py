@@ -1,7 +1,5 @@
 """The gate on data that gives the answer away."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 

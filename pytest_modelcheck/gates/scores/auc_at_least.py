@@ -1,7 +1,5 @@
 """The gate on how well the model ranks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 

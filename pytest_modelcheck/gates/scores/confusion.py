@@ -1,7 +1,5 @@
 """The gate on the held-out confusion matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Unpack
 

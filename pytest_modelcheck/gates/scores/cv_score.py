@@ -1,7 +1,5 @@
 """The gate on the mean score over folds."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from pytest_modelcheck.core.errors import GateUsageError

@@ -1,7 +1,5 @@
 """Judges one score against its limits, or its confidence bound against them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 

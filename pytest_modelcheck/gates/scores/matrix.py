@@ -1,7 +1,5 @@
 """The confusion matrix of all held-out rows, as text and as a chart."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

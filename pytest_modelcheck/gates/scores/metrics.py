@@ -1,7 +1,5 @@
 """The gate on several metrics at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Unpack

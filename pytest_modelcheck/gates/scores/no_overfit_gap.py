@@ -1,7 +1,5 @@
 """The gate on how far training beats validation."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 from pytest_modelcheck.analysis.overfitting import allowed_gap

@@ -1,7 +1,5 @@
 """The gate on a number of the user's own."""
 
-from __future__ import annotations
-
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.kit.limits import one_number, read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict

@@ -1,7 +1,5 @@
 """What the two curve gates share: scoring the points, and drawing them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The gate on how the score grows with the training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """The gate on a whole tuning procedure."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any, Unpack
 

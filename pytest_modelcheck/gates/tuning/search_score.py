@@ -1,7 +1,5 @@
 """The gate on a search's score, free of the optimism that tuning brings."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the two search gates share: the search on its outer folds."""
 
-from __future__ import annotations
-
 from typing import Any, cast
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The gate on one parameter's value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import islice
 from numbers import Real

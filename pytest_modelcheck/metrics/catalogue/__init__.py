@@ -1,7 +1,5 @@
 """The list of named metrics: scikit-learn's scorer names, and ours."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache

@@ -1,7 +1,5 @@
 """Metrics of clusters: their shape, and their agreement with labels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -4,8 +4,6 @@ Each is a function of the weight of either class at each distinct score, from th
 Rows of one score are never told apart, so their order cannot matter.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Metrics of predicted labels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Metrics of predicted numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial

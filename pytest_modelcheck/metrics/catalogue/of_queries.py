@@ -3,8 +3,6 @@
 Rows with equal scores count as they would on average over all their orders.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any

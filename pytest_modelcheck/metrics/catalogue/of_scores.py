@@ -1,14 +1,11 @@
 """Metrics of probabilities and decision values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import metrics as sklearn_metrics
 
 from pytest_modelcheck.metrics import ranking
 from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, Origin, explained, loss, rate
@@ -43,11 +40,6 @@ def _brier_losses(sample: Sample) -> Losses:
     errors = sample.response.astype(float)
     errors[np.arange(len(sample)), sample.truth] -= 1
     return Losses((errors[:, errors.shape[1] == 2 :] ** 2).sum(axis=1), sample.weights)
-
-
-def _brier(sample: Sample) -> float:
-    """scikit-learn's own takes more than two classes only from 1.7 on."""
-    return _brier_losses(sample).mean()
 
 
 def _one_against_one(average: str, sample: Sample) -> float:
@@ -112,12 +104,10 @@ def metrics() -> Iterator[Metric]:
     yield log_loss(from_sklearn("log_loss"), MULTILABEL)
     origin = Origin(("brier_score_loss",))
     for kinds, high in ((BINARY, 1.0), (MULTICLASS, 2.0)):
-        compute = from_sklearn("brier_score_loss") if kinds == BINARY else _brier
-        brier = loss("brier_score", compute, kinds, high=high, **proper)
+        brier = loss("brier_score", from_sklearn("brier_score_loss"), kinds, high=high, **proper)
         yield replace(brier, scale="rate", fast=FastForms(losses=_brier_losses), origin=origin)
     for name in ("d2_log_loss_score", "d2_brier_score"):
-        if hasattr(sklearn_metrics, name):
-            yield explained(name, from_sklearn(name), SINGLE, origin=Origin((name,)), **proper)
+        yield explained(name, from_sklearn(name), SINGLE, origin=Origin((name,)), **proper)
     odds = Metric("actual_over_expected", _events_over_expected, BINARY, PROBA, directed=False)
     yield replace(odds, low=0.0, uses_positive=True)
     # With two classes, the best two guesses are always right.

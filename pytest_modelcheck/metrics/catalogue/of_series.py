@@ -1,7 +1,5 @@
 """Metrics of forecasts, in which each group is a series."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Horizontal bars, since their names can be long."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from itertools import accumulate

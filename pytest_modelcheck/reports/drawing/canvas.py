@@ -1,17 +1,14 @@
 """Collects the strokes, labels and legend of one SVG picture, in as few bytes as will do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TypeAlias
 
 from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.text import number, width
 from pytest_modelcheck.reports.cells import finite
 
-Point: TypeAlias = tuple[int, int]
+type Point = tuple[int, int]
 
 WIDTH = 720
 """Two units to a pixel on a phone: whole numbers are then fine enough for a smooth curve."""

@@ -1,7 +1,5 @@
 """A matrix as a shaded table, which is smaller than a picture and can be read aloud."""
 
-from __future__ import annotations
-
 import math
 
 from pytest_modelcheck.core.charts import Chart

@@ -1,7 +1,5 @@
 """Charts with two axes: points over folds, and curves with their bands."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import groupby

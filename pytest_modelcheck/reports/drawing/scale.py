@@ -1,7 +1,5 @@
 """Places values along an axis, and picks round numbers to label it with."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

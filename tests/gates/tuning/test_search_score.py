@@ -2,7 +2,6 @@ import warnings
 
 import numpy as np
 import pytest
-import sklearn
 from scipy.stats import loguniform
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import PoissonRegressor, Ridge
@@ -180,7 +179,6 @@ def test_a_search_may_choose_the_last_step_and_one_of_several_scores():
     assert found == pytest.approx(search.fit(X, y).best_score_)
 
 
-@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="its scorers get no weights")
 def test_weights_reach_the_scorer_of_any_search():
     weights, grid = 1 + 9 * y, {"max_depth": [1, 3]}
     expected = GridSearchCV(TREE, grid).fit(X, y, sample_weight=weights).best_score_

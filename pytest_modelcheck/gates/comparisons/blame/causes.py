@@ -1,7 +1,5 @@
 """The lines of a failed comparison that say where the score fell, and what changed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace

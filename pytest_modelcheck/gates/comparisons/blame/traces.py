@@ -1,7 +1,5 @@
 """Records what a later failure needs to name its rows and columns, and reads that back."""
 
-from __future__ import annotations
-
 import base64
 import math
 from collections.abc import Collection, Hashable, Iterator, Sequence

@@ -62,7 +62,7 @@ def _search(sets: Sequence[Dataset], folds: Sequence[Fold]) -> NearCopies | None
     places = near_copies.points(measures, cells)
     # A tree is slow among many equal points. Each is searched once, and stands for its first row.
     rows = np.flatnonzero(counted)
-    keys = places[rows] @ np.random.default_rng(0).random(places.shape[1])
+    keys = places[rows] @ np.random.default_rng(0).random(int(places.shape[1]))
     rows = rows[~pd.Index(keys).duplicated()]
     pairs, ratios = near_copies.close_pairs(places[rows], np.flatnonzero(np.isin(rows, asked)))
     pairs = rows[pairs]

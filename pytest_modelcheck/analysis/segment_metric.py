@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from pytest_modelcheck.metrics.confusion import Counts
 from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
-
-T = TypeVar("T")
 
 
 def with_segments[T](

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pytest_modelcheck.baselines import file
 from pytest_modelcheck.baselines.entry import Entry, Value
@@ -12,8 +11,6 @@ from pytest_modelcheck.core.secrets import without_passwords
 from pytest_modelcheck.core.session import BaselineUse, Place, current
 
 __tracebackhide__ = True
-
-R = TypeVar("R", Entry, Value)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from types import FunctionType
-from typing import Any, TypeVar
-
-V = TypeVar("V")
+from typing import Any
 
 _ENTRY_BYTES = 500
 _UNKNOWN_BYTES = 10**7

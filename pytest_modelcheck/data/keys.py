@@ -87,7 +87,7 @@ def read_ids(given: Any) -> Array:
     """Each id as text, so that 7, 7.0 and "7" are one id."""
     source = _series(given, "ids")
     ids = [
-        str(int(one) if isinstance(one, float | np.floating) and one.is_integer() else one)
+        str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one)
         for one in source.tolist()
     ]
     blank = np.array([not one.strip() for one in ids], bool)

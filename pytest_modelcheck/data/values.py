@@ -64,7 +64,7 @@ class Column:
     def order(self) -> Array | None:
         """Numbers that sort as the values do; None for text with no declared order."""
         if getattr(self.source.dtype, "ordered", False):
-            return np.where(self.missing, np.nan, self.source.cat.codes)
+            return np.where(self.missing, np.nan, np.asarray(self.source.cat.codes, float))
         return None if self.kind == "text" else self.values
 
     def codes(self) -> Array:

@@ -1,7 +1,7 @@
 """Trivial predictions on another evaluation's folds: the least that a model must beat."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,6 @@ from pytest_modelcheck.tasks.base import PREDICT, RANKING, Methods, Rival
 from pytest_modelcheck.tasks.dataset import Dataset
 from pytest_modelcheck.tasks.regression import Regression
 
-T = TypeVar("T")
-
 
 class Constant(Evaluation):
     def __init__(self, source: Evaluation, models: list[Any]) -> None:
@@ -57,7 +55,7 @@ class Constant(Evaluation):
                 find_response(want, known, find)
         return self._known
 
-    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def map_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         return [use(*pair) for pair in zip(self.folds.folds, self._models, strict=True)]
 
     def side(self, fold: Fold, part: Part) -> tuple[Dataset, Array]:

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
@@ -27,8 +27,6 @@ from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
-
-T = TypeVar("T")
 
 
 def new_scope(dependencies: Dependencies | None = None, *, shared: bool = False) -> Scope:
@@ -64,16 +62,16 @@ class CrossValidated(Evaluation):
         _run([self], Request(wants))
         return [run.responses for run in self.runs]
 
-    def map_models(self, use: Callable[[Fold, Any], T], wants: Sequence[Want] = ()) -> list[T]:
+    def map_models[T](self, use: Callable[[Fold, Any], T], wants: Sequence[Want] = ()) -> list[T]:
         return self._map(use, lambda call: _run([self], Request(wants, call)))
 
-    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def probe_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         self._refresh()
         if any(run.recipe.user_code for run in self.runs):
             return self.map_models(use)
         return self._map(use, lambda call: answers.probe(self.runs, call))
 
-    def _map(
+    def _map[T](
         self, use: Callable[[Fold, Any], T], run: Callable[[Callable[[Fold, Any], None]], None]
     ) -> list[T]:
         results: dict[Fold, T] = {}

@@ -1,7 +1,7 @@
 """Evaluations on one held-out set: of a fitted model, or of predictions made elsewhere."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -34,8 +34,6 @@ from pytest_modelcheck.tasks.base import PREDICT, Methods
 from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
-
-T = TypeVar("T")
 
 
 class HeldOut(Evaluation):
@@ -108,7 +106,7 @@ class Prefit(HeldOut):
 
         return self._inference.response(data, method, make)
 
-    def _using(self, call: Callable[[], T], caught: list[Caught]) -> T:
+    def _using[T](self, call: Callable[[], T], caught: list[Caught]) -> T:
         if estimators.refitted_since(self.model, self._learned):
             raise GateUsageError("The model was fitted again after evaluate(). Evaluate it anew.")
         config, seed = self._inference.scope.config, self._inference.seed
@@ -122,13 +120,13 @@ class Prefit(HeldOut):
                 'cv="prefit" scores the model as it is, but it is not fitted. Fit it, or omit cv.'
             ) from error
 
-    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def map_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         self._inference.is_unchanged()
         result = self._lend(use, self.model)
         self._inference.count(ran=True)
         return [result]
 
-    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def probe_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         inference = self._inference
         if not (inference.is_unchanged() and (key := inference.key_for(self.data))):
             return self.map_models(use)
@@ -136,7 +134,7 @@ class Prefit(HeldOut):
         inference.count(ran=stand_in.asked_model)
         return [result]
 
-    def _lend(self, use: Callable[[Fold, Any], T], model: Any) -> T:
+    def _lend[T](self, use: Callable[[Fold, Any], T], model: Any) -> T:
         caught: list[Caught] = []
         result = self._using(lambda: use(self.folds.folds[0], model), caught)
         replay(caught)
@@ -186,7 +184,7 @@ class Given(HeldOut):
         runs = f", {len(self.each_run):,} runs" if self.each_run else ""
         return super()._extent() + folds + runs
 
-    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def map_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         raise GateUsageError(
             "This needs the model itself, and evaluate_predictions has only its predictions. "
             'Use evaluate(model, X, y, cv="prefit"), or for a metric, a name or make_scorer.'

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, ParamSpec, Protocol, cast, overload
+from typing import Any, Protocol, cast, overload
 
 from pytest_modelcheck.cache.parts import packages
 from pytest_modelcheck.core.charts import Chart
@@ -21,7 +21,6 @@ from pytest_modelcheck.reuse.runtime import runtime
 
 __tracebackhide__ = True
 
-P = ParamSpec("P")
 
 _MOST_MISSES_LISTED = 12
 _WARN = inspect.Parameter("warn", inspect.Parameter.KEYWORD_ONLY, default=False, annotation="bool")
@@ -29,7 +28,7 @@ _warning = ContextVar("warning", default=False)
 """A gate that was given `warn=True` is running, so the gates that it calls warn too."""
 
 
-class Gate(Protocol[P]):
+class Gate[**P](Protocol):
     """A function with `@gate`: its own arguments, and `warn`.
 
     Python's types cannot add a keyword to a signature, so that takes a second one.

@@ -48,7 +48,7 @@ def matrix(sample: Sample) -> Array:
     """Rows are the truth and columns the prediction. Replies that are no label add a column."""
     size = len(sample.task.classes)
     cells = sample.truth.astype(np.intp) * (size + 1) + sample.response
-    found = np.bincount(cells, sample.weights, size * (size + 1)).reshape(size, size + 1)
+    found: Array = np.bincount(cells, sample.weights, size * (size + 1)).reshape(size, size + 1)
     return found if found[:, -1].any() else found[:, :-1]
 
 

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pytest_modelcheck.fitting.execution import execute, predict_together
 from pytest_modelcheck.fitting.functions import model_name
@@ -36,7 +36,6 @@ class HasJob(Protocol):
     job: Job
 
 
-T = TypeVar("T", bound=HasJob)
 Outcome = Result | Exception
 
 
@@ -80,7 +79,7 @@ class Scheduler:
         for worker in list(self._busy):
             self._workers.pool.stop(worker)
 
-    def map(self, parcels: Iterable[Sequence[T]]) -> Iterator[tuple[T, Outcome]]:
+    def map[T: HasJob](self, parcels: Iterable[Sequence[T]]) -> Iterator[tuple[T, Outcome]]:
         """Each item with what came of its job, as they finish.
 
         Only a few parcels are drawn ahead, since one may hold a lock or a fold's features.
@@ -113,7 +112,7 @@ class Scheduler:
             self._done_here += job.outputs is None
             self._workers.portable_seconds += portable * (time.perf_counter() - began)
 
-    def predict(self, items: Sequence[T]) -> Iterator[tuple[T, Outcome]]:
+    def predict[T: HasJob](self, items: Sequence[T]) -> Iterator[tuple[T, Outcome]]:
         """Jobs of library models that are held here: sending one away takes as long as asking it.
 
         If the first is slow and keeps to one core, the others run in threads.
@@ -145,7 +144,7 @@ class Scheduler:
         trusted = self._workers.asked_for and self._agreed.get(job.model) is not False
         return job.library or (trusted and not job.wants_model)
 
-    def _submit(self, items: Sequence[T]) -> _Parcel:
+    def _submit[T: HasJob](self, items: Sequence[T]) -> _Parcel:
         parcel = _Parcel(items)
         if not (self._most and all(self._is_portable(item.job) for item in items)):
             return parcel

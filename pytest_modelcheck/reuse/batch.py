@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from pytest_modelcheck.cache.fingerprint import combine
 from pytest_modelcheck.fitting import tree_counts
@@ -19,8 +19,6 @@ from pytest_modelcheck.parallel.transport import WorkerDied
 from pytest_modelcheck.reuse.runtime import Runtime, runtime
 
 __tracebackhide__ = True
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)

@@ -191,8 +191,8 @@ def _pairs(marks: Array, tested: Array, trained: Array) -> Array:
     source = np.full(int(marks.max()) + 2, -1)
     source[marks[trained]] = trained
     source[-1] = -1
-    found = source[marks[tested]]
-    return np.column_stack([tested, found])[found >= 0]
+    pairs: Array = np.column_stack([tested, source[marks[tested]]])
+    return pairs.compress(pairs[:, 1] >= 0, axis=0)
 
 
 def across_folds(data: Dataset, folds: Folds) -> Array:

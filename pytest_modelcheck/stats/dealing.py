@@ -41,7 +41,7 @@ def deal(strata: Array, folds: int, seed: int) -> Array:
     owner = np.repeat(np.arange(len(blocks)), blocks)
     number = np.arange(len(owner)) - first[owner]
     keys = _seeded_hashes(seed, owner[:, None], number[:, None], np.arange(folds))
-    shuffles = np.argsort(keys, axis=1, kind="stable")
+    shuffles: Array = np.argsort(keys, axis=1, kind="stable")
     # The first units go to different folds, so that none stays empty however small the strata.
     taken = np.zeros(folds, bool)
     for unit in range(min(folds, len(strata))):
@@ -67,7 +67,7 @@ def deal_by_id(hashes: Array, strata: Array, folds: int, seed: int) -> Array:
     """
     keys = _seeded_hashes(seed, hashes)
     dealt = (keys % np.uint64(folds)).astype(np.intp)
-    sizes = np.bincount(
+    sizes: Array = np.bincount(
         strata.astype(np.intp) * folds + dealt, minlength=(strata.max() + 1) * folds
     )
     sizes = sizes.reshape(-1, folds)

@@ -32,7 +32,7 @@ def _leave_out(bins: Array, units: Array | None) -> Array:
     """What is hidden from each row's prediction: itself, or all of its group in its bin."""
     if units is None:
         return np.arange(len(bins))
-    return np.unique(bins * (units.max() + 1) + units, return_inverse=True)[1]
+    return np.asarray(np.unique(bins * (units.max() + 1) + units, return_inverse=True)[1])
 
 
 def class_score(bins: Array, truth: Array, units: Array | None) -> float:

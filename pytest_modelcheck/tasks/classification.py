@@ -161,7 +161,7 @@ class Classification(Task):
         if not unknown.any():
             return predicted, 0
         wrong = 1 - truth if self.binary else len(self.classes)
-        return np.where(unknown, wrong, predicted), unknown.sum()
+        return np.where(unknown, wrong, predicted), int(unknown.sum())
 
     def decide(self, probabilities: Array, threshold: float | None) -> Array:
         if not self.binary and threshold is not None:
@@ -170,7 +170,7 @@ class Classification(Task):
             return labels.compact(probabilities.argmax(axis=1), len(self.classes))
         positive = require_positive(self, "decision_threshold") if threshold else self.judged[0]
         # In the probabilities' own precision, so that a single-precision 0.7 reaches 0.7.
-        reached = probabilities[:, positive] >= probabilities.dtype.type(threshold or 0.5)
+        reached: Array = probabilities[:, positive] >= probabilities.dtype.type(threshold or 0.5)
         return np.where(reached, positive, 1 - positive).astype(np.int8)
 
     def decode(self, values: Array, method: str = "predict") -> Array:

@@ -125,7 +125,7 @@ class _Harm:
         places = np.full(len(family.sizes), len(judged))
         places[judged] = np.arange(len(judged))
         codes, shape = places[codes], (len(judged) + 1, len(self.sizes))
-        counts = np.bincount(codes * shape[1] + self.strata, minlength=math.prod(shape))
+        counts: Array = np.bincount(codes * shape[1] + self.strata, minlength=math.prod(shape))
         counts = counts.reshape(shape)[:-1]
         excess = np.bincount(codes, self.excess, shape[0])[:-1]
         order = np.argsort(-self._z(excess, counts), kind="stable")[:_MOST_JOINED]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 
 __tracebackhide__ = True
-
-T = TypeVar("T")
 
 
 def prefetch(source: Source, metrics: Sequence[Metric], *, train: bool = False) -> None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from pytest_modelcheck.tasks.dataset import Dataset
 
 __tracebackhide__ = True
 
-T = TypeVar("T")
-
 
 class Source(ABC):
     """What each kind of evaluation supplies: folds, their models and their responses."""
@@ -41,10 +39,10 @@ class Source(ABC):
         """Each fold's responses, with at least these settled."""
 
     @abstractmethod
-    def map_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def map_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         """Call `use` with each fold and its fitted model."""
 
-    def probe_models(self, use: Callable[[Fold, Any], T]) -> list[T]:
+    def probe_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         """The same, where the model only goes to `ask`, so that stored answers may stand in."""
         return self.map_models(use)
 

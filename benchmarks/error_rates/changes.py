@@ -19,8 +19,8 @@ from sklearn.preprocessing import FunctionTransformer
 from pytest_modelcheck import evaluate, evaluate_predictions
 
 METRICS = {
-    "binary": ("accuracy", "f1", "roc_auc", "average_precision", "log_loss", "brier_score"),
-    "classes": ("accuracy", "log_loss"),
+    "binary": ("accuracy", "f1", "roc_auc", "average_precision", "log_loss", "brier_score", None),
+    "classes": ("accuracy", "log_loss", None),
     "amount": ("r2", "mae", "rmse"),
     "count": ("r2", "mae", "rmse"),
 }
@@ -150,6 +150,18 @@ def more_false_positives(world):
     return _given(found.truth, "false_positive_rate", "y_pred", *flagged)
 
 
+def nobody_flagged(world):
+    """The threshold, which was the event's share, is mistyped. The gate has no `scoring`."""
+    if world.whole.table.task != "binary":
+        return None
+    found = _predictions(world)
+    given = partial(evaluate_predictions, found.truth, y_score=found.score_1, folds=found.fold)
+    return tuple(
+        Side(given(decision_threshold=threshold), None, (None,), "threshold")
+        for threshold in (found.truth.mean(), 0.999)
+    )
+
+
 def doubled_rmse(world):
     """Every error doubles, and each side has one wild row, which holds most of its error."""
     if world.whole.table.classifies:
@@ -183,5 +195,6 @@ DAMAGE = {
 }
 PLANTED = {
     "five times the false positives": more_false_positives,
+    "a threshold that flags nobody": nobody_flagged,
     "doubled RMSE with one wild fold": doubled_rmse,
 }

@@ -15,13 +15,16 @@ import pytest_modelcheck as mc
 def _cases(world, sample, planted):
     for name, plant in ({"healthy": faults.healthy} | planted).items():
         if (case := plant(sample, sample.rng(name, world.rows, world.trial))) is not None:
-            yield {"change": name, "harmless": plant is faults.healthy}, case
+            facts = {"change": name, "harmless": plant is faults.healthy}
+            yield facts | {"has_copies": case.has_copies}, case
 
 
-def _healthy(gate, world, model):
+def _healthy(gate, world, model, *, thresholds=False):
     sample = world.draw()
-    found = judge(gate, model(sample.table), sample.matrix, sample.y, **sample.options)
-    yield found | {"change": "healthy", "harmless": True, "model": model.__name__}
+    threshold = sample.threshold(world.trial) if thresholds else {}
+    found = judge(gate, model(sample.table), sample.matrix, sample.y, **sample.options | threshold)
+    facts = {"change": "healthy", "harmless": True, "model": model.__name__}
+    yield found | facts | threshold | {"has_copies": sample.has_copies}
 
 
 def _without_gap(gate, world):
@@ -56,7 +59,9 @@ def slices(world):
     """Boosting, since a linear model really is weak wherever the truth bends."""
     for facts, case in _cases(world, world.draw(), faults.SLICES):
         model = models.boosting(case.table)
-        yield judge(mc.assert_slices, model, case.X, case.y, by="auto", **case.options) | facts
+        threshold = case.threshold(world.trial)
+        found = judge(mc.assert_slices, model, case.X, case.y, **case.options | threshold)
+        yield found | facts | threshold
 
 
 def calibration(world):
@@ -91,9 +96,19 @@ def beats_dummy(world):
 
 
 def healthy(world):
-    """Boosting, as for slices. A warning fails nothing, and so counts as a pass."""
-    if truth.useful(world, models.boosting(world.whole.table)):
-        yield from _healthy(mc.assert_healthy, world, models.boosting)
+    """Boosting, as for slices, but a linear model of a panel's lags. A warning is a pass."""
+    table = world.whole.table
+    model = models.linear if table.season else models.boosting
+    if not truth.useful(world, model(table)):
+        return
+    yield from _healthy(mc.assert_healthy, world, model, thresholds=True)
+    if table.classifies and not table.time and world.trial < 3:
+        sample = world.draw()
+        rows = mc.evaluate(model(table), sample.matrix, sample.y, **sample.options).predictions()
+        said = {"y_pred": (rows.prediction + 1) % rows.truth.nunique(), "folds": rows.fold}
+        shifted = mc.evaluate_predictions(rows.truth, y_score=rows.filter(like="score_"), **said)
+        facts = {"change": "sound scores with every label shifted", "harmless": False}
+        yield judge(mc.assert_healthy, shifted) | facts
 
 
 def seed_stability(world):

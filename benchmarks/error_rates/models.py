@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 def linear(table):
     if table.classifies:
-        return LogisticRegression(C=0.3, max_iter=300)
+        return LogisticRegression(max_iter=300)
     return PoissonRegressor(alpha=0.01) if table.task == "count" else Ridge()
 
 

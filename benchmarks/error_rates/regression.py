@@ -60,7 +60,7 @@ def _ask(gate, world, sides, metric, **options):
     if (sample := sides[0].sample) is not None:
         arguments += [sample.matrix, sample.y]
         options |= sample.options | world.options
-    facts = {"rows": world.rows, "trial": world.trial, "metric": metric}
+    facts = {"rows": world.rows, "trial": world.trial, "metric": metric or "default"}
     facts["model"] = models.for_trial(world.trial).__name__
     return judge(gate, *arguments, scoring=metric, **options) | facts
 

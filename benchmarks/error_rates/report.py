@@ -69,10 +69,17 @@ def _each(trials, column, target):
 
 def _checks(trials):
     healthy, faulty = trials[trials.harmless], trials[~trials.harmless]
-    lines = [
-        (part, found, "≤ 5%" if part == "healthy" else "≤ 2%")
-        for part, found in healthy.groupby("part", sort=False)
-    ]
+    healthy = healthy.reindex(columns=healthy.columns.union(["has_copies", "decision_threshold"]))
+    true = healthy.has_copies.eq(True) & healthy.only_copies.eq(True)
+    lines = _each(healthy.assign(red=true)[healthy.part.isin(healthy.part[true])], "part", "")
+    yield from _by_size("True alarms, only about a table's own copied rows", trials, lines)
+    healthy = healthy.assign(red=healthy.red & ~true)
+    lines = []
+    for part, found in healthy.groupby("part", sort=False):
+        lines.append((part, found, "≤ 5%" if part == "healthy" else "≤ 2%"))
+        if part in ("healthy", "slices"):
+            lines.append(("  with a threshold", found[found.decision_threshold.notna()], ""))
+            lines.append(("  on seasonal panels", found[found.kind == "seasonal panel"], ""))
     yield from _by_size("False alarms on healthy data", trials, lines)
     lines = _each(faulty, "change", "≥ 90% at 3,000")
     yield from _by_size("Planted faults that are caught", trials, lines)

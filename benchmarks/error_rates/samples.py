@@ -10,6 +10,8 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.preprocessing import scale
 from tables import Table
 
+from pytest_modelcheck import TimeFolds
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -21,8 +23,9 @@ class Sample:
     @classmethod
     def whole(cls, table):
         X, about = table.load()
-        ranks = pd.get_dummies(X, drop_first=True).rank()
-        return cls(table, X, scale(SimpleImputer().fit_transform(ranks)), about)
+        numbers = pd.get_dummies(X, drop_first=True)
+        numbers = numbers if table.season else numbers.rank()
+        return cls(table, X, scale(SimpleImputer().fit_transform(numbers)), about)
 
     def __len__(self):
         return len(self.X)
@@ -40,7 +43,20 @@ class Sample:
         """The keywords that tell a gate about groups, exposure and time."""
         columns = {"groups": "groups", "sample_weight": "weight"}
         found = {key: self.about[c].to_numpy() for key, c in columns.items() if c in self.about}
+        if self.table.season:
+            return found | {"time": self.about.time.to_numpy(), "cv": TimeFolds(10)}
         return found | ({"cv": TimeSeriesSplit(10)} if self.table.time else {})
+
+    def threshold(self, trial):
+        """For two classes, the trials take turns: none, the event's share, and twice its odds."""
+        share = self.y.mean()
+        chosen = (None, share, 2 * share / (1 + share))[trial % 3]
+        return {"decision_threshold": chosen} if self.table.task == "binary" else {}
+
+    @property
+    def has_copies(self):
+        """Whether over 1% of the rows repeat another in every column and in y."""
+        return self.X.assign(y=self.y).duplicated(keep=False).mean() > 0.01
 
     def rng(self, *keys):
         return np.random.default_rng(zlib.crc32(repr((self.table.source, *keys)).encode()))

@@ -20,7 +20,8 @@ def true_scores(world, model):
     table, rng = pool.table, pool.rng("truth")
     splitter = (TimeSeriesSplit if table.time else GroupKFold if table.groups else KFold)(10)
     folds = []
-    for train, test in splitter.split(pool.matrix, groups=pool.options.get("groups")):
+    groups = None if table.time else pool.options.get("groups")
+    for train, test in splitter.split(pool.matrix, groups=groups):
         size = len(train) * world.rows // len(pool)
         # The pool's groups are already shuffled, so a stretch of it keeps them whole.
         mixed = rng.permutation(train) if table.time else np.roll(train, rng.integers(len(train)))

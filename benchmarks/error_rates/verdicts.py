@@ -51,6 +51,9 @@ def judge(gate, *arguments, **options):
     found = {"gate": gate.__name__, "verdict": "failed" if result.fails else "passed"}
     found |= {"headline": next((p for p in result.parts if p.fails), result).headline}
     found |= {"metric": result.metric, "score": result.value}
+    misses = (c for part in result.parts or [result] if part.fails for c in part.checks)
+    labels = [check.label for check in misses if not check.holds]
+    found["only_copies"] = bool(labels) and all("copied" in label for label in labels)
     if result.checks:
         check = min(result.checks, key=lambda c: (c.value - c.limit) * (-1 if c.op == "<=" else 1))
         found |= {"check": check.label, "value": check.value, "limit": check.limit}

@@ -67,7 +67,7 @@ def gate(session, tmp_path):
             result = of(*args, **options)
         except GateFailure as failure:
             return failure.result
-        if used := [use for use in session.baselines if use["update"]]:
+        if used := [use for use in session.baselines if use["update"] is not None]:
             maintain(call.path, used, lambda *_: False, prune=False)
         return result
 

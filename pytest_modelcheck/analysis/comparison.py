@@ -101,14 +101,14 @@ class Comparison:
     @property
     def noise_of_ratio(self) -> float:
         """The noise against a constant. Its error swings with each fold's level, as in a trend,
-        but the model's share of that error does not."""
+        but the model's share of that error does not. Halving the error is always enough."""
         best = self.metric.perfect if self.metric.unit_free else 0
         old, new = self.old - best, self.new - best
         errs = (self.metric.sign * old < 0).all()
         if self.metric.scale == "rate" or not (errs and self.paired):
             return self.noise
         relative = replace(self, old=np.full(len(old), old.mean()), new=new / old * old.mean())
-        return relative.noise + max(relative.drop - self.drop, 0)
+        return min(relative.noise + max(relative.drop - self.drop, 0), abs(old.mean()) / 2)
 
     @property
     def sure_catch(self) -> float:

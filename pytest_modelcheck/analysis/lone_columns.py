@@ -124,13 +124,18 @@ class Search:
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.counted = data, np.flatnonzero(data.counted)
+        if data.target.task.single_label:  # any column of unique values agrees with unique answers
+            sizes = data.target.task.counts[data.target.truth[self.counted]]
+            self.counted = self.counted[sizes > 1]
         self.numeric = data.target.task.continuous
         self.targets = data.target.truth.reshape(len(data), -1).T
         self.rows = _sample(data, self.counted)
 
     def findings(self, ignore: Any, limit: float | None, *, in_time: bool) -> list[Finding]:
         """For each column and target, the first rule's score; without a `limit`, every rule's."""
-        found = []
+        found: list[Finding] = []
+        if not len(self.rows):
+            return found
         units = None if self.data.groups is None else self.data.groups[self.rows]
         sources = [(title, values.read(source)) for title, source in self._columns(ignore)]
         for whole in self.targets:
@@ -216,7 +221,7 @@ def _series(data: Dataset, rows: Array, target: Array) -> Iterator[Array]:
     if clock is None:
         return
     moments, distinct = pd.factorize(clock[rows])
-    if len(distinct) <= len(rows) / 2 and (frame := columns.as_table(data.X)) is not None:
+    if len(distinct) <= len(rows) / 2 and (frame := columns.to_pandas(data.X)) is not None:
         for _, source in frame.items():
             column = values.read(source)
             if column.kind == "text" or column.whole:

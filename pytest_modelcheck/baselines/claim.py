@@ -32,6 +32,9 @@ class Claim[R: (Entry, Value)]:
         if entry != self.old or self.use["found_under"] != self.place.name:
             self.use["update"] = entry.to_json()
 
+    def remove(self) -> None:
+        self.use["update"] = {}
+
 
 def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
     if (place := current().place) is None:
@@ -49,6 +52,7 @@ def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
         found_under=place.name,
         shared=place.shared,
         update=None,
+        set_up=False,
     )
     current().baselines.append(use)
     stored = ((test, found.get(key)) for test, found in file.read(path).items())

@@ -37,8 +37,11 @@ def _revised(
     for use in updates:
         after.get(use["found_under"], {}).pop(use["key"], None)
     for use in sorted(updates, key=lambda use: (use["test"], use["key"])):
-        test, key, entry = use["test"], use["key"], from_json(use["update"])
-        after.setdefault(test, {})[key] = entry
+        test, key = use["test"], use["key"]
+        if not use["update"]:
+            lines.append(f"removed {test} {key}")
+            continue
+        after.setdefault(test, {})[key] = entry = from_json(use["update"])
         old = before.get(use["found_under"], {}).get(key)
         scores = apart(old.score, entry.score) if old else ("new", number(entry.score))
         lines.append("recorded {} {}: {} → {}".format(test, key, *scores))

@@ -43,14 +43,19 @@ class DiskStore:
         dtype, shape, extra = json.loads(content[16:end])
         if dtype is None:
             return None, extra
+        if dtype == "|O":
+            return np.array(json.loads(content[end + 1 :]), object), extra
         return np.frombuffer(content[end + 1 :], dtype).reshape(shape), extra
 
     def put(self, key: str, array: NDArray[Any] | None, extra: Any = None) -> None:
-        if array is not None and array.dtype.hasobject:  # its bytes are addresses
-            return
         layout = (None, None) if array is None else (array.dtype.str, array.shape)
         body = json.dumps([*layout, extra]).encode() + b"\n"
-        body += b"" if array is None else array.tobytes()
+        if array is not None and array.dtype.hasobject:  # its bytes are addresses
+            if not all(type(item) in (str, int, float, bool) for item in array.flat):
+                return
+            body += json.dumps(array.tolist()).encode()
+        elif array is not None:
+            body += array.tobytes()
         if len(body) > self.budget:
             return
         partial = self._path(uuid.uuid4().hex, PARTIAL)

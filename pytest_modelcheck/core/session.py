@@ -67,7 +67,9 @@ class BaselineUse(TypedDict):
     """`test`, or the former name under which the entry still stands."""
     shared: str | None
     update: dict[str, Any] | None
-    """The entry to record, if the test passes."""
+    """The entry to record, if the test passes. An empty one removes the entry."""
+    set_up: bool
+    """Its fixture serves many tests and was set up, so no one test's outcome bears on it."""
 
 
 @dataclass

@@ -11,12 +11,13 @@ from scipy import sparse
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import values
+from pytest_modelcheck.data.labels import as_numpy
 from pytest_modelcheck.data.tables import duplicate, foreign_table
 from pytest_modelcheck.stats.arrays import Array
 
 
 def to_pandas(value: Any) -> pd.DataFrame | None:
-    """The columns as a pandas frame. None for sparse matrices and arrays of over two axes."""
+    """The columns as a pandas frame. None for sparse matrices, and for rows such as images."""
     if isinstance(value, pd.DataFrame):
         return value
     if isinstance(value, pd.Series):
@@ -26,11 +27,17 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
         return pd.DataFrame({column.name: _from_foreign(column) for column in columns})
     if sparse.issparse(value) or getattr(value, "ndim", 1) > 2:
         return None
-    if isinstance(value, list | tuple) and not isinstance(
-        value[0], list | tuple | dict | np.ndarray
-    ):
+    first = value[0] if isinstance(value, list | tuple) else value
+    if first is not value and getattr(first, "ndim", 0) > 1:
+        return None
+    if hasattr(first, "detach"):  # tensors
+        value = [as_numpy(row) for row in value] if first is not value else as_numpy(value)
+    elif first is not value and not isinstance(first, list | tuple | dict | np.ndarray):
         return pd.Series(value).to_frame()
-    return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
+    try:
+        return pd.DataFrame(list(value) if isinstance(value, tuple) else value, copy=False)
+    except TypeError, ValueError:  # objects that only the user's own code can read
+        return None
 
 
 def _from_foreign(column: Any) -> Any:
@@ -42,7 +49,8 @@ def _from_foreign(column: Any) -> Any:
             column.cat.get_categories().to_list() if nw.is_ordered_categorical(column) else None
         )
         return pd.Categorical(column.to_list(), declared, ordered=declared is not None)
-    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types
+    # NumPy has no such types, or pads every text to the length of the longest.
+    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128, nw.String, nw.Categorical):
         return pd.Series(column.to_list(), dtype=object)
     return column.to_numpy()
 
@@ -56,7 +64,7 @@ def times(X: Any) -> Iterator[tuple[str, Array]]:
         return
     if isinstance(table := foreign_table(X), nw.DataFrame):
         X = table.select(name for name, d in table.schema.items() if not d.is_numeric()).to_native()
-    if (frame := as_table(X)) is None:
+    if (frame := to_pandas(X)) is None:
         return
     found = [
         (title(frame.columns[i]), frame.iloc[:, i])
@@ -67,22 +75,12 @@ def times(X: Any) -> Iterator[tuple[str, Array]]:
         if (index := frame.index.get_level_values(level)).dtype.kind not in "biuf":
             found.append(("the index" if name is None else str(name), pd.Series(index)))
     for name, source in found:
-        if isinstance(source.dtype, pd.PeriodDtype):
-            source = source.dt.start_time
         # The first rows spare the reading of long columns of text.
-        head = values.read(source.iloc[: values.HEAD_ROWS])
+        head = values.read_as_time(source.iloc[: values.HEAD_ROWS])
         if head.kind == "time" or head.missing.all():
-            column = values.read(source)
+            column = values.read_as_time(source)
             if column.kind == "time":
                 yield name, column.values
-
-
-def as_table(X: Any) -> pd.DataFrame | None:
-    """As `to_pandas`, and None too for objects that only the user's own transformer can read."""
-    try:
-        return to_pandas(X)
-    except TypeError, ValueError:
-        return None
 
 
 def title(label: Any) -> str:

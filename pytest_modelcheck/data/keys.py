@@ -1,7 +1,7 @@
 """Reads what says when a row happened and which row it is, and columns that go by name."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from datetime import UTC, tzinfo
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -65,22 +65,18 @@ def _series(given: Any, name: str) -> pd.Series:
     return table.iloc[:, 0]
 
 
-def read_times(given: Any) -> tuple[Array, bool]:
-    """Numbers that sort as the times do, and whether they are microseconds of a calendar."""
+def read_times(given: Any) -> tuple[Array, tzinfo | None]:
+    """Numbers that sort as the times do, and if they are microseconds, their calendar's zone."""
     source = _series(given, "time")
-    if isinstance(source.dtype, pd.PeriodDtype):
-        source = source.dt.start_time
-    column = values.read(source)
-    if column.order is None:
-        with suppress(TypeError, ValueError):  # such as 2026-03
-            column = values.read(pd.to_datetime(source, format="ISO8601", utc=True))
+    column = values.read_as_time(source)
     if (order := column.order) is None:
         raise GateUsageError(
             f"time holds text such as {column.labels[0]!r}, whose order is ambiguous. Convert it "
             "with pd.to_datetime(..., format=...), or write dates as 2026-03-31."
         )
     labels.refuse_missing(~np.isfinite(order), "time")
-    return order, column.kind in ("time", "duration") and order is column.values
+    dated = column.kind in ("time", "duration") and order is column.values
+    return order, (getattr(source.iloc[0], "tzinfo", None) or UTC) if dated else None
 
 
 def read_ids(given: Any) -> Array:

@@ -3,6 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -17,15 +18,28 @@ def as_array(values: Any, name: str) -> Array:
     if not length(values):
         what = "empty" if length(values) == 0 else f"a {type(values).__name__}"
         raise GateUsageError(f"{name} must have one value for each row, but it is {what}.")
-    if sparse.issparse(values):
-        values = values.toarray()
-    elif (table := foreign_table(values)) is not None:
-        values = table.to_numpy()
-    elif isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
-    # A list goes through `object`, or NumPy would turn [1, "a"] and ["a", nan] into text.
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    array = as_numpy(values, keep_types=True)
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def as_numpy(values: Any, *, keep_types: bool = False) -> Array:
+    """Any container as an array. Text in a list stays objects, each of its own length."""
+    if sparse.issparse(values):
+        return np.asarray(values.toarray())
+    if hasattr(values, "detach"):  # a tensor, which may have gradients or a type that NumPy lacks
+        values = values.detach().cpu()
+        return np.asarray(values.float() if "bfloat" in str(values.dtype) else values)
+    if (table := foreign_table(values)) is not None:
+        text = isinstance(table, nw.Series) and table.dtype == nw.String
+        return np.array(table.to_list(), object) if text else table.to_numpy()
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if not (isinstance(values, list | tuple) and values):
+        return np.asarray(values)
+    if hasattr(values[0], "detach"):
+        return np.array([as_numpy(row) for row in values])
+    # NumPy would turn [1, "a"] and ["a", nan] into text.
+    return np.asarray(values, object if keep_types or str in map(type, values) else None)
 
 
 def refuse_missing(missing: Array, name: str) -> None:
@@ -93,6 +107,15 @@ def labels(values: Any, name: str) -> tuple[Array, Array]:
     codes, distinct = factorize(values, name)
     classes, position = np.unique(_typed(distinct, name), return_inverse=True)
     return compact(position, len(classes))[codes], classes
+
+
+def ranks(values: Any, name: str = "groups") -> tuple[Array, list[Any]]:
+    """The same for one column of any values that can be sorted, such as dates."""
+    codes, distinct = factorize(values, name)
+    if codes.ndim != 1:
+        raise GateUsageError(f"{name} must be one column. Combine several into one key first.")
+    position, ordered = pd.factorize(distinct, sort=True)
+    return position[codes], pd.Index(ordered).tolist()
 
 
 def compact(codes: Array, classes: int) -> Array:

@@ -61,6 +61,15 @@ def take(value: Any, rows: Array) -> Any:
     return picked if picked and isinstance(picked[0], str) else copy.deepcopy(picked)
 
 
+def flat(values: Any) -> Any:
+    """A table of one column as that column, which is the shape that predictions have."""
+    if np.shape(values)[1:] != (1,):
+        return values
+    if isinstance(table := foreign_table(values), nw.DataFrame):
+        return table[:, 0].to_native()
+    return values.iloc[:, 0] if isinstance(values, pd.DataFrame) else np.asarray(values)[:, 0]
+
+
 def duplicate(value: Any) -> Any:
     """A copy that a step may write into."""
     if isinstance(value, np.ndarray):

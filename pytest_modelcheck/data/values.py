@@ -133,13 +133,24 @@ def read(source: pd.Series) -> Column:
         used = source.cat.remove_unused_categories().cat
         codes, distinct = used.codes.to_numpy(), read(pd.Series(used.categories))
     else:
+        # Python calls the two 02:00s of the night the clocks go back equal. Their text is not.
+        dated = dtype.kind == "O" and pd.api.types.infer_dtype(source) == "datetime"
         try:
-            codes, cells = pd.factorize(source)
+            codes, cells = pd.factorize(source.map(str, na_action="ignore") if dated else source)
         except TypeError, NotImplementedError:  # lists and the like, in pandas and in Arrow
             texts = [None if _blank(cell) else str(_plain(cell)) for cell in source.tolist()]
             codes, cells = pd.factorize(np.array(texts, object))
         distinct = _read_cells(cells.tolist(), source)
     return replace(distinct, values=np.append(distinct.values, np.nan)[codes], source=source)
+
+
+def read_as_time(source: pd.Series) -> Column:
+    """As `read`, but periods, and months such as 2026-03, are times too."""
+    column = read(source.dt.start_time if isinstance(source.dtype, pd.PeriodDtype) else source)
+    if column.order is None:
+        with suppress(TypeError, ValueError):
+            return read(pd.to_datetime(source, format="ISO8601", utc=True))
+    return column
 
 
 def _read_cells(cells: list[Any], source: pd.Series) -> Column:

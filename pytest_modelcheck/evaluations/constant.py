@@ -78,11 +78,17 @@ def _fit(dummy: Any, data: Dataset, rows: Array) -> Any:
 
 
 def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
-    """Whether each fold's model gives all of its rows the same answer, and the same scores."""
+    """Whether each fold's model gives all of its rows the same answer, and the same scores.
+
+    On a set of one class, that is the right thing to do, and does not count.
+    """
+    if evaluation.task.single_label and np.count_nonzero(evaluation.task.counts) == 1:
+        return False
 
     def varies(methods: Methods) -> bool:
         samples = fold_samples(evaluation, methods) if has_response(evaluation, methods) else []
-        return any((sample.response != sample.response[0]).any() for sample in samples)
+        said = (s.response if s.predictions is None else s.predictions for s in samples)
+        return any((values != values[0]).any() for values in said)
 
     # The metric's own response is at hand, and nearly always settles it. A scorer that is given
     # the model may be the only code that knows how to ask it.

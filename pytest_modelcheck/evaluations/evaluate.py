@@ -39,7 +39,7 @@ from pytest_modelcheck.folds.folds import Folds
 from pytest_modelcheck.folds.making import ALL_ROWS, make_folds
 from pytest_modelcheck.reuse.runtime import runtime
 from pytest_modelcheck.safeguards import cloning, eval_sets, frozen_parts, sizes
-from pytest_modelcheck.safeguards.copies import mostly_shared
+from pytest_modelcheck.safeguards.copies import across_sets
 from pytest_modelcheck.tasks.base import PREDICT, Task
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -232,10 +232,9 @@ def _prefit(
         trained = trained.snapshot() if shared else trained
     elif origin:
         origin.check_unchanged()
-        trained = replace(
-            origin, target=training_target(data, options, origin.given_y, len(origin))
-        )
-    if not allow_seen and trained is not None and mostly_shared(data, trained):
+        trained = replace(origin, target=training_target(data, origin.given_y, len(origin)))
+    seen = () if allow_seen or trained is None else across_sets(data, trained)
+    if trained is not None and 2 * len(seen) > min(data.counted.sum(), trained.counted.sum()):
         raise GateUsageError(
             "The model was fitted on these rows, so its score on them says nothing. Score it "
             "on held-out rows (see holdout_split), or cross-validate copies with cv=10."

@@ -14,11 +14,12 @@ from pytest_modelcheck.core.text import count, listing
 from pytest_modelcheck.evaluations.responses.scores import measure
 from pytest_modelcheck.evaluations.responses.source import (
     Source,
-    fold_responses,
+    fold_samples,
     has_response,
     pooled,
 )
 from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.metrics.sample import pool
 from pytest_modelcheck.metrics.scoring import Scoring, implied_task, resolve
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
 from pytest_modelcheck.stats.arrays import Array
@@ -65,10 +66,7 @@ class Evaluation(Source):
             columns["id"] = self.data.ids[self.rows]
         found = {"truth": self.data.target.values(self.rows)}
         if has_response(self, PREDICT):
-            said = np.concatenate(
-                [values for _, values, _ in fold_responses(self, PREDICT, "test")]
-            )
-            found["prediction"] = task.decode(said)
+            found["prediction"] = pool(fold_samples(self, PREDICT)).replies
         if has_response(self, RANKING[::-1]):
             found["score"] = pooled(self, RANKING[::-1]).response
         for name, values in found.items():

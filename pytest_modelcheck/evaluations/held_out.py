@@ -167,6 +167,18 @@ class Given(HeldOut):
         if len(runs) > 1:
             self.each_run = tuple(Given(data, [run], notes) for run in runs)
 
+    @classmethod
+    def in_place_of(cls, source: Evaluation, responses: dict[str, Array]) -> Given:
+        """Other responses on the same folds. Each has a value for each of the source's `rows`."""
+        given = cls(source.data, [({}, None)], ())
+        ends = np.cumsum([len(fold.test) for fold in source.folds.folds])
+        given.folds = source.folds
+        given._known = [
+            {("test", m): Response(v[end - len(fold.test) : end]) for m, v in responses.items()}
+            for fold, end in zip(source.folds.folds, ends, strict=True)
+        ]
+        return given
+
     def fetch(self, *wants: Want) -> list[Responses]:
         for part, methods in wants:
             self.side(self.folds.folds[0], part)

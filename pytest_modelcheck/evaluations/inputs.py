@@ -12,12 +12,13 @@ from pytest_modelcheck.cache.dependencies import Dependencies
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.data.labels import plain, whole_numbers
+from pytest_modelcheck.data.labels import as_numpy, plain, whole_numbers
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, new_scope
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.fitting import estimators
-from pytest_modelcheck.fitting.functions import TrainingFunction, is_booster, is_function
+from pytest_modelcheck.fitting.boosters import is_booster
+from pytest_modelcheck.fitting.functions import TrainingFunction, is_function
 from pytest_modelcheck.fitting.recipe import Recipe, Scope
 from pytest_modelcheck.folds.folds import Fold, Folds
 from pytest_modelcheck.metrics.scoring import implied_task
@@ -102,7 +103,7 @@ def read_inputs(
 def _as_estimator(
     model: Any, data: Dataset, task: Task | None, prefit: bool, dependencies: Dependencies | None
 ) -> Any:
-    if prefit and (is_function(model) or (task and is_booster(model))):
+    if prefit and (is_function(model) or is_booster(model)):
 
         def stored(sample: Callable[[], Array]) -> Array:
             inference = Inference(model, Scope(dependencies))
@@ -151,7 +152,7 @@ def _try_out(
         if task := known.tagged(str(kind) or None):
             return task, None
         X = evaluation.features(fold, "test")
-        said = answer(fitted, "predict", lambda model: np.asarray(model.predict(X)))
+        said = answer(fitted, "predict", lambda model: as_numpy(model.predict(X)))
         by_class = said is not None and said.shape[1:] > (1,) and numbers.target.truth.ndim == 1
         return None, None if by_class else said
 

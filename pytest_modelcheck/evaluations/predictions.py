@@ -10,7 +10,7 @@ import pandas as pd
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.data.labels import labels, plain, whole_numbers
+from pytest_modelcheck.data.labels import plain, ranks, whole_numbers
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Given
 from pytest_modelcheck.folds import checks
@@ -62,6 +62,8 @@ def evaluate_predictions(
         folds: Each row's fold in your own cross-validation. With `time`, folds are periods.
         runs: Each row's training run, where several seeds predicted the same rows.
     """
+    if isinstance(y_score, list) and y_score and np.shape(y_score[0])[1:] == (2,):
+        y_score = np.column_stack([of_label[:, 1] for of_label in y_score])  # of several labels
     given = dict(locals())
     if y_pred is None and y_score is None:
         raise GateUsageError("Pass y_pred, y_score or both.")
@@ -89,11 +91,11 @@ def _rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:
     """Where each run has the first run's rows: by id, or else in the same order."""
     if named["runs"] is None:
         return [None]
-    numbers, names = labels(named["runs"], "runs")
+    numbers, names = ranks(named["runs"], "runs")
     found = [np.flatnonzero(numbers == number) for number in range(len(names))]
     ids = None if named["ids"] is None else keys.read_ids(named["ids"])
     for number, rows in enumerate(found):
-        start = f"Runs {names[0].item()!r} and {names[number].item()!r} must predict the same rows"
+        start = f"Runs {names[0]!r} and {names[number]!r} must predict the same rows"
         if ids is not None:
             keys.refuse_repeated(ids[rows])
             if odd := sorted(set(ids[rows]) ^ set(ids[found[0]])):
@@ -128,7 +130,7 @@ def _evaluation(runs: list[dict[str, Any]]) -> Given:
     evaluation = Given(data.snapshot(), list(zip(responses, folds, strict=True)), notes[0])
     for run, numbers in zip(runs, folds, strict=True):
         if data.times is not None and numbers is not None:
-            _refuse_overlap(labels(run["folds"], "folds")[1][numbers], data)
+            _refuse_overlap(numbers, ranks(run["folds"], "folds")[1], data)
     # The periods of a panel share its series.
     panel = data.times is not None and not task.needs_groups
     if data.groups is not None and folds[0] is not None and not panel:
@@ -173,7 +175,7 @@ def _refuse_fractions(
         )
 
 
-def _refuse_overlap(folds: Array, data: Dataset) -> None:
+def _refuse_overlap(folds: Array, names: list[Any], data: Dataset) -> None:
     """Folds that are no separate periods were predicted by models that knew later rows."""
 
     def overlap(times: pd.Series) -> list[Any]:
@@ -185,21 +187,30 @@ def _refuse_overlap(folds: Array, data: Dataset) -> None:
     readings = [times]
     if data.target.task.needs_groups:  # a query stays whole, and goes by its first or last row
         readings = [times.groupby(data.groups).transform(end) for end in ("min", "max")]
-    if all(found := [overlap(reading) for reading in readings]):
+    if all(found := [overlap(reading) for reading in readings]) and not _is_backtest(folds, data):
+        first, second = (names[number] for number in found[0])
         raise GateUsageError(
-            f"Folds {found[0][0]!r} and {found[0][1]!r} overlap in time, so one was predicted by "
-            "a model that had seen its future, which inflates the score. Make each fold a period "
-            "of its own, as TimeFolds does. If the order of the rows is of no account, drop time=."
+            f"Folds {first!r} and {second!r} overlap in time, so one was predicted by a model that "
+            "had seen its future, which inflates the score. Make each fold a period or a window of "
+            "a backtest. If the order of the rows is of no account, drop time=."
         )
+
+
+def _is_backtest(folds: Array, data: Dataset) -> bool:
+    """Whether the folds are unbroken windows, from several origins, that forecast rows again."""
+    rows = pd.DataFrame({"fold": folds, "series": 0 if data.groups is None else data.groups})
+    rows["place"] = np.unique(np.asarray(data.times), return_inverse=True)[1]
+    spans = rows.groupby("fold")["place"].agg(["min", "max", "nunique"])
+    unbroken = (spans["max"] - spans["min"] + 1 == spans["nunique"]).all()
+    again = rows.drop_duplicates().duplicated(["series", "place"]).any()
+    return bool(unbroken and spans["min"].is_unique and again)
 
 
 def _fold_numbers(folds: Any) -> Array | None:
     if folds is None:
         return None
-    numbers, names = labels(folds, "folds")
+    numbers, names = ranks(folds, "folds")
     checks.refuse_too_many(len(names))
-    if numbers.ndim != 1:
-        raise GateUsageError("folds must be one column, with each row's fold.")
     return numbers
 
 

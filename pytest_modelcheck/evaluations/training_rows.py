@@ -8,7 +8,7 @@ import pandas as pd
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.data.labels import plain
+from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.evaluations.inputs import Options
 from pytest_modelcheck.tasks import known
 from pytest_modelcheck.tasks.base import Hints, Target
@@ -30,7 +30,7 @@ def read_training_rows(
     X, _, named = keys.take_named(X, seen | names | own)
     y = named.pop("y")
     named.pop("ids", None)  # training rows may be resampled, and are never named
-    return read_dataset(X, y, training_target(data, options, y, tables.length(X) or 0), named)
+    return read_dataset(X, y, training_target(data, y, tables.length(X) or 0), named)
 
 
 def _counterpart(column: Any, scored: Any, trained: Any) -> Any:
@@ -60,7 +60,7 @@ def check_split(data: Dataset, trained: Dataset) -> tuple[str, ...]:
             )
     elif data.groups is not None and trained.groups is not None:
         scored, seen = (
-            set(plain(side.given_groups, "groups").tolist()) for side in (data, trained)
+            set(as_array(side.given_groups, "groups").tolist()) for side in (data, trained)
         )
         if shared := len(scored & seen):
             raise GateUsageError(
@@ -71,10 +71,10 @@ def check_split(data: Dataset, trained: Dataset) -> tuple[str, ...]:
     return ()
 
 
-def training_target(data: Dataset, options: Options, y: Any, rows: int) -> Target:
+def training_target(data: Dataset, y: Any, rows: int) -> Target:
     task = data.target.task
-    positive = None if task.positive is None else task.classes[task.positive]
-    positive = options.get("pos_label") if task.recodes_y else positive
+    own = task.original or task
+    positive = None if own.positive is None else own.classes.tolist()[own.positive]
     hints = Hints("y_train", positive, task.classes, held_out=True, rows=rows)
     target = known.read_target(y, type(task), hints)
     if len(target.task.classes) != len(task.classes):

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.data import tables
+from pytest_modelcheck.fitting.estimators import is_search
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.folds.stable_folds import holdout
 from pytest_modelcheck.stats.arrays import Array
@@ -16,6 +17,7 @@ from pytest_modelcheck.tasks.dataset import Dataset
 
 QUERY_KEYWORDS = ("qid", "group", "group_id")
 """As XGBoost, LightGBM and CatBoost call them."""
+_THROUGH_A_SEARCH = "search"
 VALIDATION_SHARE = 0.15
 
 
@@ -24,6 +26,8 @@ def query_keyword(model: Any) -> str | None:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return (inner := query_keyword(last)) and f"{name}__{inner}"
+    if is_search(model) and query_keyword(model.estimator):
+        return _THROUGH_A_SEARCH
     taken = signature(model.fit).parameters if hasattr(model, "fit") else {}
     return next((name for name in QUERY_KEYWORDS if name in taken), None)
 
@@ -33,10 +37,25 @@ def for_ranker(
 ) -> None:
     """Add the queries, in the form that the keyword wants. Each query's rows must lie together."""
     _, numbers, sizes = np.unique(queries, return_inverse=True, return_counts=True)
-    form = keyword.rpartition("__")[2]
+    if (form := keyword.rpartition("__")[2]) == _THROUGH_A_SEARCH:
+        raise GateUsageError(
+            "A search cannot hand each of its folds' queries to a ranker. Use "
+            "assert_nested_cv_score, which runs a grid or a random search itself."
+        )
     params[keyword] = sizes if form == "group" else numbers
-    if form == "qid" and weights_as in params:  # XGBoost weights queries, not rows
-        params[str(weights_as)] = np.bincount(numbers, params[str(weights_as)]) / sizes
+    if weights_as in params and (form == "qid" or str(weights_as).endswith("group_weight")):
+        # XGBoost takes one weight for each query, and CatBoost that weight in each of its rows.
+        means = np.bincount(numbers, params[str(weights_as)]) / sizes
+        params[str(weights_as)] = means if form == "qid" else means[numbers]
+
+
+def check_search(search: Any) -> None:
+    """A search that could score no candidate settles for the first."""
+    if np.isnan(getattr(search, "best_score_", 0)):
+        raise GateUsageError(
+            "The search has no score for any candidate, as happens when its metric needs labels "
+            "that fit is not given. Use assert_nested_cv_score, which scores them itself."
+        )
 
 
 def for_function(model: TrainingFunction, data: Dataset, rows: Array, seed: int) -> dict[str, Any]:
@@ -44,7 +63,8 @@ def for_function(model: TrainingFunction, data: Dataset, rows: Array, seed: int)
     if model.named & {"groups", "validation_groups"} and data.given_groups is not None:
         found["groups"] = tables.take(data.given_groups, rows)
     if "validation" in model.named:
-        found["set_aside"] = np.sort(_set_aside(data, rows, seed))
+        counted = np.flatnonzero(data.counted[rows])  # the others must not steer early stopping
+        found["set_aside"] = counted[np.sort(_set_aside(data, rows[counted], seed))]
     return found
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -19,6 +20,7 @@ from pytest_modelcheck.cache.libraries import LIBRARIES, package
 from pytest_modelcheck.cache.parts import members as members
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.signatures import signature, takes
+from pytest_modelcheck.fitting import boosters
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.known import TASKS
@@ -76,6 +78,8 @@ def estimator_type(model: Any) -> str | None:
         model = model.steps[-1][1]
     if isinstance(model, TrainingFunction):
         return estimator_type(vars(model).get("source_"))
+    if boosters.is_booster(model):
+        return boosters.purpose(model)
     if not _RANKERS.isdisjoint(base.__name__ for base in type(model).__mro__):
         return "ranker"
     # The mixins come first: listed after BaseEstimator, they do not reach the tags.
@@ -173,7 +177,10 @@ def is_pairwise(model: Any) -> bool:
         model = steps[0][1]
     if is_search(model):
         return is_pairwise(model.estimator)
-    return isinstance(model, BaseEstimator) and bool(get_tags(model).input_tags.pairwise)
+    if not isinstance(model, BaseEstimator):
+        return False
+    # AgglomerativeClustering's tags do not say so.
+    return bool(get_tags(model).input_tags.pairwise or vars(model).get("metric") == "precomputed")
 
 
 def needs_columns_of_y(model: Any) -> bool:
@@ -197,6 +204,11 @@ def private_copy(model: Any) -> Any:
 
 
 def unfitted_copy(model: Any) -> Any:
+    if boosters.is_booster(model) and hasattr(model, "fit"):
+        raise GateUsageError(
+            "The plain CatBoost class cannot be copied for each fold. Use CatBoostClassifier, "
+            "CatBoostRegressor or CatBoostRanker, or a training function."
+        )
     try:
         return clone(model, safe=False)
     except RuntimeError:
@@ -258,12 +270,19 @@ class WeightedPipeline(Pipeline):  # type: ignore[misc]
         return super().fit(X, y, **params, **{weight_keyword(self): sample_weight})
 
 
+def _wraps(model: Any) -> bool:
+    """Whether it takes weights, but hands them on only to an estimator that names them."""
+    return is_search(model) or (
+        isinstance(model, CalibratedClassifierCV) and model.estimator is not None
+    )
+
+
 def weight_searches(model: Any) -> None:
     """Prepare a copy's searches for the weights that `weight_keyword` sends them."""
     model = final_step(model)
     if isinstance(model, TransformedTargetRegressor):
         weight_searches(model.regressor)
-    elif is_search(model) and type(model.estimator) is Pipeline:
+    elif _wraps(model) and type(model.estimator) is Pipeline:
         model.estimator = WeightedPipeline(**model.estimator.get_params(deep=False))
 
 
@@ -274,12 +293,11 @@ def weight_keyword(model: Any) -> str:
         return (
             f"{name}__{'sample_weight' if isinstance(last, str | None) else weight_keyword(last)}"
         )
-    if is_search(model):
-        return (
-            "sample_weight"
-            if type(model.estimator) is Pipeline
-            else weight_keyword(model.estimator)
-        )
+    if _wraps(model):
+        inner = weight_keyword(model.estimator)
+        return "sample_weight" if type(model.estimator) is Pipeline else inner
+    if "group_weight" in signature(model.fit).parameters:  # CatBoost's ranker ignores row weights
+        return "group_weight"
     if isinstance(model, TransformedTargetRegressor) and model.regressor is not None:
         return weight_keyword(model.regressor)
     if isinstance(model, TrainingFunction) and "sample_weight" not in model.named:

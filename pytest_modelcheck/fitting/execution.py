@@ -16,7 +16,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.memory import weigh
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.fitting import estimators, tree_counts
+from pytest_modelcheck.fitting import arguments, estimators, tree_counts
 from pytest_modelcheck.fitting.isolation import Caught, isolated
 from pytest_modelcheck.fitting.job import (
     Chain,
@@ -139,6 +139,8 @@ class _Execution:
             with isolated(job.seed, caught, filters_for(step, job.filters)):
                 if final:
                     estimator.fit(X, y, **params)
+                    if estimators.is_search(search := estimators.final_step(estimator)):
+                        arguments.check_search(search)
                     X, self.fitted = None, True
                 elif index == 0 and _may_scale_in_place(step, X):
                     X = _in_place(estimator.fit(X, y, **params)).transform(X)
@@ -158,7 +160,8 @@ class _Execution:
 
     def _prepared(self, step: Step, final: bool) -> Any:
         job = self.job
-        estimator = step.seeded(job.seed)
+        with nullcontext() if step.library else isolated(job.seed, []):  # a constructor may draw
+            estimator = step.seeded(job.seed)
         for loop in estimators.inner_loops(estimator) if step.grouped_search else ():
             inner = folds_within(loop.cv, job.data, self._rows("fit"), job.seed)
             loop.cv = [(fold.train, fold.test) for fold in inner.folds]

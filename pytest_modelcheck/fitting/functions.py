@@ -7,14 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.signatures import signature
-from pytest_modelcheck.data import tables
-from pytest_modelcheck.data.labels import whole_numbers
+from pytest_modelcheck.data import labels, tables
+from pytest_modelcheck.fitting import boosters
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PROBA, Task
@@ -32,11 +30,6 @@ def is_function(model: Any) -> bool:
     return callable(model) and not (
         isinstance(model, type) or any(hasattr(model, name) for name in ("fit", *_RESPONSES))
     )
-
-
-def is_booster(model: Any) -> bool:
-    """What `lightgbm.train` and `xgboost.train` return."""
-    return package(type(model)) in ("lightgbm", "xgboost") and type(model).__name__ == "Booster"
 
 
 def model_name(model: Any) -> str:
@@ -170,17 +163,24 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
         return np.array(self._said(X))
 
     def _scores_method(self, task: Task, sample: Callable[[], Array]) -> str | None:
-        offered = {name for name in _RESPONSES if hasattr(self.trained_, name)}
         if not task.in_place_of_labels:
             return None
+        offered = {name for name in _RESPONSES if hasattr(self.trained_, name)}
+        if getattr(self.trained_, "__name__", "") == "score_samples" and not task.supervised:
+            return "score_samples"
+        if boosters.is_booster(self.trained_) and boosters.gives_margins(self.trained_):
+            raise GateUsageError(
+                "The booster's objective gives raw margins, which are no probabilities. Give the "
+                "gate a function of X that applies the sigmoid or the softmax to them."
+            )
         if not offered <= {"predict"}:
             only_proba = task.in_place_of_labels in offered & {*PROBA} and "predict" not in offered
             return PROBA[0] if only_proba else None
         said = sample()
         if said.dtype.kind != "f":
             return None
-        labels = said.ndim == 1 and whole_numbers(said) and task.are_labels(set(said.tolist()))
-        return None if labels else task.in_place_of_labels
+        whole = said.ndim == 1 and labels.whole_numbers(said)
+        return None if whole and task.are_labels(set(said.tolist())) else task.in_place_of_labels
 
     def __getattr__(self, name: str) -> Any:
         state = vars(self)
@@ -198,16 +198,12 @@ class TrainingFunction(BaseEstimator):  # type: ignore[misc]
 
     def _said(self, X: Any) -> Any:
         trained = self.trained_
-        if is_booster(trained) and hasattr(trained, "inplace_predict"):
-            return trained.inplace_predict(X)  # a booster's predict takes only its own matrices
+        X = boosters.arranged(self.source_, X)
+        if boosters.is_booster(trained):
+            return boosters.predict(trained, X)
         asked = ("predict", self.scores_as_ or "predict")
         said = next((getattr(trained, n) for n in asked if hasattr(trained, n)), trained)(X)
-        if hasattr(said, "detach"):  # a tensor
-            said = said.detach().cpu()
-        values, rows = (
-            np.asarray(said.toarray() if sparse.issparse(said) else said),
-            tables.length(X),
-        )
+        values, rows = labels.as_numpy(said), tables.length(X)
         if rows == 1:  # squeezing one row's prediction leaves a scalar
             values = np.atleast_1d(values)
         if values.shape[:1] != (rows,):

@@ -22,7 +22,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.core.version import VERSION
-from pytest_modelcheck.data import tables
+from pytest_modelcheck.data import labels, tables
 from pytest_modelcheck.fitting import arguments, estimators, seeds
 from pytest_modelcheck.fitting.functions import TrainingFunction, model_name
 from pytest_modelcheck.fitting.isolation import Config
@@ -104,7 +104,9 @@ class Step:
         """X, y and the keywords for a fit on these rows, whose features are `X`."""
         ranks = isinstance(self.estimator, TrainingFunction) and data.target.task.needs_groups
         if (self.queries_as or ranks) and data.groups is not None:
-            order = np.argsort(data.groups[rows], kind="stable")
+            # A function gets the user's own query ids, and XGBoost needs those to rise.
+            queries = labels.ranks(data.given_groups)[0] if ranks else data.groups
+            order = np.argsort(queries[rows], kind="stable")
             X, rows = tables.take(X, order), rows[order]
         params = {keyword: data.param(name, rows) for keyword, name in self.params.items()}
         if self.weights_as and data.weights is not None:

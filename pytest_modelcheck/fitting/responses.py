@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting import boosters, estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.isolation import Caught
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Methods, Task
+from pytest_modelcheck.tasks.base import PREDICT, Methods, Task
 
 __tracebackhide__ = True
 
@@ -47,6 +47,8 @@ def find_response(
 def offers(model: Any, method: str, task: Task) -> bool:
     if isinstance(model, TrainingFunction):  # only a fit shows what kind of model it makes
         estimators.refuse_mismatch(model, task)
+        if method in PREDICT and model.scores_as_:  # one call gives both scores and labels
+            return False
     return task.offers(model, method, estimators.estimator_type(model))
 
 
@@ -54,6 +56,7 @@ def respond(model: Any, X: Any, method: str, task: Task, shape: tuple[int, ...])
     """Call the method, if the model has it. `shape` is that of the truth for these rows."""
     if not offers(model, method, task):
         return None
+    X = boosters.arranged(getattr(model, "source_", model), X)
     with _one_against_rest(model):
         raw = task.ask(model, X, method, estimators.estimator_type(model))
     return task.standardise(raw, method, shape, getattr(model, "classes_", None), method)

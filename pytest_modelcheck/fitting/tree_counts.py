@@ -16,16 +16,23 @@ from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.recipe import Step
 from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
-# Boosters take any keyword, and have several names each for DART, early stopping and the number
-# of rounds. So a keyword that is not known to be harmless rules the short cut out.
-_HARMLESS_KEYWORDS = frozenset(
-    {"alpha", "bagging_fraction", "bagging_freq", "cat_l2", "cat_smooth", "deterministic", "eta"}
-    | {"extra_trees", "feature_fraction", "force_col_wise", "force_row_wise", "is_unbalance"}
-    | {"lambda_l1", "lambda_l2", "max_bin", "metric", "min_data_in_leaf", "min_gain_to_split"}
-    | {"monotone_constraints", "nthread", "num_class", "num_threads", "path_smooth"}
-    | {"quantile_alpha", "scale_pos_weight", "seed", "tweedie_variance_power"}
-    | {"verbose", "verbosity"}
-)
+# Any other parameter rules the short cut out, and so does one that a library adds.
+_OF_TREES = """ccp_alpha class_weight criterion max_depth max_features max_leaf_nodes
+    min_impurity_decrease min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst
+    random_state verbose warm_start"""
+_OF_STAGES = f"{_OF_TREES} learning_rate loss tol validation_fraction"
+_OF_BOOSTERS = """alpha colsample_bytree eta importance_type learning_rate max_bin max_depth
+    min_child_weight monotone_constraints n_jobs nthread num_class objective random_state reg_alpha
+    reg_lambda scale_pos_weight seed subsample tweedie_variance_power verbosity"""
+_OF_LIGHTGBM = f"""{_OF_BOOSTERS} bagging_fraction bagging_freq cat_l2 cat_smooth class_weight
+    deterministic extra_trees feature_fraction force_col_wise force_row_wise is_unbalance lambda_l1
+    lambda_l2 metric min_child_samples min_data_in_leaf min_gain_to_split min_split_gain num_leaves
+    num_threads path_smooth subsample_for_bin subsample_freq verbose"""
+_OF_XGBOOST = f"""{_OF_BOOSTERS} base_score colsample_bylevel colsample_bynode device
+    enable_categorical eval_metric feature_types feature_weights gamma grow_policy
+    interaction_constraints max_cat_threshold max_cat_to_onehot max_delta_step max_leaves missing
+    multi_strategy num_parallel_tree quantile_alpha sampling_method tree_method
+    validate_parameters"""
 _HARMLESS_FIT_PARAMS = frozenset({"sample_weight", "categorical_feature"})
 
 
@@ -56,6 +63,8 @@ def _ranges(model: Any, method: str, X: Any, counts: Sequence[int]) -> Iterator[
 @dataclass(frozen=True)
 class _Kind:
     parameter: str
+    free: str
+    """The parameters that are known to leave it exact, whatever their values."""
     allowed: dict[str, tuple[Any, ...]]
     """The only values that these other parameters may have."""
     responses: Callable[[Any, str, Any, Sequence[int]], Iterator[Any]]
@@ -66,19 +75,25 @@ class _Kind:
 
 _FOREST = _Kind(
     "n_estimators",
-    {"oob_score": (False,)},
+    f"{_OF_TREES} bootstrap max_samples n_jobs",
+    {"oob_score": (False,), "categorical_features": (None,)},
     _averages,
     lambda fitted: fitted.n_outputs_ == 1 or not is_classifier(fitted),
 )
-_BOOSTING = _Kind("n_estimators", {"n_iter_no_change": (None,)}, _stages)
+_BOOSTING = _Kind(
+    "n_estimators", f"{_OF_STAGES} alpha init subsample", {"n_iter_no_change": (None,)}, _stages
+)
 _HISTOGRAMS = _Kind(
     "max_iter",
+    f"""{_OF_STAGES} categorical_features interaction_cst l2_regularization max_bins
+        n_iter_no_change quantile scoring""",
     {"early_stopping": ("auto", False)},
     _stages,
     lambda fitted: not fitted.do_early_stopping_,
 )
 _LIGHTGBM = _Kind(
     "n_estimators",
+    _OF_LIGHTGBM,
     {"boosting_type": ("gbdt", "goss")},
     _iterations,
     # It drops a round that finds no split, and the later ones move up.
@@ -86,6 +101,7 @@ _LIGHTGBM = _Kind(
 )
 _XGBOOST = _Kind(
     "n_estimators",
+    _OF_XGBOOST,
     {"booster": (None, "gbtree"), "early_stopping_rounds": (None,), "callbacks": (None,)},
     _ranges,
 )
@@ -114,8 +130,10 @@ def read(step: Step) -> tuple[str, int] | None:
     if (
         not (type(count) is int or isinstance(count, np.integer))
         or count < 1
-        or params.keys() - type(model)().get_params().keys() - _HARMLESS_KEYWORDS
-        or any(params[name] not in values for name, values in kind.allowed.items())
+        or not all(
+            np.ndim(params[name]) == 0 and params[name] in kind.allowed.get(name, ())
+            for name in params.keys() - {kind.parameter, *kind.free.split()}
+        )
     ):
         return None
     return fingerprint(estimators.with_params(model, {kind.parameter: 1})).key, int(count)

@@ -62,6 +62,8 @@ class Folds:
     remakable: bool = False
     """They follow from `cv`, y and the groups alone."""
     cv: Any = None
+    as_dealt: Folds | None = None
+    """With several labels a row: the folds before rows were moved to give each fold each label."""
 
     def __len__(self) -> int:
         return len(self.folds)

@@ -17,13 +17,13 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.session import Settings
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.data.labels import as_array
+from pytest_modelcheck.data.labels import ranks
 from pytest_modelcheck.folds import checks
 from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign, holdout
 from pytest_modelcheck.folds.time_folds import TimeFolds
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.stats.dealing import deal_by_id
+from pytest_modelcheck.stats.dealing import deal_by_id, spread_labels
 from pytest_modelcheck.tasks.base import Task
 from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.dataset import Dataset
@@ -55,9 +55,9 @@ def _given(cv: Any, data: Dataset, settings: Settings) -> Folds:
             raise GateUsageError("TimeFolds needs each row's time. Pass time=.")
         checks.refuse_too_many(cv.n_splits)
         if data.groups is not None and data.target.task.needs_groups:
-            pairs = cv.split_queries(data.times, data.dated, data.groups)
+            pairs = cv.split_queries(data.times, data.zone, data.groups)
         else:
-            pairs = cv.split_times(data.times, data.dated)
+            pairs = cv.split_times(data.times, data.zone)
         return Folds(checks.read_pairs(pairs, data, from_user=False), "time", spans=cv.spans())
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         if not 0 < float(cv) < 1:
@@ -111,9 +111,18 @@ def _default(data: Dataset, settings: Settings) -> Folds:
         dealt, scheme = deal_by_id(hashes, classes, n_splits, settings.seed), "id-hashed"
     else:
         dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
-    tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
-    folds = tuple(Fold(number, test, rows) for number, test in enumerate(tests))
-    return Folds(folds, scheme, settings.seed, notes)
+
+    def as_folds(dealt: Array) -> Folds:
+        tests = (np.flatnonzero(dealt == fold).astype(np.int32) for fold in range(n_splits))
+        folds = tuple(Fold(number, test, rows) for number, test in enumerate(tests))
+        return Folds(folds, scheme, settings.seed, notes)
+
+    if data.target.truth.ndim == 1 or not len(task.classes):
+        return as_folds(dealt)
+    units = np.arange(rows) if groups is None else groups
+    labels = pd.DataFrame(data.target.truth > 0).groupby(units).any().to_numpy()
+    spread = spread_labels(dealt[np.unique(units, return_index=True)[1]], labels, n_splits)
+    return replace(as_folds(spread[units]), as_dealt=as_folds(dealt))
 
 
 def _rarest_class(task: Task) -> tuple[int, str]:
@@ -146,7 +155,7 @@ def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
     if groups is not None and own:
         groups = tables.duplicate(groups)
     elif groups is not None:  # it goes by the labels' order alone, and cannot sort every kind
-        groups = pd.factorize(as_array(groups, "groups"), sort=True)[0]
+        groups = ranks(groups)[0]
     arguments = data.X, data.y(np.arange(len(data)), as_given=own), groups
     try:
         with warnings.catch_warnings():

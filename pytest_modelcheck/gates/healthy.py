@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.core.errors import GateUsageError
@@ -35,6 +35,16 @@ def _without_X(evaluation: Evaluation) -> str:
     return "the predictions came without X" if evaluation.data.X is None else ""
 
 
+def _without_leaks(evaluation: Evaluation) -> str:
+    if reason := _without_X(evaluation):
+        return reason
+    X, task = evaluation.data.X, evaluation.task
+    has_columns = sparse.issparse(X) or columns.to_pandas(X) is not None
+    if not _without_training_rows(evaluation) or (has_columns and task.counts.max(initial=0) != 1):
+        return ""
+    return "the training rows are not known, and no column can be scored against y"
+
+
 def _without_segments(evaluation: Evaluation) -> str:
     if len(evaluation.folds) > 1 and not evaluation.task.pools:
         return "each fold numbers its clusters anew"
@@ -46,11 +56,6 @@ def _without_segments(evaluation: Evaluation) -> str:
     families = segments.every_column(evaluation, min_rows=1)
     shared = any(2 * len(family.sizes) <= len(evaluation.data) for family in families)
     return "" if shared else "no column of X makes segments"
-
-
-def _segment_scoring(evaluation: Evaluation) -> dict[str, str]:
-    only_scores = evaluation.task.classes.size and not has_response(evaluation, PREDICT)
-    return {"scoring": "roc_auc"} if only_scores else {}
 
 
 def _without_probabilities(evaluation: Evaluation) -> str:
@@ -97,15 +102,14 @@ class _SubGate(NamedTuple):
     gate: Gate[...]
     unsuited: Callable[[Evaluation], str] = lambda evaluation: ""
     """Why it has no meaning here, if so."""
-    keywords: Callable[[Evaluation], dict[str, str]] = lambda evaluation: {}
     warns: Callable[[Evaluation, GateResult], bool] = lambda evaluation, miss: False
     """Whether a miss is only a warning."""
 
 
 _SUB_GATES = {
     "beats_dummy": _SubGate(assert_beats_dummy, warns=_only_unproven),
-    "no_leakage": _SubGate(assert_no_leakage, _without_X),
-    "slices": _SubGate(assert_slices, _without_segments, _segment_scoring),
+    "no_leakage": _SubGate(assert_no_leakage, _without_leaks),
+    "slices": _SubGate(assert_slices, _without_segments),
     "calibrated": _SubGate(assert_calibrated, _without_probabilities, warns=_always),
     "no_overfit_gap": _SubGate(assert_no_overfit_gap, _without_training_rows, warns=_always),
 }
@@ -143,7 +147,7 @@ def assert_healthy(
             continue
         title = sub.gate.__name__
         try:
-            part = sub.gate.__wrapped__(evaluation, **sub.keywords(evaluation))
+            part = sub.gate.__wrapped__(evaluation)
         except GateUsageError as error:
             part = no_verdict(error, title)
         if not part.passed:

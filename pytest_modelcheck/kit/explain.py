@@ -37,7 +37,8 @@ def worst_rows(evaluation: Evaluation, metric: Metric, label: str = "Worst rows"
     if found is None or not len(rows := found.worst()):
         return []
     graded = found.by_score or evaluation.task.continuous  # so nearly every row is a little off
-    return [f"{label}: {evaluation.data.row_names(rows[:_MOST_ROWS] if graded else rows)}"]
+    graded &= not evaluation.task.needs_groups
+    return [f"{label}: {evaluation.data.example_names(rows[:_MOST_ROWS] if graded else rows)}"]
 
 
 def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold") -> list[str]:

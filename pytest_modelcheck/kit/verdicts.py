@@ -66,7 +66,9 @@ def gate[**P](function: Callable[P, GateResult]) -> Gate[P]:
                 result = function(*args, **kwargs)
             given = args[0] if args else kwargs.get("model")
             session.libraries |= packages(given.model if isinstance(given, Evaluation) else given)
-            if result.gate:  # another gate's, which has recorded it
+            waiting = (failure.result for block in session.deferred for failure in block)
+            # Another gate's, which has recorded it. A miss that was caught must fail again.
+            if result.gate and (not result.fails or any(result is other for other in waiting)):
                 return result
             result = stamped(result, function.__name__, name, began, warn=_warning.get())
         except GateFailure:

@@ -79,6 +79,8 @@ class Metric:
     """One of the task's usual constants scores best. If not, the best is searched for."""
     rewards_luck: bool = False
     """It may take the best of many cut-offs, so that random scores beat every constant."""
+    any_reply: bool = False
+    """It is the user's own, and judges a reply that is no label for itself."""
     fast: FastForms = field(default_factory=FastForms)
     origin: Origin = field(default_factory=Origin)
     of_model: Callable[..., Any] | None = None

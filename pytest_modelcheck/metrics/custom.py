@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.signatures import signature
@@ -79,6 +80,7 @@ def _made_of(function: Callable[..., Any], *, higher_is_better: bool) -> CustomM
         partial(_compute, name, function, asked),
         higher_is_better=higher_is_better,
         origin=Origin(made_with=settings),
+        any_reply=True,
         function=function,
     )
 
@@ -100,7 +102,7 @@ def _compute(
                 f"{name} asks for {key}, and the evaluation has none. "
                 f"Pass {key.removesuffix('_true')}=."
             )
-    score = function(**arguments)
+    score = function(**_on_one_index(arguments))
     if (
         isinstance(score, tuple | list)
         or np.ndim(score)
@@ -114,16 +116,16 @@ def _argument(key: str, sample: Sample) -> Any:
     """A copy, so that the function cannot change what other gates will read."""
     task, data = sample.task, sample.data
     match key:
-        case "y_true":
-            return _column(data.y(sample.rows))
-        case "groups":
-            return _column(_take(data.given_groups, sample.rows))
+        case "y_true" | "groups":
+            given = _take(data.given_y if key == "y_true" else data.given_groups, sample.rows)
+            # A list becomes an array, since `y_true == 1` on a list is silently False.
+            return tables.flat(np.asarray(given) if isinstance(given, list) else given)
         case "X":
             return keys.joined(sample.X, _take(data.taken, sample.rows))
         case "sample_weight":
             return None if sample.weights is None else sample.weights.copy()
         case "y_pred":
-            return task.decode(sample.replies).copy()
+            return sample.as_given().replies.copy()
     if "binary" in task.suits and sample.method not in PREDICT:
         return sample.response[:, task.judged[0]].copy()
     return sample.response.copy()
@@ -133,6 +135,8 @@ def _take(given: Any, rows: Array) -> Any:
     return None if given is None else tables.take(given, rows)
 
 
-def _column(values: Any) -> Any:
-    """A list becomes an array, since `y_true == 1` on a list is silently False."""
-    return np.asarray(values) if isinstance(values, list) else values
+def _on_one_index(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Rows go by position, but pandas would pair them by label."""
+    indexed = {k: v for k, v in arguments.items() if isinstance(v, pd.DataFrame | pd.Series)}
+    index = next((value.index for value in indexed.values()), None)
+    return arguments | {key: value.set_axis(index) for key, value in indexed.items()}

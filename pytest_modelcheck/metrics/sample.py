@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.stats.arrays import Array, has_weight
-from pytest_modelcheck.tasks.base import Task
+from pytest_modelcheck.tasks.base import PREDICT, Task
 from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -42,8 +42,8 @@ class Sample:
     weights: Array | None
     method: str
     predictions: Array | None = None
-    """The model's own replies, where `response` is not them: it is scores, and labels were asked
-    for too; or some replies are no label, and it has wrong answers in their place."""
+    """The model's own replies, in the user's labels, where `response` is not them: it is scores,
+    and labels were asked for too; or some are no label, and it has wrong answers in their place."""
     taken_from: Sample | None = None
 
     @classmethod
@@ -56,7 +56,21 @@ class Sample:
 
     @property
     def replies(self) -> Array:
-        return self.response if self.predictions is None else self.predictions
+        """The predictions as the model gave them."""
+        return self.task.decode(self.response) if self.predictions is None else self.predictions
+
+    def as_given(self) -> Sample:
+        """With y's own labels, where the task has recoded them as 0 and 1."""
+        if (task := self.task.original) is None:
+            return self
+        order = np.array([1, 0] if task.positive == 0 else [0, 1])
+        response = order[self.response] if self.method in PREDICT else self.response[:, order]
+        labels, said = dict(enumerate(task.classes[order].tolist())), self.predictions
+        if said is not None:
+            said = np.array([labels.get(reply, reply) for reply in said.tolist()])
+        return replace(
+            self, task=task, truth=order[self.truth], response=response, predictions=said
+        )
 
     @property
     def whole(self) -> Sample:
@@ -102,11 +116,14 @@ class Sample:
         return found
 
     def as_numbers(self) -> Sample:
-        """The truth and the predictions by value, so that ordered classes can be measured."""
-        truth, response = numbers(self.task, self.truth), numbers(self.task, self.replies)
-        if response is not self.response and np.isnan(response).any():
+        """The rows that count, by value, so that ordered classes can be measured."""
+        kept = self.counted()
+        if not self.task.single_label:
+            return kept
+        if (said := kept.replies).dtype == object:
             raise Undefined("has a prediction that is no label", 'Pass task="regression".')
-        return replace(self, truth=truth, response=response, predictions=None)
+        truth = self.task.decode(kept.truth).astype(float)
+        return replace(kept, truth=truth, response=said.astype(float), predictions=None)
 
     def support(self) -> Array:
         """The weight of each class among these rows."""
@@ -138,14 +155,6 @@ class Sample:
             if self.task.single_label:
                 raise Undefined(f"has only rows of class {class_name(self.task, truth[0])}")
             raise Undefined("has a constant target", "Check y, or use another metric.")
-
-
-def numbers(task: Task, values: Array) -> Array:
-    """The truth or predictions as numbers. They are all NaN if a reply is no label."""
-    if not task.single_label:
-        return values
-    labels = task.decode(values)
-    return np.full(len(labels), np.nan) if labels.dtype == object else labels.astype(float)
 
 
 def pool(samples: list[Sample]) -> Sample:

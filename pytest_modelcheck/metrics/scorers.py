@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.data import tables
 from pytest_modelcheck.metrics.base import Metric, Origin, explained, loss, rate
 from pytest_modelcheck.metrics.catalogue import METRICS, suited
 from pytest_modelcheck.metrics.sample import Sample
@@ -70,6 +71,7 @@ def as_metric(scorer: Any, made: ScorerArguments, task: Task) -> Metric:
         name,
         partial(_replay, scorer, bool(known)),
         needs=made.methods,
+        any_reply=not known,
         # The scorer has a positive class of its own.
         require=Sample.require if facts.uses_positive else facts.require,
         low=-1.0 if made.options.get("adjusted") else facts.low,
@@ -111,14 +113,14 @@ def _refuse_misuse(made: ScorerArguments, facts: Metric, task: Task) -> None:
 class _Replay(BaseEstimator):  # type: ignore[misc]
     """Stands in for a fitted model, answering with its stored response."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, said: Array) -> None:
         self.sample = sample
         self.classes_ = sample.task.classes
         if len(self.classes_) and sample.truth.ndim == 2:  # each of several labels is 0 or 1
             self.classes_ = np.tile([0, 1], (len(self.classes_), 1))
 
         def respond(X: Any) -> Array:
-            return sample.task.decode(sample.response, sample.method).copy()
+            return said.copy()
 
         respond.__name__ = sample.method  # scorers go by this name
         setattr(self, sample.method, respond)
@@ -135,8 +137,11 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 def _replay(scorer: Any, library: bool, sample: Sample) -> float:
     """The user's own function gets y as the user gave it, index and all."""
     weights = {} if sample.weights is None else {"sample_weight": sample.weights.copy()}
+    sample = sample if library else sample.as_given()
     # The library's functions for two classes cannot take a third label.
     if sample.method in PREDICT and not (library and len(sample.task.classes) == 2):
-        sample = replace(sample, response=sample.replies)
-    truth = sample.data.y(sample.rows, as_given=not library)
-    return float(scorer(_Replay(sample), np.empty((len(sample), 0)), truth, **weights))
+        said = sample.replies
+    else:
+        said = sample.task.decode(sample.response, sample.method)
+    truth = tables.flat(sample.data.y(sample.rows, as_given=not library))
+    return float(scorer(_Replay(sample, said), np.empty((len(sample), 0)), truth, **weights))

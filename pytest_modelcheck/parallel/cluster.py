@@ -53,9 +53,11 @@ class DaskPool:
         except (OSError, ValueError) as error:
             raise GateUsageError(f"cannot reach the scheduler ({error}).") from None
         try:
-            self._client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
-        except TimeoutError:
+            self._wait_for_a_worker()
+        except WorkerDied:
             raise GateUsageError("the scheduler has no workers.") from None
+        except ConnectionError:
+            raise GateUsageError("the connection to the scheduler was lost.") from None
         workers = list(self._client.nthreads())
         names = frozenset({*LIBRARIES, "pandas", "pytest_modelcheck"} & sys.modules.keys())
         if unchecked := [worker for worker in workers if (worker, names) not in self._checked]:
@@ -121,9 +123,14 @@ class DaskPool:
 
     def _wait_for_a_worker(self) -> None:
         try:
-            self._client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
-        except OSError:
+            if self._client.status == "running":
+                self._client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
+                return
+        except TimeoutError:
             raise WorkerDied("the cluster has no workers left") from None
+        except OSError:
+            pass
+        raise ConnectionError("the connection to the Dask scheduler was lost")
 
     def stop(self, worker: int) -> None:
         if future := self._running.pop(worker, None):

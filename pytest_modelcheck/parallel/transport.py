@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 
@@ -101,7 +101,8 @@ def pack(jobs: Sequence[Job]) -> bytes:
     return packed
 
 
-_worker_stores = cache(Stores)
+_worker_stores: WeakKeyDictionary[Dataset, Stores] = WeakKeyDictionary()
+"""They go with the data, which a cluster drops when the run that sent it ends."""
 
 
 def work(packed: bytes, data: Dataset, memory: int, threads: int | None) -> bytes:
@@ -111,12 +112,12 @@ def work(packed: bytes, data: Dataset, memory: int, threads: int | None) -> byte
     """
     results: list[Result | None] = []
     jobs: list[Job] = pickle.loads(packed)
-    libraries = libraries_now()
+    libraries, stores = libraries_now(), _worker_stores.setdefault(data, Stores(memory))
     with thread_limit(threads):
         for job in jobs:
             result = None
             with suppress(BaseException):  # pytest's `skip` and `fail` are no `Exception`
                 if all(libraries.state(step.modules) == step.library_state for step in job.steps):
-                    result = execute(replace(job, data=data), _worker_stores(memory))
+                    result = execute(replace(job, data=data), stores)
             results.append(replace(result, chain=None) if result and not job.library else result)
     return pickle.dumps(results, protocol=5)

@@ -64,9 +64,9 @@ class _Evidence:
             for use in attempt.baselines:
                 path, key = Path(use["path"]), (use["test"], use["key"])
                 self._used |= {(path, *key), (path, use["found_under"], use["key"])}
-                if use["update"] and attempt.passed:
+                if use["update"] is not None and (attempt.passed or use["set_up"]):
                     self.updates[path][key] = use
-                elif use["update"]:
+                elif use["update"] is not None:
                     self.withheld.append(attempt.where[1])
         self._passed -= spoiled
         # With node ids or --lf, pytest does not collect all of a file, so absence proves nothing.

@@ -152,8 +152,10 @@ class Recorder:
         # Finalisers run last first, so these two enclose the fixture's own teardown.
         teardown = ExitStack()
         request.addfinalizer(teardown.close)
-        with self._at(place("")):
+        with self._at(own := place("")):
             value = yield
+        for use in self._session.baselines:
+            use["set_up"] |= use["shared"] == own.shared
         request.addfinalizer(lambda: teardown.enter_context(self._at(place(" teardown"))))
         return value
 

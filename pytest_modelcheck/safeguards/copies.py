@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from pytest_modelcheck.cache.fingerprint import fingerprint
-from pytest_modelcheck.data import columns, values
+from pytest_modelcheck.data import columns, tables, values
 from pytest_modelcheck.data.values import Column
 from pytest_modelcheck.folds.folds import Folds
 from pytest_modelcheck.reuse.runtime import runtime
@@ -93,14 +93,16 @@ def _common(frame: pd.DataFrame) -> Any:
 def _table(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.ndim > 2:
         X = X.reshape(len(X), -1)
-    return X if sparse.issparse(X) else columns.as_table(X)
+    if sparse.issparse(X) or (table := columns.to_pandas(X)) is not None:
+        return X if sparse.issparse(X) else table
+    # Rows of any other form, such as images of several sizes, are compared whole.
+    rows = (tables.take(X, np.array([row])) for row in range(tables.length(X) or 0))
+    return pd.DataFrame({"row": [f"digest of {fingerprint(row).key}" for row in rows]})
 
 
 def comparable(sets: Sequence[Dataset], *, keep_ids: bool = False) -> list[Any]:
     """Each X with the same columns in the same form, less any ids; none if there are no such."""
     found = [_table(data.X) for data in sets]
-    if any(X is None for X in found):
-        return []
     same_width = found[0].shape[1] == found[-1].shape[1]
     if any(map(sparse.issparse, found)):
         matrices = (X if sparse.issparse(X) else sparse.csr_array(X.to_numpy(float)) for X in found)
@@ -156,20 +158,20 @@ def _twins(sets: Sequence[Dataset]) -> Array | None:
     return marks
 
 
-def mostly_shared(test: Dataset, train: Dataset) -> bool:
-    """Whether one set is largely part of the other, beyond the repeats that training has itself."""
+def _shared_wholesale(test: Dataset, train: Dataset) -> Array | None:
+    """A number shared by equal rows, if one set is so largely part of the other that chance is out.
 
-    def find() -> Array:
-        if not (hashes := _hashes([test, train], comparable([test, train], keep_ids=True))):
-            return np.array([False])
-        tested, trained = np.split(sum(hashes[1:], hashes[0]), [counted([test]).sum()])
-        repeats = pd.Series(trained).duplicated(keep=False).mean()
-        shared = pd.Series(tested).isin(trained).sum() / min(len(tested), len(trained))
-        return np.array([min(shared, 1) > 0.5 + repeats])
-
-    return test.X_fingerprint.key == train.X_fingerprint.key or bool(
-        _stored("shared", [test, train], find)[0]
-    )
+    The repeats that training has itself say how many rows chance makes equal.
+    """
+    sets = test, train
+    if not (hashes := _hashes(sets, comparable(sets, keep_ids=True))):
+        return None
+    marks = np.full(len(kept := counted(sets)), -1)
+    marks[kept] = pd.factorize(sum(hashes[1:], hashes[0]))[0]
+    tested, trained = (pd.Series(side[side >= 0]) for side in np.split(marks, [len(test)]))
+    shared = tested.isin(trained).sum() / min(len(tested), len(trained))
+    same = np.array_equal(np.sort(tested), np.sort(trained))
+    return marks if same or min(shared, 1) > 0.5 + trained.duplicated(keep=False).mean() else None
 
 
 def _stored(what: object, sets: Sequence[Dataset], find: Callable[[], Array]) -> Array:
@@ -208,9 +210,13 @@ def across_folds(data: Dataset, folds: Folds) -> Array:
 
 
 def across_sets(test: Dataset, train: Dataset) -> Array:
+    """The one answer to which rows a fitted model has seen: (scored row, training row) pairs."""
+
     def find() -> Array:
-        marks = _twins([test, train])
-        if marks is None:
+        if test.X_fingerprint.key == train.X_fingerprint.key:
+            return np.column_stack([np.flatnonzero(test.counted)] * 2)
+        marks = _shared_wholesale(test, train)
+        if marks is None and (marks := _twins([test, train])) is None:
             return np.empty((0, 2), int)
         rows = np.arange(len(marks))
         found: Array = _pairs(marks, rows[: len(test)], rows[len(test) :]) - [0, len(test)]

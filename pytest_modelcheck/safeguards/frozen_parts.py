@@ -12,7 +12,6 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -22,8 +21,9 @@ from pytest_modelcheck.cache.fingerprint import fingerprint
 from pytest_modelcheck.cache.libraries import namespace
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
+from pytest_modelcheck.data.labels import as_numpy
 from pytest_modelcheck.fitting import estimators
-from pytest_modelcheck.fitting.functions import is_booster
+from pytest_modelcheck.fitting.boosters import is_booster
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.recipe import Recipe
 from pytest_modelcheck.safeguards import boosters, trials
@@ -103,7 +103,7 @@ def _fitted_parts(model: Any, X: Input, data: Dataset) -> Iterator[tuple[Any, In
         in_function = issubclass(holder, MethodType | FunctionType | partial)
         if parts.is_frozen(value):
             yield value.estimator, partial(_input, part, X, data)
-        elif is_booster(value):
+        elif is_booster(value) and not hasattr(value, "fit"):
             yield boosters.as_estimator(value), partial(_input, part, X, data)
         elif _is_fitted(value) or (in_function and hasattr(type(value), "fit")):
             yield value, partial(_input, part, X, data)
@@ -174,7 +174,7 @@ def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
 
     def distance(fitted: Any, rows: Any = probe) -> Array:
         """The mean over rows, and the median, which a part that saw only most rows still meets."""
-        a, b = (_dense(getattr(each, method)(rows)) for each in (fitted, refit))
+        a, b = (as_numpy(getattr(each, method)(rows)) for each in (fitted, refit))
         if a.shape != b.shape:
             return np.full(2, np.inf)
         gaps = np.nan_to_num(np.abs(a - b) if a.dtype.kind == "f" else a != b).reshape(len(a), -1)
@@ -192,10 +192,6 @@ def _refits_alike(part: Any, X: Any, data: Dataset) -> bool:
         return False
     misled = distance(trials.fitted_on(part, X, data, everything, shuffled=True))
     return bool((own < _CLOSE * np.minimum(unseen, misled)).any())
-
-
-def _dense(values: Any) -> Array:
-    return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
 def _same_arrays(part: Any, refit: Any) -> bool:

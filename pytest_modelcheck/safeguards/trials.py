@@ -55,10 +55,10 @@ def halves(data: Dataset) -> tuple[Array, Array]:
 
 def fitted_on(model: Any, X: Any, data: Dataset, rows: Array, *, shuffled: bool = False) -> Any:
     """A copy fitted on these rows; with `shuffled`, on labels that say nothing about them."""
-    copy = seeds.seeded_copy(model, 0)
     labelled = np.random.default_rng(0).permutation(rows) if shuffled else rows
     current().fits["run"] += 1
     with isolated(0, []):
+        copy = seeds.seeded_copy(model, 0)
         copy.fit(tables.take(X, rows), data.y(labelled) if data.target.task.supervised else None)
     return copy
 

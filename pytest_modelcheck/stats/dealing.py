@@ -60,6 +60,21 @@ def interleave(strata: Array, seed: int) -> Array:
     return np.lexsort((keys, (places + 0.5) / np.bincount(strata)[strata]))
 
 
+def spread_labels(dealt: Array, labels: Array, folds: int) -> Array:
+    """Moves the fewest units to give each fold each label. `labels` says which a unit has."""
+    dealt, sizes = dealt.copy(), labels.sum(axis=0)
+    held = np.array([labels[dealt == fold].sum(axis=0) for fold in range(folds)])
+    for label, fold in np.argwhere((held == 0).T & (sizes >= folds)[:, None]):
+        owners = np.flatnonzero(labels[:, label]) if not held[fold, label] else ()
+        # Not one that is its own fold's last of any label.
+        spare = (u for u in owners if (held[dealt[u]] > 1)[labels[u] & (sizes >= folds)].all())
+        if (unit := next(spare, None)) is not None:
+            held[dealt[unit]] -= labels[unit]
+            held[fold] += labels[unit]
+            dealt[unit] = fold
+    return dealt
+
+
 def deal_by_id(hashes: Array, strata: Array, folds: int, seed: int) -> Array:
     """A fold for each unit, from its own hash. The fewest are moved to give each fold each stratum.
 

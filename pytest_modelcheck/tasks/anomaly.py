@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
-from pytest_modelcheck.data.labels import plain
+from pytest_modelcheck.data.labels import as_numpy, plain
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks import outputs
 from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
@@ -36,10 +36,9 @@ class Anomaly(Classification):
     methods = (*PREDICT, "decision_function")
     in_place_of_labels = "decision_function"
     supervised = False
-    recodes_y = True
 
     original: Task = field(kw_only=True)
-    """y's own two labels, of which the positive one marks an anomaly."""
+    """Its positive class marks an anomaly."""
 
     @classmethod
     def read(cls, y: Any, hints: Hints) -> Target:
@@ -80,9 +79,12 @@ class Anomaly(Classification):
     def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
         inverted = estimator_type in _NORMAL_IS_HIGH and not _is_pyod(model)
         if method not in PREDICT:
-            scores = np.asarray(next(getattr(model, n) for n in _SCORES if hasattr(model, n))(X))
-            return -scores if inverted else scores[:, -1] if scores.ndim == 2 else scores
-        predicted = np.asarray(model.predict(X))
+            method = next(name for name in _SCORES if hasattr(model, name))
+            scores = as_numpy(getattr(model, method)(X))
+            if inverted or method == "score_samples":  # a likelihood, whatever the model's tags
+                return -scores
+            return scores[:, -1] if scores.ndim == 2 else scores
+        predicted = as_numpy(model.predict(X))
         if inverted or isinstance(model, DummyClassifier):
             return predicted == (-1 if inverted else 1)
         return self.recoded(predicted, method)
@@ -104,7 +106,11 @@ class Anomaly(Classification):
         if -1 in seen and -1 not in own:
             original = Classification(np.array([-1, 1]), self.counts[::-1], 0)
         codes = original.standardise(predicted, PREDICT[0], predicted.shape[:1], None, name)
-        return np.where(codes < 2, codes == original.positive, 2)
+        if codes.dtype != object:
+            return codes == original.positive
+        original.refuse_misread(codes, name)
+        flags = {label: i == original.positive for i, label in enumerate(original.classes.tolist())}
+        return np.array([flags.get(reply, f"({reply})") for reply in codes], object)
 
     def are_labels(self, predicted: set[float]) -> bool:
         # A distance is often zero on the training rows, and as a score, 1 among zeros ranks right.

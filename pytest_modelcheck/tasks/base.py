@@ -64,8 +64,6 @@ class Task(ABC):
     """Scores are computed within groups, so no split may part one."""
     pools: ClassVar[bool] = True
     """Predictions of different fits can be scored together."""
-    recodes_y: ClassVar[bool] = False
-    """Metrics get y as the task has read it, and not as it was given."""
     in_place_of_labels: ClassVar[str | None] = None
     """The response that a training function's model may give from `predict`."""
 
@@ -79,6 +77,8 @@ class Task(ABC):
     """The names of y's columns, where it has several."""
     guessed: bool = False
     """Only the values said that it is this task."""
+    original: Task | None = None
+    """y with its own labels, where this task has recoded them."""
 
     @classmethod
     @abstractmethod
@@ -138,6 +138,11 @@ class Task(ABC):
         return (self.kind,)
 
     @property
+    def uneven(self) -> bool:
+        """Whether some class is so much rarer than another that accuracy says little of it."""
+        return bool(self.counts.max() > 1.5 * self.counts[self.counts > 0].min())
+
+    @property
     def judged(self) -> list[int]:
         """The classes whose scores are judged, each against the rest."""
         return [int(index) for index in np.flatnonzero(self.counts)]
@@ -146,9 +151,13 @@ class Task(ABC):
         """The truth or a standard response, as the user's labels or as the model gave it."""
         return values
 
-    def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
-        """Predictions as they are scored, and how many of them are no answer at all."""
-        return predicted, 0
+    def answers(self, truth: Array, replies: Array) -> tuple[Array, int]:
+        """Replies that are stored as objects, as they are scored, and how many are no label."""
+        raise NotImplementedError
+
+    def refuse_misread(self, replies: Array, name: str) -> None:
+        """Refuse replies that our own metrics would count as wrong for their spelling alone."""
+        return
 
     def strata(self, truth: Array) -> Array:
         """What folds should hold in equal shares: a number for each row, by first appearance."""
@@ -168,7 +177,7 @@ class Task(ABC):
         return PREDICT, None
 
     def show(self, prediction: Array) -> str:
-        """One row's truth or prediction, for a message."""
+        """One row's prediction in the user's labels, for a message."""
         return ", ".join(f"{value:.6g}" for value in np.ravel(prediction))
 
     def refuse(self, purpose: str, remedy: str = "") -> GateUsageError:

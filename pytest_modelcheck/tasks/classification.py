@@ -1,8 +1,9 @@
 """Classification: y is one label a row."""
 
 import re
+import reprlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -26,8 +27,8 @@ _MOST_CONSTANTS = 30
 
 
 class Classification(Task):
-    """Labels are stored as indices into `classes`. One past the end is a reply that is no label,
-    and those beyond it are whole numbers that are none: 0, -1, 1, -2 and so on."""
+    """Labels are stored as indices into `classes`. Predictions of which some are no label, such as
+    generated text, are stored as the model gave them, in an array of objects."""
 
     name = "classification"
     tags: ClassVar[tuple[str, ...]] = ("classifier",)
@@ -86,7 +87,7 @@ class Classification(Task):
     ) -> Array:
         if method in PREDICT:
             return self._codes(outputs.shaped(raw, shape, name), name)
-        values = np.asarray(raw)
+        values = labels.as_numpy(raw)
         if values.shape[:1] != shape or values.ndim > 2:
             raise outputs.wrong_shape(values, shape, name)
         values, proba = outputs.finite(values, name), method == "predict_proba"
@@ -101,10 +102,11 @@ class Classification(Task):
                 f"but it has {values.shape[1]}."
             )
         columns = self._codes(known, "classes_")
-        if columns.max() >= len(self.classes):
+        if columns.dtype == object:
+            self.refuse_misread(columns, "classes_")
+            odd = next(label for label in columns if label not in self._index)
             raise GateUsageError(
-                f"The model has the class {known[columns.argmax()].item()!r}, which is not among "
-                f"the labels {census(self)}."
+                f"The model has the class {odd!r}, which is not among the labels {census(self)}."
             )
         # A class that training never saw is as unlikely as can be.
         absent = 0 if proba else np.finfo(values.dtype).min
@@ -125,43 +127,49 @@ class Classification(Task):
                 return labels.compact(codes, size)
         codes, distinct = pd.factorize(values)
         outputs.refuse_gaps(codes < 0, name)
-        index = {label: i for i, label in enumerate(self.classes.tolist())}
-        replies = distinct.tolist()
-        self._refuse_misread([reply for reply in replies if reply not in index], len(replies), name)
-        stored = np.array([index[r] if r in index else self._unknown_code(r) for r in replies])
-        found: Array = (labels.compact(stored, size) if stored.max() <= size else stored)[codes]
-        return found
+        replies = [r.item() if isinstance(r, np.generic) else r for r in distinct.tolist()]
+        if all(reply in self._index for reply in replies):
+            found: Array = labels.compact(np.array([self._index[r] for r in replies]), size)[codes]
+            return found
+        if odd := [reply for reply in replies if isinstance(reply, float) and reply % 1]:
+            raise GateUsageError(
+                f"{name} holds {odd[0]!r}, which is not among the labels {census(self)}. "
+                f"Probabilities are no labels. {_IF_NUMBERS}"
+            )
+        return np.fromiter(replies, object).take(codes)
 
-    def _unknown_code(self, reply: Any) -> int:
-        number = isinstance(reply, int | float) and abs(reply) < 2**60 and self._numeric
-        return len(self.classes) + (
-            int(2 * reply + 1 if reply >= 0 else -2 * reply) if number else 0
-        )
+    @cached_property
+    def _index(self) -> dict[Any, int]:
+        return {label: index for index, label in enumerate(self.classes.tolist())}
 
     @property
     def _numeric(self) -> bool:
         return self.classes.dtype.kind in "iuf"
 
-    def _refuse_misread(self, unknown: list[Any], distinct: int, name: str) -> None:
+    def refuse_misread(self, replies: Array, name: str) -> None:
         """A reply that is no label is a wrong answer, unless it shows that we misread them all."""
-        spellings = {_spelling(label): label for label in self.classes.tolist()}
-        text = self.classes.dtype.kind in "US"
+        distinct = pd.unique(replies).tolist()
+        unknown = [reply for reply in distinct if reply not in self._index]
+        spellings = {_spelling(label): label for label in self._index}
         for reply in unknown:
-            start = f"{name} holds {reply!r}, which is not among the labels {census(self)}."
+            remedy = ""
             if (meant := spellings.get(_spelling(reply))) is not None:
-                raise GateUsageError(f"{start} If it means {meant!r}, spell both the same way.")
-            if isinstance(reply, float) and not reply.is_integer():
-                raise GateUsageError(f"{start} Probabilities are no labels. {_IF_NUMBERS}")
-            if len(unknown) == distinct and isinstance(reply, str) != text:
-                raise GateUsageError(f"{start} Encode both the same way.")
+                remedy = f"If it means {meant!r}, spell both the same way."
+            elif unknown == distinct and isinstance(reply, str) != (
+                self.classes.dtype.kind in "US"
+            ):
+                remedy = "Encode both the same way."
+            if remedy:
+                raise GateUsageError(
+                    f"{name} holds {reply!r}, which is not among the labels {census(self)}. "
+                    + remedy
+                )
 
-    def answers(self, truth: Array, predicted: Array) -> tuple[Array, int]:
+    def answers(self, truth: Array, replies: Array) -> tuple[Array, int]:
         """With two classes, a reply that is no label counts as the one wrong answer there is."""
-        unknown = predicted >= len(self.classes)
-        if not unknown.any():
-            return predicted, 0
+        codes = np.array([self._index.get(reply, -1) for reply in replies])
         wrong = 1 - truth if self.binary else len(self.classes)
-        return np.where(unknown, wrong, predicted), int(unknown.sum())
+        return np.where(codes < 0, wrong, codes), int((codes < 0).sum())
 
     def decide(self, probabilities: Array, threshold: float | None) -> Array:
         if not self.binary and threshold is not None:
@@ -176,13 +184,10 @@ class Classification(Task):
     def decode(self, values: Array, method: str = "predict") -> Array:
         if method not in PREDICT:
             return values[:, 1] if self.binary and method == "decision_function" else values
-        if (beyond := values.astype(np.int64) - len(self.classes)).max(initial=-1) < 0:
-            found: Array = self.classes[values]
-            return found
-        known = self.classes[np.minimum(values, len(self.classes) - 1)]
-        if not self._numeric or not beyond.all():
-            return np.where(beyond < 0, known.astype(object), "(no label)")
-        return np.where(beyond < 0, known, np.where(beyond % 2, beyond // 2, -beyond // 2))
+        if values.dtype != object:
+            return self.classes.take(values)
+        numbers = all(isinstance(reply, int | float) for reply in values)
+        return np.array(values.tolist()) if numbers else values
 
     def strata(self, truth: Array) -> Array:
         return labels.factorize(truth, "y")[0]
@@ -194,7 +199,7 @@ class Classification(Task):
         return RANKING[::-1], require_positive(self, "The direction")
 
     def show(self, prediction: Array) -> str:
-        return repr(self.decode(np.reshape(prediction, 1)).tolist()[0])
+        return reprlib.repr(np.asarray(prediction).item())
 
     def constants(self) -> Iterator[Rival]:
         yield "the class shares", DummyClassifier

@@ -80,8 +80,11 @@ class ByNearestRow(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> ByNearestRow:
         self.labels_ = np.asarray(self.clusterer.fit_predict(X, **params))
-        metric = getattr(self.clusterer, "metric", "euclidean")
-        self.rows_ = NearestNeighbors(n_neighbors=1, metric=metric).fit(X)
+        own = {
+            name: getattr(self.clusterer, name, None) for name in ("metric", "p", "metric_params")
+        }
+        distance = {name: value for name, value in own.items() if value is not None}
+        self.rows_ = NearestNeighbors(n_neighbors=1, **distance).fit(X)
         return self
 
     def predict(self, X: Any) -> Array:

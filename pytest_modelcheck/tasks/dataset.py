@@ -3,23 +3,27 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint, names_file
 from pytest_modelcheck.cache.libraries import package
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.data.labels import factorize, plain
+from pytest_modelcheck.data.labels import as_array, factorize, plain
 from pytest_modelcheck.stats.arrays import Array, has_weight
 from pytest_modelcheck.tasks.base import PROBA, Target, Task
 
 BY_ROW = ("groups", "time", "ids", "sample_weight")
 """The keywords that hold one value a row, or name a column that does."""
+_OFFSETS = ("init_score", "base_margin", "baseline")
+"""As LightGBM, XGBoost and CatBoost call them."""
 _SNAPSHOT_BYTES = 32 * 10**6
 
 
@@ -38,8 +42,8 @@ class Dataset:
     """Whether a number of folds keeps the class shares. scikit-learn's do only for a classifier."""
     times: Array | None = None
     """Numbers that sort as the rows' times do."""
-    dated: bool = False
-    """They are microseconds of a calendar."""
+    zone: tzinfo | None = None
+    """If they are microseconds since 1970, the zone of their calendar."""
     ids: Array | None = None
     """As text."""
     ids_name: str = "ids"
@@ -74,10 +78,19 @@ class Dataset:
             return f"{self.ids_name} {listing(self.ids[rows], most)}"
         return f"{'row' if len(rows) == 1 else 'rows'} {listing(map(str, rows), most)}"
 
+    def example_names(self, rows: Array) -> str:
+        """The same, but by their queries where rows are scored only as a query's."""
+        if not self.target.task.needs_groups:
+            return self.row_names(rows)
+        queries = pd.unique(as_array(self.given_groups, "groups")[rows])
+        return f"{'query' if len(queries) == 1 else 'queries'} {listing(map(str, queries), 5)}"
+
     @cached_property
     def split_fingerprint(self) -> Fingerprint:
         """Of all that a split can depend on besides X and y."""
-        return fingerprint([self.given_groups, self.stratified, self.times, self.dated, self.ids])
+        return fingerprint(
+            [self.given_groups, self.stratified, self.times, str(self.zone), self.ids]
+        )
 
     @property
     def fit_arguments(self) -> list[Any]:
@@ -146,7 +159,7 @@ class Dataset:
             tables.take(self.given_groups, rows) if grouped else None,
             self.stratified,
             None if self.times is None else self.times[rows],
-            self.dated,
+            self.zone,
         )
 
     def param(self, name: str, rows: Array) -> Any:
@@ -170,6 +183,12 @@ def read_dataset(X: Any, y: Any, target: Target, given: Mapping[str, Any]) -> Da
             raise GateUsageError("Pass groups= directly, not inside params, so folds respect them.")
         if tables.length(value) == len(target.truth):
             tables.check_aligned(X=X, **{name: value})
+            if name.rpartition("__")[2] in _OFFSETS:
+                raise GateUsageError(
+                    f"params[{name!r}] would be fitted with, but left out of every prediction. For "
+                    "an exposure, divide y by it and pass it as sample_weight. Or write a training "
+                    "function whose model reads the offset from a column of X."
+                )
     if groups is None and task.needs_groups:
         raise GateUsageError(f"For {task.name}, pass groups= with the query of each row.")
     data = Dataset(
@@ -178,14 +197,14 @@ def read_dataset(X: Any, y: Any, target: Target, given: Mapping[str, Any]) -> Da
         read_groups(groups),
         _weights(weights),
         params or {},
-        target.values() if task.recodes_y else _kept(y),
+        _kept(y),
         _kept(groups),
         taken=given.get("taken"),
         decision_threshold=_threshold(given.get("decision_threshold"), task),
     )
     if time is not None:
-        times, dated = keys.read_times(time)
-        data = replace(data, times=times.copy(), dated=dated)
+        times, zone = keys.read_times(time)
+        data = replace(data, times=times.copy(), zone=zone)
     if ids is not None:
         data = replace(
             data, ids=keys.read_ids(ids), ids_name=str(getattr(ids, "name", "") or "ids")

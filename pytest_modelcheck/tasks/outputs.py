@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data.labels import column_names
+from pytest_modelcheck.data.labels import as_numpy, column_names
 from pytest_modelcheck.stats.arrays import Array
 
 __tracebackhide__ = True
@@ -15,7 +14,7 @@ __tracebackhide__ = True
 
 def shaped(raw: Any, shape: tuple[int, ...], name: str, outputs: Sequence[str] = ()) -> Array:
     """The output as an array of the truth's shape. Columns with y's names are paired by name."""
-    values = np.asarray(raw.toarray() if sparse.issparse(raw) else raw)
+    values = as_numpy(raw)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.shape != shape:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.dummy import DummyRegressor
 
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.data.labels import plain
+from pytest_modelcheck.data.labels import as_numpy, plain
 from pytest_modelcheck.tasks.base import PREDICT, Hints, Rival, Target, Task
 
 __tracebackhide__ = True
@@ -35,9 +35,18 @@ class LearningToRank(Task):
 
     def ask(self, model: Any, X: Any, method: str, estimator_type: str | None) -> Any:
         # A classifier's labels would all tie.
-        if estimator_type == "classifier" and hasattr(model, "predict_proba"):
+        if estimator_type != "classifier":
+            return model.predict(X)
+        if hasattr(model, "predict_proba"):
             return model.predict_proba(X) @ np.asarray(model.classes_, float)
-        return model.predict(X)
+        if not hasattr(model, "decision_function"):
+            scores = as_numpy(model.predict(X))  # a booster's are probabilities
+        elif (scores := model.decision_function(X)).ndim > 1:
+            raise self.refuse(
+                "A classifier of several grades with no probabilities",
+                "Wrap it in CalibratedClassifierCV, or use a regressor.",
+            )
+        return scores @ np.arange(scores.shape[1]) if scores.ndim > 1 else scores
 
     def constants(self) -> Iterator[Rival]:
         yield "a random order", DummyRegressor  # tied rows score the mean over all their orders

@@ -41,7 +41,7 @@ def table(data: Dataset) -> pd.DataFrame | None:
     """X, if it has columns and is still what the model was given."""
     with suppress(GateUsageError):
         data.check_unchanged()
-        return None if data.X is None else columns.as_table(data.X)
+        return None if data.X is None else columns.to_pandas(data.X)
     return None
 
 

@@ -66,7 +66,7 @@ class Skill:
         )
         self._weights = weights = np.ones(size) if sample.weights is None else sample.weights
         pairs = zip(self._said.T, self._truth.T, strict=True)
-        self._fitted = np.column_stack([_isotonic_fit(*pair, weights) for pair in pairs])
+        self._fitted = np.column_stack([isotonic_fit(*pair, weights) for pair in pairs])
         centred = self._truth - np.average(self._truth, 0, weights)
         self._whole_spread = np.average(centred**2, 0, weights).sum()
         self._units = (sample.rows if sample.groups is None else sample.groups).astype(np.intp)
@@ -154,7 +154,7 @@ def _ranks(values: Array) -> Array:
     return ranks
 
 
-def _isotonic_fit(said: Array, truth: Array, weights: Array) -> Array:
+def isotonic_fit(said: Array, truth: Array, weights: Array) -> Array:
     """The mean truth that goes with each row's prediction, over all rows."""
     levels = np.unique(said, return_inverse=True)[1]
     mass = np.bincount(levels, weights) + 1e-300

@@ -14,6 +14,7 @@ from pytest_modelcheck.evaluations.responses.source import (
     Source,
     fold_samples,
     pooled,
+    read_as_labels,
     wants_for,
 )
 from pytest_modelcheck.fitting.responses import Part
@@ -38,6 +39,8 @@ def measure(source: Source, metric: Metric, *, train: bool = False) -> Array:
         scores = source.map_models(partial(_call, source, metric, part=part))
     else:
         samples = fold_samples(source, metric.needs, metric.name, train=train)
+        if not (metric.any_reply or train):
+            read_as_labels(source, samples)
         scores = [
             _score(source, metric, *pair) for pair in zip(source.folds.folds, samples, strict=True)
         ]
@@ -53,6 +56,8 @@ def with_subsets[T](
     """Call `use` with a function that scores any positions in `rows`, or raises `Undefined`."""
     if metric.compute:
         sample = pooled(source, metric.needs, metric.name)
+        if not metric.any_reply:
+            read_as_labels(source, [sample])
         return use(lambda among: metric.checked(sample.take(among)))
     if len(source.folds) > 1:
         raise GateUsageError(

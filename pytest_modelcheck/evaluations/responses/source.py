@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import whole_numbers
@@ -30,9 +28,9 @@ class Source(ABC):
     folds: Folds
     model: Any = None
     strays = 0
-    """How many held-out predictions were none of the labels."""
+    """How many held-out predictions were counted as wrong for being none of the labels."""
     decided = False
-    """Labels were asked of a training function's model that has probabilities."""
+    """Labels were asked of a training function's model that has only probabilities."""
 
     @abstractmethod
     def fetch(self, *wants: Want) -> list[Responses]:
@@ -78,11 +76,11 @@ class Source(ABC):
 
 
 def wants_for(source: Source, part: Part, methods: Methods) -> list[Want]:
-    """The stored responses that answer a question. The first is the one that is read."""
+    """The stored response that answers a question."""
     if methods == PREDICT and source.decision_threshold:
         return [(part, PROBA)]
     if methods == PREDICT and isinstance(source.model, TrainingFunction):
-        return [(part, PREDICT), (part, PROBA)]
+        return [(part, PREDICT + PROBA)]  # it may give probabilities in place of labels
     return [(part, methods)]
 
 
@@ -113,21 +111,26 @@ def fold_samples(
 ) -> list[Sample]:
     """One for each fold. `purpose` is what an error says needs the response."""
     part: Part = "train" if train else "test"
-    samples, strays = [], 0
+    samples = []
     for fold, values, method in fold_responses(source, methods, part, purpose):
         sample = Sample.of(*source.side(fold, part), values, method)
-        if method in PREDICT:
-            answers, no_answers = sample.task.answers(sample.truth, values)
-            if no_answers:
-                sample = replace(sample, response=answers, predictions=values)
-            strays += no_answers
+        if values.dtype == object:
+            answers = sample.task.answers(sample.truth, values)[0]
+            sample = replace(sample, response=answers, predictions=sample.task.decode(values))
         samples.append(sample)
-    if strays and not train:
-        source.strays = strays
     if isinstance(methods, WithPredictions):
         pairs = zip(samples, fold_samples(source, PREDICT, purpose, train=train), strict=True)
         return [replace(scored, predictions=said.replies) for scored, said in pairs]
     return samples
+
+
+def read_as_labels(source: Source, samples: list[Sample]) -> None:
+    """Before our own metrics count replies that are no label as wrong: check, and note them."""
+    if any(sample.predictions is not None and sample.method in PREDICT for sample in samples):
+        sample = pool(samples)
+        replies = sample.replies.astype(object)
+        source.task.refuse_misread(replies, "The prediction")
+        source.strays = source.task.answers(sample.truth, replies)[1]
 
 
 def fold_responses(
@@ -136,27 +139,22 @@ def fold_responses(
     found: list[tuple[Fold, Array, str]] = []
     caught: list[Caught] = []
     soft = False
-    (_, stored), *besides = wants = wants_for(source, part, methods)
+    ((_, stored),) = wants = wants_for(source, part, methods)
+    threshold = source.decision_threshold if methods == PREDICT else None
     for fold, known in zip(source.folds.folds, source.fetch(*wants), strict=True):
         if (method := _first(known, part, stored)) is None:
-            purpose = purpose if stored == methods else "decision_threshold"
-            raise GateUsageError(source.lacks(stored, purpose))
+            lacking = (stored, "decision_threshold") if threshold else (methods, purpose)
+            raise GateUsageError(source.lacks(*lacking))
         response = known[part, method]
         values = response.values
         assert values is not None
-        if stored != methods:
+        if method not in methods:
             soft = soft or not whole_numbers(values)
-            values, method = source.task.decide(values, source.decision_threshold), methods[0]
-        if besides and (scored := _first(known, *besides[0])):
-            source.decided |= not whole_numbers(np.asarray(known[part, scored].values))
+            values, method = source.task.decide(values, threshold), methods[0]
         found.append((fold, values, method))
         caught += response.caught
-    if (
-        stored != methods
-        and part == "test"
-        and not soft
-        and isinstance(source.model, TrainingFunction)
-    ):
+    source.decided |= soft and not threshold
+    if threshold and part == "test" and not soft and isinstance(source.model, TrainingFunction):
         raise GateUsageError(
             f"decision_threshold would have no effect, since the model from {source.model.name} "
             "predicts only 0 and 1. Return probabilities, or drop decision_threshold."

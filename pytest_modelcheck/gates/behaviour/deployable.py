@@ -1,5 +1,6 @@
 """The gate on whether a fitted model can be shipped."""
 
+import inspect
 import pickle
 import statistics
 import time
@@ -7,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from pytest_modelcheck.cache.libraries import namespace
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.data import tables
@@ -16,6 +18,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
+from pytest_modelcheck.gates.behaviour.probes import differences
 from pytest_modelcheck.kit.limits import finite
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.stats.arrays import Array
@@ -64,6 +67,11 @@ def assert_deployable(
         rows = evaluation.features(fold, "train" if whole else "test")
         size = tables.length(rows) or 0
         rows = tables.take(rows, np.arange(0, size, size // _MOST_ROWS + 1))
+        if max_bytes is not None and inspect.isfunction(namespace(fitted).get("trained_")):
+            raise GateUsageError(
+                "max_bytes cannot measure a function, whose pickle holds only its name. Pass the "
+                "object that holds the weights, or gate the file's size with assert_value."
+            )
         before = _answers(evaluation, fitted, rows)
         try:
             pickled = pickle.dumps(fitted, pickle.HIGHEST_PROTOCOL)
@@ -77,7 +85,11 @@ def assert_deployable(
                 headline=f"the fitted model does not survive pickling: {cause}",
                 lines=["Replace lambdas and local classes with ones at the top of a module."],
             )
-        differing = int((~np.isclose(before, after, rtol=1e-6, atol=1e-12)).any(axis=1).sum())
+        moved = [
+            differences(evaluation.task, a, b) > (a.dtype.kind == "f" and 1e-6 * np.abs(a).max())
+            for a, b in zip(before, after, strict=True)
+        ]
+        differing = int(np.any(moved, axis=0).sum())
         checks = [Check("count of rows that pickling changes", differing, "<=", 0)]
         details: dict[str, float] = {"bytes": len(pickled)}
         if max_bytes is not None:
@@ -99,13 +111,13 @@ def assert_deployable(
     return result
 
 
-def _answers(evaluation: Evaluation, fitted: Any, X: Any) -> Array:
+def _answers(evaluation: Evaluation, fitted: Any, X: Any) -> list[Array]:
     shape = (tables.length(X) or 0, *evaluation.data.target.truth.shape[1:])
     found = []
     for method in (*PREDICT, *RANKING):
         with isolated(0, []):  # both copies draw the same random numbers
             found.append(respond(fitted, tables.duplicate(X), method, evaluation.task, shape))
-    return np.column_stack([values.astype(float) for values in found if values is not None])
+    return [values for values in found if values is not None]
 
 
 def _latency(fitted: Any, X: Any, limit: float) -> float:

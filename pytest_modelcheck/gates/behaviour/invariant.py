@@ -10,10 +10,13 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.held_out import Prefit
+from pytest_modelcheck.evaluations.responses.source import fold_responses
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.gates.behaviour.probes import (
     MOST_SHOWN,
     ask,
+    differences,
     offending_rows,
     rounding,
 )
@@ -64,17 +67,23 @@ def assert_invariant(
                 f"change must return its {len(fold.test):,} rows, but returned {what}."
             )
         differs = fingerprint(changed).key != fingerprint(original).key
-        before, after = (ask(evaluation, fitted, rows, PREDICT) for rows in (original, changed))
-        return before, after, differs
+        before = ask(evaluation, fitted, original, PREDICT) if known is None else known
+        return before, ask(evaluation, fitted, changed, PREDICT), differs
 
+    # A fitted model has answered already. A fold's model may have to be fitted again.
+    known = (
+        fold_responses(evaluation, PREDICT, "test")[0][1]
+        if isinstance(evaluation, Prefit)
+        else None
+    )
     found = evaluation.probe_models(probe)
     if not any(differs for _, _, differs in found):
         raise GateUsageError("change leaves X as it is, so nothing could break this gate.")
-    before, after = (np.concatenate([fold[side] for fold in found]) for side in (0, 1))
+    moves = np.concatenate([differences(task, before, after) for before, after, _ in found])
+    before, after = (np.concatenate([task.decode(f[side]) for f in found]) for side in (0, 1))
     slack = (
         rounding(evaluation, before) if tolerance is None and task.continuous else tolerance or 0
     )
-    moves = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
     moved = np.flatnonzero(moves > slack)
     if task.continuous:
         moved = moved[np.argsort(-moves[moved], kind="stable")]

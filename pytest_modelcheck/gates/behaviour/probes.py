@@ -10,7 +10,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.responses.source import ask_model
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.stats.arrays import Array
-from pytest_modelcheck.tasks.base import Methods
+from pytest_modelcheck.tasks.base import Methods, Task
 
 __tracebackhide__ = True
 
@@ -22,6 +22,14 @@ def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
     if (values := ask_model(evaluation, fitted, X, methods)) is not None:
         return values
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
+
+
+def differences(task: Task, before: Array, after: Array) -> Array:
+    """How far each row's standard response moved. Two labels or texts are 0 or 1 apart."""
+    if object in (before.dtype, after.dtype):
+        return np.not_equal(*(task.decode(side).astype(object) for side in (before, after))) * 1.0
+    moves: Array = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
+    return moves
 
 
 def rounding(evaluation: Evaluation, values: Array) -> float:

@@ -15,7 +15,7 @@ from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated, measure_all, refitting
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
-from pytest_modelcheck.evaluations.responses.source import has_response, pooled
+from pytest_modelcheck.evaluations.responses.source import fold_responses, has_response
 from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.seeds import explicit, has_seed
@@ -125,9 +125,8 @@ def _refuse_unvaried(variants: list[CrossValidated]) -> None:
         return
     first = [v.variant(folds=replace(v.folds, folds=v.folds.folds[:1])) for v in variants]
     for methods in (m for m in (PREDICT, RANKING) if has_response(first[0], m)):
-        if not np.array_equal(
-            pooled(first[0], methods).response, pooled(first[1], methods).response
-        ):
+        said = (fold_responses(variant, methods, "test")[0][1] for variant in first)
+        if not np.array_equal(next(said), next(said)):
             return
     used = [v.probe_models(_seeds_used)[0] for v in first]
     last = estimators.final_step(model)

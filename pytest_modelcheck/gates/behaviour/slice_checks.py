@@ -78,8 +78,11 @@ def _small_together(
         small = family.sizes < family.min_rows
         if family.sizes[small].sum() >= family.min_rows:
             label = f"{score.metric.name} of the small segments of {family.title} together"
-            with suppress(Undefined):
-                yield from limits.checks(label, score(np.flatnonzero(small[family.codes])))
+            among = np.flatnonzero(small[family.codes])
+            try:
+                yield from limits.checks(label, score(among))
+            except Undefined:
+                yield from limits.checks(label, math.nan) if score.mistakes(among).any() else ()
 
 
 def _small_and_far_below(

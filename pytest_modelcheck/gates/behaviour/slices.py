@@ -5,12 +5,14 @@ from typing import Any, NamedTuple, Unpack
 
 from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.analysis.segment_metric import SegmentMetric, with_segments
+from pytest_modelcheck.analysis.slices.default_metric import default_metric
 from pytest_modelcheck.analysis.slices.guessing import Skill
 from pytest_modelcheck.analysis.slices.survey import Scored, Survey
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count, listing, number, table
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.gates.behaviour import slice_charts, slice_checks
 from pytest_modelcheck.gates.behaviour.slice_checks import (
     MOST_FAILING,
@@ -64,7 +66,11 @@ def assert_slices(
     searched = isinstance(by, str) and by == "auto"
     no_limit = at_least is None and at_most is None and max_gap is None and min_ratio is None
     all_defaults = scoring is None and no_limit
-    metric = evaluation.metric(evaluation.task.segment_metric if all_defaults else scoring)
+    scored = evaluation
+    if all_defaults:
+        scored, metric = default_metric(evaluation)
+    else:
+        metric = evaluation.metric(scoring)
     if no_limit:
         metric.require_direction("assert_slices with no limit")
     limits = SegmentLimits(
@@ -84,10 +90,12 @@ def assert_slices(
         rule = slice_checks.allowing_for_noise if searched or no_limit else slice_checks.strict
         return survey, rule(survey, limits) + slice_checks.guessed(survey), small
 
-    survey, judged, small = with_segments(evaluation, metric, judge)
+    survey, judged, small = with_segments(scored, metric, judge)
     unjudged = _Unjudged.of(survey, families)
     _refuse_unjudged(survey, judged, unjudged, limits, min_rows)
-    return _verdict(survey, judged, small, unjudged, limits, searched)
+    if limits.relative and all(check.holds for check, _ in judged):
+        _refuse_alone(survey, families[:-1] or families, min_rows)
+    return _verdict(evaluation, survey, judged, small, unjudged, limits, searched)
 
 
 class _Unjudged(NamedTuple):
@@ -138,7 +146,18 @@ def _refuse_unjudged(
         )
 
 
+def _refuse_alone(survey: Survey, named: list[segments.Family], min_rows: int) -> None:
+    """A gap or a ratio needs two segments that have the metric itself, in each named column."""
+    compared = {f[0].family.title for f in survey.families if sum(p.exact for p in f) > 1}
+    if alone := [family.title for family in named if family.title not in compared]:
+        raise GateUsageError(
+            f"There is nothing to compare: {alone[0]} has no two segments with at least {min_rows} "
+            f"rows and a defined {survey.metric.name}. Use another metric, or coarser segments."
+        )
+
+
 def _verdict(
+    evaluation: Evaluation,
     survey: Survey,
     judged: list[Judged],
     small: list[Check],
@@ -151,7 +170,7 @@ def _verdict(
     judged = sorted(judged, key=lambda pair: (pair[0].holds, pair[0].margin))
     failing = list(dict.fromkeys(part for check, part in judged if not check.holds))
     worst = min(failing or ranked, key=lambda part: metric.sign * part.score)
-    notes = list(survey.evaluation.notes)
+    notes = list(evaluation.notes)
     if unjudged.total and not searched:
         notes.append(f"Unjudged, for too few rows or no score: {unjudged}.")
     if one_sided := [part.name for part in (failing if searched else ranked) if not part.exact]:
@@ -170,7 +189,7 @@ def _verdict(
             "unjudged_count": unjudged.total,
         },
         lines=[
-            f"{count(len(ranked), 'segment')}, {survey.evaluation.describe(metric)}",
+            f"{count(len(ranked), 'segment')}, {evaluation.describe(metric)}",
             *([_OWN_LIMITS] if allows_noise else ()),
         ],
         advice=lambda: _advice(survey, failing),

@@ -1,18 +1,24 @@
 """The gate on a model that must beat a constant."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.result import GateResult
+from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import best_constant, last_value
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
+from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import paired_scores
+from pytest_modelcheck.evaluations.responses.source import has_response, pooled, read_as_labels
+from pytest_modelcheck.gates.comparisons.default_metrics import usable_auc
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
-from pytest_modelcheck.gates.comparisons.rare_class import usable_auc
 from pytest_modelcheck.kit.explain import worst_rows
 from pytest_modelcheck.kit.limits import difference, probability
-from pytest_modelcheck.kit.verdicts import gate
+from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.scoring import Scoring
+from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 __tracebackhide__ = True
 
@@ -59,7 +65,7 @@ def assert_beats_dummy(
     last = last_value(evaluation, metric)
     if last and metric.sign * (last.score - constant.score) > 0:
         rival, constant = "repeating the last known value", last
-    return judge_gain(
+    result = judge_gain(
         evaluation,
         metric,
         own,
@@ -69,4 +75,29 @@ def assert_beats_dummy(
         rival,
         blame=lambda: worst_rows(evaluation, metric),
         constant=True,
+    )
+    by_scores = scoring is None and metric.needs != PREDICT and has_response(evaluation, PREDICT)
+    return _with_decisions(result, evaluation) if result.passed and by_scores else result
+
+
+def _with_decisions(result: GateResult, evaluation: Evaluation) -> GateResult:
+    """Sound scores are of no use if the labels that follow from them are no better than chance."""
+    labels, metric = pooled(evaluation, PREDICT), evaluation.metric("balanced_accuracy")
+    read_as_labels(evaluation, [labels])
+    chance = 1 / np.count_nonzero(labels.support())
+    check = Check("balanced_accuracy of the predicted labels", metric(labels), ">", chance)
+    if check.holds:
+        return result
+    shares = labels.support() / labels.support().sum()
+    likeliest = np.array_equal(pooled(evaluation, RANKING).response.argmax(axis=1), labels.response)
+    if likeliest and not evaluation.decision_threshold and shares[labels.response].mean() > 2 / 3:
+        note = "The model next to never predicts the rare class. Choose a decision_threshold."
+        return replace(result, notes=(*result.notes, note))
+    return verdict(
+        [check, *result.checks],
+        metric=metric.name,
+        value=check.value,
+        lines=[evaluation.describe(), f"The scores are sound: {result.headline}."],
+        advice=lambda: ["Check the threshold, and which label each score is turned into."],
+        notes=result.notes,
     )

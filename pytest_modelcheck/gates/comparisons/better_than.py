@@ -5,7 +5,9 @@ from typing import Any, Unpack
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.evaluations.evaluate import Options
 from pytest_modelcheck.gates.comparisons.blame.causes import against_champion
+from pytest_modelcheck.gates.comparisons.drops import DropLimits
 from pytest_modelcheck.gates.comparisons.gains import judge_gain
+from pytest_modelcheck.gates.comparisons.not_worse_than import also_by_default
 from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import gate
@@ -38,7 +40,7 @@ def assert_better_than(
     metric = pair.ours.metric(scoring)
     metric.require_direction("A comparison")
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
-    return judge_gain(
+    result = judge_gain(
         pair.ours,
         metric,
         *pair.scores(scoring),
@@ -47,3 +49,6 @@ def assert_better_than(
         "the champion",
         blame=lambda: against_champion(pair, metric).lines,
     )
+    if not result.passed or scoring is not None:
+        return result
+    return also_by_default(result, pair, pair, DropLimits.read(metric, alpha))

@@ -11,6 +11,7 @@ from pytest_modelcheck.baselines import changes
 from pytest_modelcheck.baselines.claim import Claim, claim
 from pytest_modelcheck.baselines.comparable import incomparable
 from pytest_modelcheck.baselines.entry import Entry, Scores
+from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.text import apart, listing
@@ -26,8 +27,8 @@ from pytest_modelcheck.evaluations.refits import (
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons import snapshot
 from pytest_modelcheck.gates.comparisons.blame import causes, traces
+from pytest_modelcheck.gates.comparisons.default_metrics import BESIDE, beside_default
 from pytest_modelcheck.gates.comparisons.drops import Drop, DropLimits
-from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.gates.comparisons.recorded_folds import (
     as_read_today,
     as_recorded,
@@ -39,6 +40,8 @@ from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.scoring import Scoring
 
 __tracebackhide__ = True
+
+_LOST = "the baseline guards {} too, which this model or these rows no longer give"
 
 
 @gate
@@ -77,17 +80,34 @@ def assert_no_regression(
     if scoring is None:
         refuse_other_task(evaluation, baseline)
     result = _guard(model, options, evaluation, metric, limits, baseline, by, min_rows)
-    second = result.passed and second_metric(evaluation, scoring, tolerance)
-    if not second:
+    if not result.passed or scoring is not None:
         return result
-    baseline = claim(f"{second} beside {name or metric.name}", Entry)
-    if baseline.old is None and not current().settings.update:
-        note = f"One class is rare. Run --modelcheck-update to guard {second} beside accuracy."
-        return replace(result, notes=(*result.notes, note))
-    metric = evaluation.metric(second)
-    limits = DropLimits.read(metric, alpha)
-    beside = _guard(model, options, evaluation, metric, limits, baseline, None, min_rows)
-    return result if beside.passed else beside
+    wanted, notes = beside_default(evaluation), list(result.notes)
+    for other in BESIDE:
+        key = f"{other} beside {name or metric.name}"
+        if other not in wanted and key not in baseline.test_keys:
+            continue
+        beside = claim(key, Entry)
+        if other not in wanted and not _can_score(evaluation, other):
+            if not current().settings.update:
+                return without_baseline(beside, metric.name, result.value or 0, _LOST.format(other))
+            beside.remove()
+        elif beside.old is None and not current().settings.update:
+            notes.append(f"Run --modelcheck-update to guard {other} beside {metric.name}.")
+        else:
+            own = DropLimits.read(second := evaluation.metric(other), alpha, None, tolerance)
+            found = _guard(model, options, evaluation, second, own, beside, None, min_rows)
+            if not found.passed:
+                return found
+    return replace(result, notes=tuple(notes))
+
+
+def _can_score(evaluation: Evaluation, scoring: str) -> bool:
+    try:
+        paired_scores(evaluation, evaluation.metric(scoring))
+    except GateUsageError:
+        return False
+    return True
 
 
 def _guard(

@@ -12,9 +12,9 @@ from pytest_modelcheck.evaluations.evaluate import Options
 from pytest_modelcheck.evaluations.refits import may_repeat, refit_sd_between, refit_spread
 from pytest_modelcheck.fitting import parameters
 from pytest_modelcheck.gates.comparisons.blame import causes
+from pytest_modelcheck.gates.comparisons.default_metrics import beside_default
 from pytest_modelcheck.gates.comparisons.drops import Drop, DropLimits
 from pytest_modelcheck.gates.comparisons.pair import Pair
-from pytest_modelcheck.gates.comparisons.rare_class import second_metric
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate
 from pytest_modelcheck.metrics.scoring import Scoring
@@ -56,11 +56,22 @@ def assert_not_worse_than(
     repeats = all(may_repeat(side, options.get("cv"), pair.ours) for side in (model, champion))
     scored = pair.repeated() if repeats else pair
     result = _judge(pair, scored, scoring, limits, max_flips)
-    second = result.passed and second_metric(pair.ours, scoring, tolerance)
-    if not second or not second_metric(pair.theirs, scoring, tolerance):
+    if not result.passed or scoring is not None:
         return result
-    beside = _judge(pair, scored, second, DropLimits.read(pair.ours.metric(second), alpha), None)
-    return result if beside.passed else beside
+    return also_by_default(result, pair, scored, limits)
+
+
+def also_by_default(result: GateResult, pair: Pair, scored: Pair, limits: DropLimits) -> GateResult:
+    """A pass by the default metric, unless the model is worse by one that is guarded beside it."""
+    ours, notes = beside_default(pair.ours), list(result.notes)
+    for other in beside_default(pair.theirs):
+        if other not in ours:
+            notes.append(f"The model has no {other}, so the champion's is not compared.")
+        elif not (
+            found := _judge(pair, scored, other, replace(limits, max_drop=None), None)
+        ).passed:
+            return found
+    return replace(result, notes=tuple(notes))
 
 
 def _judge(

@@ -1,7 +1,8 @@
-"""Finds the folds and the task that a baseline from release 0.1.0 was recorded on.
+"""Finds the folds and the task that a baseline from an earlier release was recorded on.
 
-That release gave splitters the groups' numbers in place of their labels, stratified for any
-estimator with whole-number labels, and read few whole numbers as classes whatever the metric.
+Release 0.2.0 moved no rows to spread rare labels. Release 0.1.0 gave splitters the groups' numbers
+in place of their labels, stratified for any estimator with whole-number labels, and read few whole
+numbers as classes whatever the metric.
 """
 
 from contextlib import suppress
@@ -57,6 +58,10 @@ def as_recorded(evaluation: Evaluation, given: object, old: Entry) -> Evaluation
         return evaluation
     if _same_folds(evaluation, old) or not evaluation.folds.remakable:
         return evaluation
+    if (dealt := evaluation.folds.as_dealt) and _same_folds(
+        then := evaluation.variant(folds=dealt), old
+    ):
+        return then
     data = replace(evaluation.data, given_groups=evaluation.data.groups, stratified=True)
     with suppress(GateUsageError):
         if not _same_y(evaluation, old):

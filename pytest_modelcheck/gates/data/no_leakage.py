@@ -14,7 +14,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
-from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE
+from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE, comparable
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -67,6 +67,8 @@ def assert_no_leakage(
         if not data.target.truth.size:
             raise evaluation.task.refuse("max_feature_score", "There is no y to give away.")
 
+    if train is not None and not comparable([data, train], keep_ids=True):
+        raise GateUsageError("The training rows and the scored rows have no column in common.")
     checks, advice, details = _copied_rows(evaluation, train, tested, most_copies)
     notes = list(evaluation.folds.notes)
     if not checks:

@@ -10,7 +10,7 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import number
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.responses.source import pooled
+from pytest_modelcheck.evaluations.responses.source import pooled, read_as_labels
 from pytest_modelcheck.gates.scores.matrix import MOST_CLASSES, HeldOutMatrix, has_matrix
 from pytest_modelcheck.kit.limits import allowance, share
 from pytest_modelcheck.kit.verdicts import gate, verdict
@@ -61,6 +61,7 @@ def assert_confusion(
             "No limit is given. Pass max_false_positives, max_false_negatives, "
             "min_class_recall or min_class_precision."
         )
+    read_as_labels(evaluation, [pooled(evaluation, PREDICT, "A confusion matrix")])
     matrix = HeldOutMatrix(evaluation)
     counts = confusion.Counts.of_matrix(matrix.cells)
     found = {
@@ -115,8 +116,9 @@ def _mistakes(evaluation: Evaluation, wanted: Iterable[tuple[str, int]]) -> Iter
     sample = pooled(evaluation, PREDICT).counted()
     wrong = sample.truth != sample.response
     for what, index in wanted:
-        side = sample.truth if what == "false negatives" else sample.replies
-        if len(rows := np.unique(sample.rows[wrong & (side == index)])):
+        said = sample.replies == sample.task.classes[index]
+        side = sample.truth == index if what == "false negatives" else said
+        if len(rows := np.unique(sample.rows[wrong & side])):
             names = evaluation.data.row_names(rows)
             yield f"{what.capitalize()} for {class_name(evaluation.task, index)}: {names}"
 

@@ -47,9 +47,11 @@ def _silhouettes(sample: Sample) -> Array:
         raise GateUsageError("silhouette measures distances between rows. Pass X=.")
     size = len(sample := sample.counted())
     picked = np.random.default_rng(0).choice(size, min(size, _MOST_ROWS), replace=False)
-    part = sample.take(picked)
+    found = np.full(len(sample.data), np.nan)
+    found[sample.rows[picked]] = 0  # a row of noise, labelled -1, is in no cluster
+    part = sample.take(picked[sample.response[picked] != -1])
     if not 1 < (clusters := len(np.unique(part.response))) < len(part):
-        reason = "has only one cluster" if clusters == 1 else "has a cluster for each row"
+        reason = "has only one cluster" if clusters <= 1 else "has a cluster for each row"
         raise Undefined(reason, "Check the number of clusters.")
     try:
         X = check_array(part.X, accept_sparse="csr")
@@ -58,7 +60,6 @@ def _silhouettes(sample: Sample) -> Array:
             "silhouette measures distances in X, which must be all numbers, with none missing. "
             "Encode X first, or pass y and use adjusted_rand_score."
         ) from error
-    found = np.full(len(sample.data), np.nan)
     found[part.rows] = silhouette_samples(X, part.response)
     return found
 

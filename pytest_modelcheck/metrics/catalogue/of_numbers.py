@@ -13,7 +13,7 @@ from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, Origin, ex
 from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.ranking import Ranking
 from pytest_modelcheck.metrics.sample import Sample, Undefined
-from pytest_modelcheck.stats.arrays import Array
+from pytest_modelcheck.stats.arrays import Array, has_weight
 
 __tracebackhide__ = True
 
@@ -41,7 +41,9 @@ def one_output(sample: Sample) -> tuple[Array, Array]:
 
 
 def _row_losses(error: _Error, sample: Sample) -> Losses:
-    return Losses(error(*_floats(sample)).reshape(len(sample), -1).mean(axis=1), sample.weights)
+    losses, counted = np.zeros(len(sample)), has_weight(sample.weights, len(sample))
+    losses[counted] = error(*_floats(sample)).reshape(counted.sum(), -1).mean(axis=1)
+    return Losses(losses, sample.weights)
 
 
 def _loss(name: str, error: _Error | None, *, usual: bool = True, root: bool = False) -> Metric:
@@ -109,7 +111,7 @@ def _deviance(power: float, **facts: Any) -> Metric:
 
 def _no_tiny_truth(sample: Sample) -> None:
     """Refuse a zero, and a y so near it that its row alone outweighs all the others."""
-    sample = sample.counted().as_numbers()
+    sample = sample.as_numbers()
     size = np.abs(sample.truth).reshape(len(sample), -1)
     errors = np.abs(sample.response.reshape(size.shape) - sample.truth.reshape(size.shape))
     errors = errors / np.where(size, size, 1)
@@ -137,7 +139,7 @@ def over_expected(actual: Array, expected: Array, weights: Array | None) -> floa
 
 def _gini(sample: Sample) -> float:
     """The area between the Lorenz curve and the diagonal, over that of a perfect order."""
-    truth, y_pred = one_output(sample)
+    truth, y_pred = one_output(sample := sample.counted())
     excess = truth - np.average(truth, weights=sample.weights)
 
     def area(order: Array) -> float:
@@ -169,7 +171,7 @@ def metrics() -> Iterator[Metric]:
     yield loss("wape", _on_numbers(_wape), KINDS, usual_constant=True)
     yield Metric(
         "actual_over_expected",
-        lambda sample: over_expected(*one_output(sample), sample.weights),
+        lambda sample: over_expected(*one_output(sample), sample.counted().weights),
         KINDS,
         directed=False,
     )

@@ -8,12 +8,12 @@ import pandas as pd
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
-from pytest_modelcheck.data.labels import plain
+from pytest_modelcheck.data.labels import as_array
 from pytest_modelcheck.metrics.arguments import named_after, positive_int
 from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, loss
 from pytest_modelcheck.metrics.catalogue.of_numbers import KINDS, USE_WAPE, one_output
 from pytest_modelcheck.metrics.confusion import ratio
-from pytest_modelcheck.metrics.sample import Sample, Undefined, numbers
+from pytest_modelcheck.metrics.sample import Sample, Undefined
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.dataset import Dataset
 
@@ -56,8 +56,8 @@ def _records(data: Dataset) -> Iterator[tuple[Array, Array, Array]]:
             continue
         series = _series(side)
         if side is not data and data.groups is not None:
-            names = pd.Index(pd.unique(plain(data.given_groups, "groups")))
-            series = names.get_indexer(pd.Index(plain(side.given_groups, "groups")))
+            names = pd.Index(pd.unique(as_array(data.given_groups, "groups")))
+            series = names.get_indexer(pd.Index(as_array(side.given_groups, "groups")))
         used = (series >= 0) & side.counted
         yield series[used], side.times[used], side.target.truth[used]
 
@@ -73,7 +73,7 @@ def _naive_errors(sample: Sample, season: int) -> Array:
     rows = np.flatnonzero(times <= scored.max())
     rows = rows[np.lexsort((times[rows], series[rows]))]
     series, times = series[rows], times[rows]
-    values = numbers(sample.task, truth[rows]).astype(float)
+    values = sample.task.decode(truth[rows]).astype(float)
     # One moment may be forecast several times, by several runs or from several origins.
     again = np.append(False, (np.diff(series) == 0) & (np.diff(times) == 0))
     if np.diff(values)[again[1:]].any():
@@ -88,4 +88,9 @@ def _naive_errors(sample: Sample, season: int) -> Array:
         ratio(np.bincount(owner, errors * among, size), np.bincount(owner, among, size))
         for among in (within & (times[season:] < scored.min()), within)
     )
-    return np.where(before > 0, before, throughout)
+    scales = np.where(before > 0, before, throughout)
+    # A new series has no season behind it. It is taken to vary as the others do, for its size.
+    lengths = np.bincount(series, minlength=size)
+    levels = ratio(np.bincount(series, np.abs(values), size), lengths)
+    usual = ratio(scales.sum(), levels[lengths > season].sum())
+    return np.where(lengths > season, scales, usual * levels)

@@ -50,7 +50,7 @@ def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
     others = list(changes.besides_data(old, now))
     said = [*data, *others]
     if not said:
-        said = ["no data, parameter or library, so the code changed"]
+        said = ["no data, parameter or library, so it is the code or something that it reads"]
     elif old.parameters == now.parameters and old.versions == now.versions:
         said[-1] += "; no parameter or library"
     causes = _causes(tracer, trace, change, found, said, by)
@@ -138,7 +138,7 @@ def _causes(
             ]
             details["segment"] = blamed.name
         sample = f", in a sample of {len(change.rows):,} rows" if change.sampled else ""
-        named = [f"{evaluation.data.row_names(worse)} {_verb(evaluation, change)}{sample}"]
+        named = [f"{evaluation.data.example_names(worse)} {_verb(evaluation, change)}{sample}"]
         ids, details["worse_count"] = evaluation.data.ids, len(worse)
         details["worse_rows"] = (worse if ids is None else ids[worse])[:_MOST_DETAILED].tolist()
     lines = [*labelled("Where", where), *labelled("Changed", said), *labelled("Rows", named)]

@@ -1,0 +1,51 @@
+"""What segments are judged by when the user names no metric and no limit.
+
+A threshold is a business choice. It makes a sound model err most where the event is likeliest, so
+labels that merely follow from one are not judged, and the scores behind them are.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_modelcheck.analysis.slices.guessing import isotonic_fit
+from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.held_out import Given
+from pytest_modelcheck.evaluations.responses.source import fold_samples, has_response, pooled
+from pytest_modelcheck.metrics.base import Metric
+from pytest_modelcheck.tasks.base import PREDICT, PROBA, RANKING
+
+
+def default_metric(evaluation: Evaluation) -> tuple[Evaluation, Metric]:
+    """The metric, and the evaluation to take it from."""
+    task = evaluation.task
+    if task.segment_metric != "accuracy" or not task.single_label:
+        return evaluation, evaluation.metric(task.segment_metric)
+    if len(task.classes) > 2:
+        return evaluation, evaluation.metric(
+            None if has_response(evaluation, PREDICT) else "roc_auc"
+        )
+    if not _labels_follow_scores(evaluation):
+        return evaluation, evaluation.metric("balanced_accuracy" if task.uneven else "accuracy")
+    metric = replace(evaluation.metric("brier_score"), name="recalibrated brier_score")
+    return _recalibrated(evaluation), metric
+
+
+def _labels_follow_scores(evaluation: Evaluation) -> bool:
+    if not (scored := has_response(evaluation, RANKING)) or not has_response(evaluation, PREDICT):
+        return scored
+    pairs = zip(fold_samples(evaluation, RANKING), fold_samples(evaluation, PREDICT), strict=True)
+    sides = ((scores.response[:, 1], labels.response == 1) for scores, labels in pairs)
+    return all(
+        score.max(where=~said, initial=-np.inf) <= score.min(where=said, initial=np.inf)
+        for score, said in sides
+    )
+
+
+def _recalibrated(evaluation: Evaluation) -> Evaluation:
+    """With how often each score comes true in its place, which no class weight can distort."""
+    sample = pooled(evaluation, RANKING[::-1])
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    chances = isotonic_fit(sample.response[:, 1], sample.truth, weights)
+    responses = {PROBA[0]: np.column_stack([1 - chances, chances]), PREDICT[0]: (chances > 0.5) * 1}
+    return Given.in_place_of(evaluation, responses)

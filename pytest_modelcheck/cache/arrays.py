@@ -17,6 +17,7 @@ from pytest_modelcheck.cache.memory import MemoryStore
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 _CHUNK_BYTES = 2**20
+_LONGEST_PADDED = 100
 _known_objects: MemoryStore[tuple[NDArray[Any], bytes]] = MemoryStore(10**8)
 
 
@@ -87,6 +88,8 @@ def _other_column(column: Any) -> tuple[Any, ...]:
     """A column of polars or Arrow. NumPy would round or refuse whatever is listed here."""
     dtype = column.dtype
     listed = column.null_count() or dtype.is_nested() or dtype in (nw.Int128, nw.UInt128)
+    if dtype in (nw.String, nw.Categorical):  # an array pads every text to the longest
+        listed = listed or (column.cast(nw.String).str.len_chars().max() or 0) > _LONGEST_PADDED
     found = column.name, str(dtype), column.to_list() if listed else column.to_numpy()
     if listed and getattr(dtype, "time_unit", None) == "ns":  # Python's times end at microseconds
         ticks = column.cast(nw.Int64).drop_nulls().to_numpy()

@@ -11,7 +11,7 @@ from scipy import sparse
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import values
-from pytest_modelcheck.data.labels import as_numpy
+from pytest_modelcheck.data.labels import as_numpy, is_tensor
 from pytest_modelcheck.data.tables import duplicate, foreign_table
 from pytest_modelcheck.stats.arrays import Array
 
@@ -30,8 +30,8 @@ def to_pandas(value: Any) -> pd.DataFrame | None:
     first = value[0] if isinstance(value, list | tuple) else value
     if first is not value and getattr(first, "ndim", 0) > 1:
         return None
-    if hasattr(first, "detach"):  # tensors
-        value = [as_numpy(row) for row in value] if first is not value else as_numpy(value)
+    if is_tensor(value):
+        value = list(map(as_numpy, value)) if first is not value else as_numpy(value)
     elif first is not value and not isinstance(first, list | tuple | dict | np.ndarray):
         return pd.Series(value).to_frame()
     try:
@@ -154,7 +154,7 @@ def graft(X: Any, position: int, label: Any, source: Any, donors: Array) -> Any:
     changed = duplicate(X)
     if isinstance(X, pd.DataFrame):
         changed.isetitem(position, source.iloc[:, position].take(donors).array)
-    elif isinstance(X, np.ndarray):
+    elif hasattr(X, "reshape"):
         changed.reshape(len(X), -1)[:, position] = source.reshape(len(source), -1)[donors, position]
     else:
         key = label if isinstance(X[0], dict) else position

@@ -22,6 +22,11 @@ def as_array(values: Any, name: str) -> Array:
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
+def is_tensor(values: Any) -> bool:
+    """One of PyTorch's, or a list of them."""
+    return hasattr(values[0] if isinstance(values, list | tuple) and values else values, "detach")
+
+
 def as_numpy(values: Any, *, keep_types: bool = False) -> Array:
     """Any container as an array. Text in a list stays objects, each of its own length."""
     if sparse.issparse(values):
@@ -30,13 +35,14 @@ def as_numpy(values: Any, *, keep_types: bool = False) -> Array:
         values = values.detach().cpu()
         return np.asarray(values.float() if "bfloat" in str(values.dtype) else values)
     if (table := foreign_table(values)) is not None:
-        text = isinstance(table, nw.Series) and table.dtype == nw.String
-        return np.array(table.to_list(), object) if text else table.to_numpy()
+        if isinstance(table, nw.Series) and table.dtype in (nw.String, nw.Categorical, nw.Enum):
+            return np.array(table.to_list(), object)
+        return table.to_numpy()
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     if not (isinstance(values, list | tuple) and values):
         return np.asarray(values)
-    if hasattr(values[0], "detach"):
+    if is_tensor(values):
         return np.array([as_numpy(row) for row in values])
     # NumPy would turn [1, "a"] and ["a", nan] into text.
     return np.asarray(values, object if keep_types or str in map(type, values) else None)

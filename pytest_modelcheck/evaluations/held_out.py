@@ -1,6 +1,7 @@
 """Evaluations on one held-out set: of a fitted model, or of predictions made elsewhere."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -170,7 +171,7 @@ class Given(HeldOut):
     @classmethod
     def in_place_of(cls, source: Evaluation, responses: dict[str, Array]) -> Given:
         """Other responses on the same folds. Each has a value for each of the source's `rows`."""
-        given = cls(source.data, [({}, None)], ())
+        given = cls(replace(source.data, decision_threshold=None), [({}, None)], ())
         ends = np.cumsum([len(fold.test) for fold in source.folds.folds])
         given.folds = source.folds
         given._known = [

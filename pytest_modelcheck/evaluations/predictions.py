@@ -10,7 +10,7 @@ import pandas as pd
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.data import keys, tables
-from pytest_modelcheck.data.labels import plain, ranks, whole_numbers
+from pytest_modelcheck.data.labels import as_numpy, is_tensor, plain, ranks, whole_numbers
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Given
 from pytest_modelcheck.folds import checks
@@ -62,9 +62,9 @@ def evaluate_predictions(
         folds: Each row's fold in your own cross-validation. With `time`, folds are periods.
         runs: Each row's training run, where several seeds predicted the same rows.
     """
-    if isinstance(y_score, list) and y_score and np.shape(y_score[0])[1:] == (2,):
-        y_score = np.column_stack([of_label[:, 1] for of_label in y_score])  # of several labels
-    given = dict(locals())
+    given = {k: as_numpy(v) if k != "X" and is_tensor(v) else v for k, v in locals().items()}
+    if isinstance(y_score, list) and y_score and getattr(y_score[0], "shape", ())[1:] == (2,):
+        given["y_score"] = np.column_stack([of_label[:, 1] for of_label in y_score])
     if y_pred is None and y_score is None:
         raise GateUsageError("Pass y_pred, y_score or both.")
     if y_pred is not None and decision_threshold is not None:
@@ -202,7 +202,9 @@ def _is_backtest(folds: Array, data: Dataset) -> bool:
     rows["place"] = np.unique(np.asarray(data.times), return_inverse=True)[1]
     spans = rows.groupby("fold")["place"].agg(["min", "max", "nunique"])
     unbroken = (spans["max"] - spans["min"] + 1 == spans["nunique"]).all()
-    again = rows.drop_duplicates().duplicated(["series", "place"]).any()
+    rows["y"] = data.target.truth.reshape(len(data), -1).sum(axis=1)
+    shared = rows[rows.groupby("place")["fold"].transform("nunique") > 1].drop_duplicates()
+    again = shared.duplicated(["series", "place", "y"], keep=False).mean() > 0.5
     return bool(unbroken and spans["min"].is_unique and again)
 
 

@@ -80,4 +80,4 @@ def arranged(model: Any, X: Any) -> Any:
     if missing := [name for name in wanted if name not in names]:
         raise GateUsageError(f"The model was fitted on columns that X lacks: {listing(missing)}.")
     positions = list(map(names.index, wanted))
-    return X.iloc[:, positions] if table is X else table[:, positions].to_native()
+    return X.iloc[:, positions] if isinstance(X, pd.DataFrame) else table[:, positions].to_native()

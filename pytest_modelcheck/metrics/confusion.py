@@ -49,7 +49,7 @@ def matrix(sample: Sample) -> Array:
     size = len(sample.task.classes)
     cells = sample.truth.astype(np.intp) * (size + 1) + sample.response
     found: Array = np.bincount(cells, sample.weights, size * (size + 1)).reshape(size, size + 1)
-    return found if found[:, -1].any() else found[:, :-1]
+    return np.asarray(found if found[:, -1].any() else found[:, :-1])
 
 
 def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:

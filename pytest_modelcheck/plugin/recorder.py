@@ -53,9 +53,12 @@ class Recorder:
         shared = f"{place.shared} {self._made_here}" if place and place.shared else None
         self._made_here += 1
         # A gate claims its baseline before it reaches a verdict, so a new claim is this gate's.
-        uses, entry = self._session.baselines, None
-        if uses and uses[-1] is not self._last_use:
-            use = self._last_use = uses[-1]
+        # One that guards several metrics reports the first, unless the last one claimed failed.
+        earlier, entry = self._last_use, None
+        if new := list(
+            itertools.takewhile(lambda u: u is not earlier, self._session.baselines[::-1])
+        ):
+            use, self._last_use = new[-1 if result.passed else 0], new[0]
             tests = [use["test"], place.former_name if place else None]
             entry = {"path": use["path"], "key": use["key"], "tests": list(filter(None, tests))}
         self._pending.append(

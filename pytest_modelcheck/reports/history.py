@@ -46,8 +46,7 @@ class History:
 def _versions(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Newest first: the commit, its date and the entries. A version that is no JSON is left out."""
     options = f"-{_MOST_COMMITS}", "--first-parent", "--no-follow", "--no-show-signature"
-    options += ("--encoding=UTF-8",)
-    log = _git(path.parent, "log", *options, "--format=%H %cs", "--", path.name)
+    log = _git(path.parent, "log", *options, "--encoding=UTF-8", "--format=%H %cs", "--", path.name)
     commits = [line.split() for line in log.decode().splitlines()]
     names = "".join(f"{commit}:./{path.name}\n" for commit, _ in commits)
     stream = io.BytesIO(_git(path.parent, "cat-file", "--batch", given=names) if commits else b"")

@@ -136,7 +136,7 @@ class Classification(Task):
                 f"{name} holds {odd[0]!r}, which is not among the labels {census(self)}. "
                 f"Probabilities are no labels. {_IF_NUMBERS}"
             )
-        return np.fromiter(replies, object).take(codes)
+        return np.asarray(np.fromiter(replies, object)[codes])
 
     @cached_property
     def _index(self) -> dict[Any, int]:

@@ -52,7 +52,9 @@ def test_a_small_segment_can_still_be_reached():
         (np.arange(600) % 20.0, "x is in bin 2 of 4"),
         (np.arange(600) % 25, "x = 7"),
         (
-            np.datetime_as_string(np.datetime64("2024-01-01") + np.arange(600) % 15),
+            np.datetime_as_string(
+                np.datetime64("2024-01-01") + (np.arange(600) % 15).astype("m8[D]")
+            ),
             "x = '2024-01-02'",
         ),
     ],

@@ -26,7 +26,8 @@ def outcomes(result):
 
 
 def scores(baselines):
-    return sorted(e["scores"] for entries in baselines.values() for e in entries.values())
+    entries = (pair for entries in baselines.values() for pair in entries.items())
+    return sorted(entry["scores"] for key, entry in entries if " beside " not in key)
 
 
 def rewrite(path, old, new):

@@ -1,12 +1,15 @@
 import io
+import tracemalloc
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from pytest_modelcheck.data import columns, values
+from pytest_modelcheck.cache.fingerprint import fingerprint
+from pytest_modelcheck.data import columns, labels, values
 
 MOMENTS = pd.Series(pd.to_datetime(["2024-03-31 00:30", None, "1969-07-20 20:17"], utc=True))
 
@@ -110,3 +113,12 @@ def test_times_are_found_in_columns_and_in_the_index():
     pl = pytest.importorskip("polars")
     assert list(dict(columns.times(pl.DataFrame({"n": [1], "on": [date.max]})))) == ["on"]
     assert not list(columns.times(pl.DataFrame({"n": [1]})))
+
+
+def test_one_long_text_does_not_lengthen_the_others():
+    table = pl.DataFrame({"text": ["w" * 50_000, *map(str, range(2000))]})
+    tracemalloc.start()
+    columns.to_pandas(table), labels.as_array(table["text"], "y"), fingerprint(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7

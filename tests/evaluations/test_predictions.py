@@ -46,3 +46,21 @@ def test_a_query_may_reach_into_the_next_period():
 def test_bad_ids(ids, message):
     with refused(message):
         evaluate_predictions([0, 1, 0], y_pred=[0, 1, 0], ids=pd.Series(ids, dtype=object))
+
+
+@pytest.mark.parametrize("horizon", [5, 12])
+@pytest.mark.parametrize("spelled", [lambda day: day, lambda day: day.date(), str])
+def test_a_backtest_is_scored_origin_by_origin(horizon, spelled):
+    days = pd.date_range("2026-01-01", periods=40)
+    rows = [
+        (spelled(days[origin]), shop, days[day], 0.5 + shop + day**2, origin)
+        for origin in (15, 5, 10)
+        for shop in range(2)
+        for day in range(origin, origin + horizon)
+    ]
+    table = pd.DataFrame(rows, columns=["origin", "shop", "day", "sold", "said"])
+    run = evaluate_predictions(
+        "sold", y_pred="said", X=table, groups="shop", time="day", folds="origin"
+    )
+    errors = (table["sold"] - table["said"]).abs().groupby(table["origin"]).mean()
+    assert run.scores("mae") == pytest.approx(errors.to_numpy())

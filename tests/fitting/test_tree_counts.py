@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from pytest_modelcheck import assert_nested_cv_score, assert_search_score, assert_validation_curve
 from pytest_modelcheck.core.session import Session, Settings, activate
 from pytest_modelcheck.evaluations.evaluate import prepare
+from pytest_modelcheck.fitting import tree_counts
 from pytest_modelcheck.fitting.fold_run import Request
 from pytest_modelcheck.fitting.isolation import thread_limit
 from pytest_modelcheck.reuse import batch
@@ -225,3 +226,17 @@ def test_an_invalid_count_fails_alone(session, tmp_path, siblings):
         result = assert_search_score(search, *load("wine"), 0.5)
     assert any("2 of the candidates failed" in note for note in result.notes)
     assert session.fits["run"] == 3
+
+
+def test_a_parameter_that_is_not_known_to_be_exact_turns_it_off(monkeypatch):
+    X, y = table()
+    X[:, 0] = np.arange(len(X)) % 5 + 3
+    forest = make("RandomForestClassifier", random_state=0)
+    if "categorical_features" in forest.get_params():
+        coded = clone(forest).set_params(categorical_features=[0])
+        assert responses(coded, X, y, together=True) == responses(coded, X, y, together=False)
+    assert responses(forest, X, y, together=True)[1] == 2
+    known = tree_counts._KINDS["RandomForestClassifier"]
+    older = replace(known, free=known.free.replace("ccp_alpha", ""))
+    monkeypatch.setitem(tree_counts._KINDS, "RandomForestClassifier", older)
+    assert responses(forest, X, y, together=True)[1] == 2 * len(COUNTS)

@@ -39,7 +39,7 @@ def test_counts_and_durations_give_scikit_learns_folds_in_any_order(splits, size
         lambda day: day.dt.date,
         lambda day: day.dt.tz_localize("Asia/Tokyo"),
         lambda day: day.dt.to_period("D"),
-        lambda day: day.dt.dayofyear,
+        lambda day: day.dt.day_of_year,
     ],
 )
 def test_time_sets_the_default_folds_however_it_is_spelled(spell):
@@ -113,7 +113,7 @@ def test_a_change_of_the_clocks_moves_no_day(last):
 
 @pytest.mark.parametrize("gap", ["1m", "3MS", "1M"])
 def test_what_may_mean_months_is_refused(gap):
-    with refused("write them as days"):
+    with refused("3 months"):
         TimeFolds(gap=gap)
 
 
@@ -124,3 +124,46 @@ def test_a_query_that_spans_two_periods_stays_whole():
     for fold in run.folds.folds:
         assert moment[fold.train].max() < moment[fold.test].min()
         assert {*np.bincount(query[fold.train]), *np.bincount(query[fold.test])} == {0, 7}
+
+
+def periods(times, folds):
+    pairs = folds.split(np.zeros(len(times)), groups=times)
+    return [[str(times[row])[:10] for row in (a[-1], b[0], b[-1])] for a, b in pairs]
+
+
+@pytest.mark.parametrize("month", ["1 month", "P1M", "1mo", pd.DateOffset(months=1)])
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin", "America/New_York"])
+def test_calendar_months(month, zone):
+    days = pd.date_range("2025-06-01", "2026-04-30", tz=zone)
+    assert periods(days, TimeFolds(2, test_size=month, gap=month)) == [
+        ["2026-01-31", "2026-03-01", "2026-03-31"],
+        ["2026-02-28", "2026-04-01", "2026-04-30"],
+    ]
+
+
+@pytest.mark.parametrize("stamps", ["MS", "ME", "BME"])
+def test_monthly_rows_may_be_stamped_with_any_day(stamps):
+    months = pd.date_range("2024-01-01", "2025-11-30", freq=stamps)
+    pairs = TimeFolds(6, test_size="3 months", window="1 year").split(months, groups=months)
+    assert [(len(train), len(test)) for train, test in pairs][-3:] == [(12, 3)] * 3
+
+
+def test_months_as_text_are_checked_for_order():
+    months = pd.period_range("2020-01", periods=30, freq="M").astype(str)[::-1]
+    with refused("learn from the future"):
+        evaluate(
+            DummyRegressor(),
+            pd.DataFrame({"month": months}),
+            np.arange(30.0),
+            cv=TimeSeriesSplit(2),
+        )
+
+
+def test_the_repeated_hour_of_a_clock_change_keeps_its_order():
+    hours = pd.date_range("2025-10-25 22:00", periods=6, freq="h", tz="UTC").tz_convert(
+        "Europe/Berlin"
+    )
+    pairs = TimeFolds(5, test_size=1).split(
+        hours, groups=pd.Series(hours.to_pydatetime(), dtype=object)
+    )
+    assert [test.tolist() for _, test in pairs] == [[1], [2], [3], [4], [5]]

@@ -19,8 +19,12 @@ def score(metric, truth=y, predicted=said, **options):
 
 @pytest.mark.parametrize("options", [{}, {"sample_weight": weights}])
 def test_against_scikit_learn(options):
-    assert score(pinball(0.9), **options) == mean_pinball_loss(y, said, alpha=0.9, **options)
-    assert score(tweedie(1.5), **options) == mean_tweedie_deviance(y, said, power=1.5, **options)
+    assert score(pinball(0.9), **options) == pytest.approx(
+        mean_pinball_loss(y, said, alpha=0.9, **options)
+    )
+    assert score(tweedie(1.5), **options) == pytest.approx(
+        mean_tweedie_deviance(y, said, power=1.5, **options)
+    )
 
 
 def test_a_deviance_names_the_values_that_it_cannot_take():

@@ -1,5 +1,6 @@
 """Workers, xdist, Dask, progress and Ctrl-C, all in real processes."""
 
+import gc
 import importlib.util
 import json
 import os
@@ -18,11 +19,12 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 from pytest_modelcheck import assert_cv_score, evaluate
-from pytest_modelcheck.parallel import scheduler
+from pytest_modelcheck.core.session import Session, Settings, activate
+from pytest_modelcheck.parallel import scheduler, transport
 from pytest_modelcheck.parallel.processes import LocalPool
 from pytest_modelcheck.parallel.transport import WorkerDied
 
-from support import cancer, refused, write_tests
+from support import cancer, logistic, refused, write_tests
 
 # Imported before any pytester run: Dask changes `sys.meta_path`, and pytester would half undo that.
 distributed = importlib.util.find_spec("distributed") and importlib.import_module("distributed")
@@ -352,3 +354,24 @@ def test_progress_on_a_terminal_and_ctrl_c_keeps_finished_fits(pytester, run, mo
     resumed = run()
     assert 0 < resumed.report["fits"]["reused"] < 40
     assert "\x1b" not in resumed.stdout.str()
+
+
+@dask
+def test_dask_workers_keep_nothing_and_a_lost_scheduler_is_named(cluster):
+    def stores():
+        gc.collect()
+        return len(transport._worker_stores)
+
+    X, y = cancer()
+    settings = Settings(dask=cluster.scheduler_address)
+    with distributed.Client(cluster, set_as_default=False) as client:
+        with activate(Session(settings)):
+            assert_cv_score(logistic(), X, y, 0.9, cv=4)
+            assert sum(client.run(stores).values())
+        left = (time.sleep(0.1) or sum(client.run(stores).values()) for _ in range(50))
+        assert not all(left)
+    with activate(Session(settings)) as session:
+        assert_cv_score(logistic(), X, y, 0.9, cv=2)
+        session.runtime.workers.pool._client.close()
+        with refused("connection to the scheduler was lost"):
+            assert_cv_score(logistic(), X, y, 0.9, cv=3)

@@ -127,3 +127,21 @@ def test_cases_that_differ_only_in_a_credential_keep_their_own_entries(pytester,
     assert "pytest test_model.py::test_a --modelcheck-update" in missing
     assert (run(UPDATE).ret, run(PRUNE, "-k", "two").ret) == (0, 0)
     assert keys(path) == ["test_a[***-2]", "test_a[***]"]
+
+
+@pytest.mark.parametrize("first", ["pytest.skip()", "pytest.xfail()", "pass"])
+def test_a_shared_fixture_is_recorded_whatever_its_first_test_does(pytester, run, first):
+    body = f"""
+    @pytest.fixture(scope="module")
+    def measured():
+        assert_no_value_regression("size", 3, better="lower")
+        if os.path.exists("off"): pytest.skip()
+    def test_a(measured): {first}
+    def test_b(measured): pass
+    """
+    write_tests(pytester, body)
+    (pytester.path / "off").touch()
+    run("--modelcheck-update")
+    assert not (pytester.path / "__modelcheck__").exists()
+    (pytester.path / "off").unlink()
+    assert (run("--modelcheck-update").ret, run().ret) == (0, 0)

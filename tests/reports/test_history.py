@@ -105,3 +105,10 @@ def test_without_history_or_git_there_is_no_trend(pytester, commit, monkeypatch)
         assert scores() == []
     Path(".git").rename("not-git")
     assert scores() == []
+
+
+def test_gits_output_encoding_does_not_matter(commit):
+    commit(0.5)
+    commit(0.6)
+    git("config", "i18n.logOutputEncoding", "UTF-16")
+    assert scores() == [0.5, 0.6]

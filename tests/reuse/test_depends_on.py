@@ -261,10 +261,11 @@ def test_a_fitted_models_inference_is_saved_and_counted(pytester, again, monkeyp
     assert again() == (before, work) != (before, "")
     write_tests(pytester, FITTED.format(model=model, options="depends_on=[]"))
     assert again() == (before, work)
-    again.result.stdout.fnmatch_lines(["*0 fits run, 0 reused; 3 inferences run, 0 reused"])
+    passes = 3 if model == "scorer" else 2  # a function's labels follow from its probabilities
+    again.result.stdout.fnmatch_lines([f"*0 fits run, 0 reused; {passes} inferences run, 0 reused"])
     assert again() == (before, "")
-    again.result.stdout.fnmatch_lines(["*; 0 inferences run, 3 reused"])
-    assert again.result.report["inferences"] == {"run": 0, "reused": 3}
+    again.result.stdout.fnmatch_lines([f"*; 0 inferences run, {passes} reused"])
+    assert again.result.report["inferences"] == {"run": 0, "reused": passes}
     monkeypatch.setenv("S", "0.5")
     assert again()[0] == again("--modelcheck-no-cache")[0] != before
 

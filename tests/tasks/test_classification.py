@@ -17,14 +17,14 @@ TRUTH = np.array(["cat", "dog", "owl"] * 40)
 @pytest.mark.parametrize("reply", ["Dog", " dog", "dog.", "DOG"])
 def test_a_near_spelling_is_refused_by_name(reply):
     with refused("If it means 'dog'"):
-        evaluate_predictions(TRUTH, y_pred=[*TRUTH[:-1], reply])
+        evaluate_predictions(TRUTH, y_pred=[*TRUTH[:-1], reply]).scores()
 
 
 def test_labels_in_another_encoding_are_refused():
     with refused("If it means 1"):
-        evaluate_predictions([0, 1, 1], y_pred=["1", "1", "1"])
+        evaluate_predictions([0, 1, 1], y_pred=["1", "1", "1"]).scores()
     with refused("Encode both the same way"):
-        evaluate_predictions(TRUTH, y_pred=np.arange(120) % 3)
+        evaluate_predictions(TRUTH, y_pred=np.arange(120) % 3).scores()
 
 
 def test_any_other_reply_is_a_wrong_answer():

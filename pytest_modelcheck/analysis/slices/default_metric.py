@@ -1,7 +1,7 @@
 """What segments are judged by when the user names no metric and no limit.
 
 A threshold is a business choice. It makes a sound model err most where the event is likeliest, so
-labels that merely follow from one are not judged, and the scores behind them are.
+labels that merely follow from one give way to those of the cut-off with the fewest errors.
 """
 
 from dataclasses import replace
@@ -13,7 +13,10 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Given
 from pytest_modelcheck.evaluations.responses.source import fold_samples, has_response, pooled
 from pytest_modelcheck.metrics.base import Metric
-from pytest_modelcheck.tasks.base import PREDICT, PROBA, RANKING
+from pytest_modelcheck.tasks.base import PREDICT, RANKING
+
+_NEARLY_BEST = 1.1
+"""Labels with at most so many times the best cut-off's errors are judged as they are."""
 
 
 def default_metric(evaluation: Evaluation) -> tuple[Evaluation, Metric]:
@@ -27,8 +30,12 @@ def default_metric(evaluation: Evaluation) -> tuple[Evaluation, Metric]:
         )
     if not _labels_follow_scores(evaluation):
         return evaluation, evaluation.metric("balanced_accuracy" if task.uneven else "accuracy")
-    metric = replace(evaluation.metric("brier_score"), name="recalibrated brier_score")
-    return _recalibrated(evaluation), metric
+    metric, neutral = evaluation.metric("accuracy"), _at_best_cut_off(evaluation)
+    if has_response(evaluation, PREDICT):
+        own, least = (1 - metric(pooled(side, PREDICT)) for side in (evaluation, neutral))
+        if own <= _NEARLY_BEST * least:
+            return evaluation, metric
+    return neutral, replace(metric, name="accuracy at the best cut-off")
 
 
 def _labels_follow_scores(evaluation: Evaluation) -> bool:
@@ -42,10 +49,9 @@ def _labels_follow_scores(evaluation: Evaluation) -> bool:
     )
 
 
-def _recalibrated(evaluation: Evaluation) -> Evaluation:
-    """With how often each score comes true in its place, which no class weight can distort."""
+def _at_best_cut_off(evaluation: Evaluation) -> Evaluation:
+    """That is where a score comes true half of the time, whatever class weights have made of it."""
     sample = pooled(evaluation, RANKING[::-1])
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     chances = isotonic_fit(sample.response[:, 1], sample.truth, weights)
-    responses = {PROBA[0]: np.column_stack([1 - chances, chances]), PREDICT[0]: (chances > 0.5) * 1}
-    return Given.in_place_of(evaluation, responses)
+    return Given.in_place_of(evaluation, {PREDICT[0]: (chances > 0.5).astype(np.int8)})

@@ -97,6 +97,8 @@ class Skill:
         judged, (mass, found, expected, said_spread, spread) = judged[varied], totals[varied].T
         scale = np.sqrt(said_spread.clip(1e-9 * mass) * spread)
         skill, rest = found / scale, _others(found) / _others(scale)
+        for index in np.flatnonzero(skill < _LEAST_SKILL * rest):  # one strong segment is no norm
+            rest[index] = min(rest[index], 2 * np.median(np.delete(skill, index)))
         if not (low := (rest > 0) & (skill < _LEAST_SKILL * rest)).any():
             return []
 

@@ -22,7 +22,6 @@ from pytest_modelcheck.gates.behaviour.probes import (
 )
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate
-from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT
 
 __tracebackhide__ = True
@@ -58,7 +57,7 @@ def assert_invariant(
     if tolerance is not None and allowance("tolerance", tolerance) and not task.continuous:
         raise GateUsageError("tolerance is for regressors. For a classifier, use max_changed.")
 
-    def probe(fold: Fold, fitted: Any) -> tuple[Array, Array, bool]:
+    def probe(fold: Fold, fitted: Any) -> tuple[Any, ...]:
         original = evaluation.features(fold, "test")
         changed = change(tables.duplicate(original))
         if tables.length(changed) != len(fold.test):

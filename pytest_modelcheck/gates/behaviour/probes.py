@@ -27,7 +27,7 @@ def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
 def differences(task: Task, before: Array, after: Array) -> Array:
     """How far each row's standard response moved. Two labels or texts are 0 or 1 apart."""
     if object in (before.dtype, after.dtype):
-        return np.not_equal(*(task.decode(side).astype(object) for side in (before, after))) * 1.0
+        return np.asarray(task.decode(before).astype(object) != task.decode(after), float)
     moves: Array = np.abs(after.astype(float) - before).reshape(len(before), -1).max(axis=1)
     return moves
 

@@ -29,5 +29,7 @@ def test_a_search_is_a_side_of_a_comparison(session):
     )
     nested = assert_nested_cv_score(search, X[:, :6], y, 0.8)
     fits = session.fits["run"]
-    result = assert_better_than(search, GaussianNB(var_smoothing=99), X[:, :6], y, cv=5)
+    result = assert_better_than(
+        search, GaussianNB(var_smoothing=99), X[:, :6], y, cv=5, scoring="accuracy"
+    )
     assert (result.details["score"], session.fits["run"]) == (nested.value, fits + 5)

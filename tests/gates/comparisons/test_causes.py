@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import svm
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
@@ -120,7 +121,7 @@ def test_with_the_same_data_the_drop_itself_shows_the_segment(gate, rows, blamed
     )
     gate(before, update=True)
     result = gate(after)
-    assert (result.details.get("segment"), "the code changed" in result.message) == (blamed, True)
+    assert (result.details.get("segment"), "so it is the code" in result.message) == (blamed, True)
 
 
 def test_an_error_rises_and_its_numbers_add_up(gate):
@@ -273,7 +274,7 @@ def test_a_champion_is_compared_row_by_row(compare):
     assert "have shop = 'phone'" in line(result, "Where")
     assert line(result, "Changed") == "the values of column 'basket'"
     assert set(re.findall(r"ord#\d+", line(result, "Rows"))) < wrong(model) - wrong(champion)
-    weak, strong = (LogisticRegression(C=c, solver="liblinear") for c in (1e-9, 2))
+    weak, strong = (svm.SVC(C=c) for c in (1e-9, 2))
     assert (
         line(failure(compare, weak, strong, *cancer(), cv=3), "Changed") == "parameter C 2 -> 1e-09"
     )

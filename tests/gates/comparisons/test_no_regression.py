@@ -118,7 +118,7 @@ def test_a_failure_says_what_changed(pytester, run, path, monkeypatch):
     write_tests(pytester, CHANGING)
     run(UPDATE)
     for change, text in {
-        "code": "so the code changed",
+        "code": "so it is the code or something that it reads",
         "parameter": "gaussiannb__var_smoothing (default) -> 9",
         "data": "the values of y; no parameter or library",
         "folds": "a new baseline is needed: the fold count changed from 10 to 5",
@@ -203,7 +203,11 @@ def test_a(fitted_pipeline):
     )
     run(UPDATE)
     spreads = {key: entry.get("refit_sd", 0) > 0.02 for key, entry in stored(path).items()}
-    assert spreads == {"test_a ours": True, "test_a share": True, "test_a theirs": False}
+    assert [spreads[f"test_a {name}"] for name in ("ours", "share", "theirs")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_update_waives_nothing_else_and_skips_failed_tests(pytester, run, path):
@@ -421,7 +425,7 @@ def test_holdout(): assert_no_regression(good, X, y, cv=0.3 if NEW else None)
 def test_gates_in_wide_fixtures(pytester, run, path):
     shared = """
 @pytest.fixture(scope="session")
-def everywhere(): assert_no_regression(good, X, y)
+def everywhere(): assert_no_regression(good, X, y, scoring="accuracy")
 """
     conftest = write_tests(pytester, shared, "conftest")
     write_tests(
@@ -431,8 +435,8 @@ def everywhere(): assert_no_regression(good, X, y)
 def model(request): return globals()[request.param]
 @pytest.fixture(scope="module")
 def checked(model):
-    yield assert_no_regression(model, X, y)
-    assert_no_regression(model, X, y, cv=2)
+    yield assert_no_regression(model, X, y, scoring="accuracy")
+    assert_no_regression(model, X, y, cv=2, scoring="accuracy")
 def test_a(checked, everywhere): pass
 def test_b(checked): pass
 def test_other(): pass
@@ -546,7 +550,7 @@ def test_a_rare_event_is_guarded_where_accuracy_holds(gate):
 
     good, guessing = run(1.5), run(0)
     gate(good, scoring="accuracy", update=True)
-    assert "guard roc_auc beside accuracy" in gate(good).notes[-1]
+    assert "guard roc_auc beside accuracy" in gate(good).notes[-2]
     gate(good, update=True)
     assert gate(good).passed
     assert gate(guessing, scoring="accuracy").passed

@@ -97,8 +97,6 @@ class Skill:
         judged, (mass, found, expected, said_spread, spread) = judged[varied], totals[varied].T
         scale = np.sqrt(said_spread.clip(1e-9 * mass) * spread)
         skill, rest = found / scale, _others(found) / _others(scale)
-        for index in np.flatnonzero(skill < _LEAST_SKILL * rest):  # one strong segment is no norm
-            rest[index] = min(rest[index], 2 * np.median(np.delete(skill, index)))
         if not (low := (rest > 0) & (skill < _LEAST_SKILL * rest)).any():
             return []
 
@@ -123,6 +121,9 @@ class Skill:
             & (wider < _SPREAD_RATIO)
             & (found <= 3 * np.sqrt(variance) + 1e-9 * mass)
         )
+        # Of a rare event, most can be found where it is commonest. That one segment is no norm.
+        for index in np.flatnonzero(low & ~misled):
+            rest[index] = min(rest[index], np.median(np.delete(skill, index)))
         if self._classes:  # where nearly every row has one class, there is little left to find
             low &= spread / mass > _LEAST_SPREAD * self._whole_spread
         # A constant prediction has no correlation, and so no noise of its own.

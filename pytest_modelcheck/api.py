@@ -25,8 +25,8 @@ from pytest_modelcheck.gates.data.no_leakage import assert_no_leakage as assert_
 from pytest_modelcheck.gates.tuning.learning_curve import assert_learning_curve as assert_learning_curve
 from pytest_modelcheck.gates.scores.metrics import assert_metrics as assert_metrics
 from pytest_modelcheck.gates.scores.no_overfit_gap import assert_no_overfit_gap as assert_no_overfit_gap
-from pytest_modelcheck.gates.comparisons.no_regression import assert_no_regression as assert_no_regression
-from pytest_modelcheck.gates.comparisons.no_value_regression import assert_no_value_regression as assert_no_value_regression
+from pytest_modelcheck.gates.regression.no_regression import assert_no_regression as assert_no_regression
+from pytest_modelcheck.gates.regression.no_value_regression import assert_no_value_regression as assert_no_value_regression
 from pytest_modelcheck.gates.scores.auc_at_least import assert_auc_at_least as assert_auc_at_least
 from pytest_modelcheck.gates.scores.cv_score import assert_cv_score as assert_cv_score
 from pytest_modelcheck.gates.scores.value import assert_value as assert_value
@@ -35,3 +35,6 @@ from pytest_modelcheck.gates.tuning.search_score import assert_search_score as a
 from pytest_modelcheck.gates.behaviour.seed_stable import assert_seed_stable as assert_seed_stable
 from pytest_modelcheck.gates.behaviour.slices import assert_slices as assert_slices
 from pytest_modelcheck.gates.tuning.validation_curve import assert_validation_curve as assert_validation_curve
+from pytest_modelcheck.evaluations.own_scores import evaluate_scores as evaluate_scores
+from pytest_modelcheck.gates.data.no_lookahead import assert_no_lookahead as assert_no_lookahead
+from pytest_modelcheck.gates.behaviour.same_predictions import assert_same_predictions as assert_same_predictions

@@ -21,7 +21,8 @@ def constant_counts(actual: Array, index: Array, positive: int) -> Counts:
 
 def constant_error(metric: Metric, sample: Sample) -> float:
     """How far from perfect a constant that suits these rows scores; 1 if that says nothing."""
-    if metric.uses_positive or not sample.task.pools:  # clusters have no constant
+    # Clusters have no constant, and nor have the user's own scores.
+    if metric.uses_positive or not (sample.task.pools and sample.task.methods):
         return 1.0
     constant: Any
     # A search asks this of thousands of segments, which is too often to fit a dummy model.

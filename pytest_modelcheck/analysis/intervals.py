@@ -94,7 +94,11 @@ def _mean_bounds(metric: Metric, sample: Sample, confidence: float) -> Bounds:
     t = special.stdtrit(size - 1, confidence)
     skew = ((influence / spread) ** 2 @ (influence / spread)) * (2 * t**2 + 1) / 6 if spread else 0
     error = spread * np.sqrt(size / (size - 1))
-    ends = max(centre - error * (t - min(skew, 0)), 0), centre + error * (t + max(skew, 0))
+    least = 0 if losses.values.min() >= 0 else -np.inf
+    ends = max(centre - error * (t - min(skew, 0)), least), centre + error * (t + max(skew, 0))
+    if metric.scale == "rate" and not np.ptp(losses.values):  # 20 right out of 20 is no proof
+        unseen = 1 - (1 - confidence) ** (1 / size)
+        ends = centre * (1 - unseen), centre + (1 - centre) * unseen
     # With several outputs, the mean of their roots is not quite the root of their mean.
     shift = metric(sample) - metric.fast.of_mean_loss(centre)
     low, high = sorted(float(metric.fast.of_mean_loss(end) + shift) for end in ends)

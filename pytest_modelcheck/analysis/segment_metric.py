@@ -81,6 +81,8 @@ class SegmentMetric:
         """The predictions, or where there are only scores, the class that they favour."""
         if has_response(self.evaluation, PREDICT):
             return pooled(self.evaluation, PREDICT)
+        if not self.evaluation.task.methods:
+            return self._responses
         sample = pooled(self.evaluation, RANKING[::-1])
         if sample.truth.ndim < sample.response.ndim:
             return replace(sample, response=sample.response.argmax(axis=1))

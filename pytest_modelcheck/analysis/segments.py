@@ -301,3 +301,10 @@ def _columns_of(evaluation: Evaluation, by: Any) -> dict[str, pd.Series]:
             unnamed = "segment" if table.shape[1] == 1 else columns.title(label)
             found[str(title) or (label if isinstance(label, str) and label else unnamed)] = column
     return found
+
+
+def on_rows(evaluation: Evaluation, by: Any, rows: Array) -> dict[str, pd.Series]:
+    """What stands for `by` in an evaluation of only these rows."""
+    labels = pd.RangeIndex(-len(rows), 0)  # which no table has in another order
+    found = _columns_of(evaluation, by)
+    return {title: column.iloc[rows].set_axis(labels) for title, column in found.items()}

@@ -12,7 +12,6 @@ from pytest_modelcheck.core.text import count, listing, number
 from pytest_modelcheck.data import columns, tables, values
 from pytest_modelcheck.data.values import FEWEST_NAMED, Column
 from pytest_modelcheck.stats import drift
-from pytest_modelcheck.stats.arrays import Array
 
 _ALPHA = 0.005
 """How often chance may fail each default rule, over all columns."""
@@ -203,15 +202,8 @@ def _stability_index(a: Column, b: Column, comparable: bool) -> float:
     if not comparable:
         old, new = np.array([[len(x)], [len(y)]])
     else:
-        old, new = _counts(x, y)[1:] if a.kind == "text" else drift.decile_counts(x, y)
+        old, new = drift.counts(x, y)[1:] if a.kind == "text" else drift.decile_counts(x, y)
     return drift.stability_index(np.append(old, len(a) - len(x)), np.append(new, len(b) - len(y)))
-
-
-def _counts(x: Array, y: Array) -> tuple[Array, Array, Array]:
-    """The distinct values, and their rows on each side."""
-    codes, distinct = pd.factorize(np.concatenate([x, y]))
-    old, new = (np.bincount(part, minlength=len(distinct)) for part in np.split(codes, [len(x)]))
-    return distinct, old, new
 
 
 def _measure_values(column: ColumnDrift, a: Column, b: Column, alpha: float) -> None:
@@ -230,7 +222,7 @@ def _measure_values(column: ColumnDrift, a: Column, b: Column, alpha: float) -> 
 
 def _measure_shares(column: ColumnDrift, a: Column, b: Column, alpha: float) -> None:
     x, y = a.known, b.known
-    distinct, old, new = _counts(x, y)
+    distinct, old, new = drift.counts(x, y)
     if a.kind == "text" and (old == 1).sum() > 0.9 * len(x) and (new == 1).sum() > 0.9 * len(y):
         column.skip("is ids or free text")
         return

@@ -19,6 +19,13 @@ def same_rows(old: Entry, new: Entry) -> bool:
     return all(old.digests.get(name) == new.digests.get(name) for name in ("X", "y"))
 
 
+def same_exam(old: Entry, new: Entry) -> bool:
+    """Whether the same rows have the same y and the same folds, whatever became of X."""
+    if old.exam and new.exam and old.exam.ids and new.exam.ids:
+        return (old.exam.labels, old.exam.dealt) == (new.exam.labels, new.exam.dealt)
+    return all(old.digests.get(name) == new.digests.get(name) for name in ("y", "folds"))
+
+
 def data_change(old: Entry, new: Entry) -> str | None:
     """Such as `X, y; 2,000 -> 2,100 rows`."""
     parts = [n for n in ("X", "y", "weights") if old.digests.get(n) != new.digests.get(n)]

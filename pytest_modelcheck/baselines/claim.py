@@ -2,10 +2,10 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.entry import Entry, Value
+from pytest_modelcheck.baselines import file, saved_runs
+from pytest_modelcheck.baselines.entry import Entry, Origin, Value, digest
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.secrets import without_passwords
 from pytest_modelcheck.core.session import BaselineUse, Place, current
@@ -22,6 +22,8 @@ class Claim[R: (Entry, Value)]:
     """The entries of the test's other parameters, if its id is only a position."""
     test_keys: Collection[str]
     """The keys of all the test's entries."""
+    saved: R | None
+    """Its entry in the saved run that the gate must also hold against."""
 
     @property
     def command(self) -> str:
@@ -31,6 +33,10 @@ class Claim[R: (Entry, Value)]:
         """Have the entry written, if the test passes."""
         if entry != self.old or self.use["found_under"] != self.place.name:
             self.use["update"] = entry.to_json()
+
+    def save(self, entry: R) -> None:
+        origin = Origin(commit=current().settings.commit or "unknown", baseline=digest(self.old))
+        self.use["saved"] = replace(entry, saved=origin).to_json()
 
     def remove(self) -> None:
         self.use["update"] = {}
@@ -52,18 +58,25 @@ def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
         found_under=place.name,
         shared=place.shared,
         update=None,
+        remark="",
+        saved=None,
         set_up=False,
     )
     current().baselines.append(use)
-    stored = ((test, found.get(key)) for test, found in file.read(path).items())
+    stored = ((name, own.get(key)) for name, own in file.read(path).items())
     entries = {test: entry for test, entry in stored if isinstance(entry, kind)}
     if place.former_name in entries and not entries[place.former_name].checksum:
         use["found_under"] = place.former_name
     old = entries.pop(use["found_under"], None)
-    test_keys = file.read(path).get(use["found_under"], {}).keys()
+    in_saved_run = {}
+    if folder := current().settings.against:
+        test = saved_runs.test_id(path, place.name, current().root)
+        in_saved_run = file.read(folder / saved_runs.FILE).get(test, {})
+    saved = found if isinstance(found := in_saved_run.get(key), kind) else None
+    test_keys = {*file.read(path).get(use["found_under"], {}), *in_saved_run}
     # Format 1 knew a fixture's parameter by its position, whatever its id.
     if not place.positional and use["found_under"] == place.name:
-        return Claim(place, use, old, None, test_keys)
+        return Claim(place, use, old, None, test_keys, saved)
     function = place.name.partition("[")[0]
     others = [entry for test, entry in entries.items() if test.partition("[")[0] == function]
-    return Claim(place, use, old, others, test_keys)
+    return Claim(place, use, old, others, test_keys, saved)

@@ -63,6 +63,14 @@ def _reasons(old: Entry, new: Entry, other_cases: Sequence[Entry] | None) -> Ite
     yield from _weights(old, new)
     yield from _splitting(old, new)
     yield from _segments(old, new)
+    yield from _relabelled(old, new)
+
+
+def _relabelled(old: Entry, new: Entry) -> Iterator[str]:
+    if old.examples or old.periods or not (old.exam and new.exam and old.exam.ids):
+        return
+    if old.exam.ids == new.exam.ids and old.exam.labels != new.exam.labels:
+        yield "the same ids have other labels, and it takes keep_ids=True to tell which"
 
 
 def _edited(old: Entry, new: Entry) -> bool:

@@ -41,6 +41,29 @@ class Exam:
     """Short digests of some of the column names, between spaces."""
     column_scales: list[float] = field(default_factory=list)
     """For some columns of numbers, the mean distance from their mean, to one digit."""
+    labels: str = ""
+    """One digest of every row's y with its id, or else with its position. New in format 3."""
+    ids: str = ""
+    """One digest of all the ids."""
+    dealt: str = ""
+    """One digest of which rows each fold trains on and scores."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period:
+    """The rows of one time fold. Each side is its first time, its last, its rows and y's digest."""
+
+    scored: list[str]
+    trained: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where an entry of a saved run came from."""
+
+    commit: str = ""
+    baseline: str = ""
+    """A digest of the committed entry that the run saw, if there was one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +114,13 @@ class Entry(Scores):
     exam: Exam | None = None
     """None in an entry that was recorded in format 1."""
     trace: BlameTrace | None = None
+    periods: list[Period] = field(default_factory=list)
+    examples: dict[str, Any] = field(default_factory=dict)
+    """By id: the label, and then in each training run the response to each of `methods`."""
+    methods: list[str] = field(default_factory=list)
+    accepted_from: float | None = None
+    """The score of a saved run from which a drop to this one was accepted."""
+    saved: Origin | None = None
     checksum: str | None = None
 
     @property
@@ -116,10 +146,12 @@ class Entry(Scores):
             name: [part.rows, *map(float, (self.refit_sd, part.score, *part.scores))]
             for name, part in parts.items()
         }
-        return replace(self, checksum=_checksum(numbers))
+        sealed = [numbers, self.examples] if self.examples else numbers
+        return replace(self, checksum=_checksum(sealed))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=_without_blanks)
+        fields = asdict(replace(self, examples={}), dict_factory=_without_blanks)
+        return fields | ({"examples": self.examples} if self.examples else {})
 
 
 @dataclass(frozen=True)
@@ -129,6 +161,8 @@ class Value:
     score: float
     better: str
     session_fixture: str | None = None
+    accepted_from: float | None = None
+    saved: Origin | None = None
     checksum: str | None = None
 
     def with_checksum(self) -> Self:
@@ -143,15 +177,21 @@ type Record = Entry | Value
 
 def from_json(data: Any) -> Record:
     """Raises a ValueError that holds the name of a field which is missing or wrong."""
-    if isinstance(data, dict) and "better" in data:
-        return Value(**_checked(Value, data))
-    given = _checked(Entry, data)
+    own_number = isinstance(data, dict) and "better" in data
+    given = _checked(Value if own_number else Entry, data)
+    given |= {
+        name: part(**_checked(part, given[name])) for name, part in _PARTS.items() if name in given
+    }
+    if own_number:
+        return Value(**given)
     slices = given.get("slices", {})
     given["slices"] = {name: Scores(**_checked(Scores, part)) for name, part in slices.items()}
-    for name, part in (("exam", Exam), ("trace", BlameTrace)):
-        if name in given:
-            given[name] = part(**_checked(part, given[name]))
+    given["periods"] = [Period(**_checked(Period, part)) for part in given.get("periods", ())]
     return Entry(**given)
+
+
+def digest(entry: Record | None) -> str:
+    return "" if entry is None else _checksum([entry.score, entry.checksum, entry.accepted_from])
 
 
 def _checksum(numbers: Any) -> str:
@@ -159,12 +199,14 @@ def _checksum(numbers: Any) -> str:
 
 
 _ALWAYS = {"metric", "score", "scores", "rows", "scored_rows", "higher_is_better"}
-_ALWAYS |= {"folds", "digests", "parameters", "versions", "identity", "y"}
-_HINTS = {record: get_type_hints(record) for record in (Scores, Exam, BlameTrace, Entry, Value)}
+_ALWAYS |= {"folds", "digests", "parameters", "versions", "identity", "y", "scored"}
+_PARTS = {"exam": Exam, "trace": BlameTrace, "saved": Origin}
+_HINTS = {kind: get_type_hints(kind) for kind in (Scores, Period, Entry, Value, *_PARTS.values())}
 
 
 def _without_blanks(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in pairs if value or name in _ALWAYS}
+    kept = _ALWAYS | {"accepted_from"}
+    return {name: value for name, value in pairs if value or (name in kept and value is not None)}
 
 
 def _checked(record: type[Any], data: Any) -> dict[str, Any]:
@@ -179,7 +221,7 @@ def _checked(record: type[Any], data: Any) -> dict[str, Any]:
 
 
 def _fits(value: Any, hint: Any) -> bool:
-    if hint is float:
+    if hint in (float, float | None):
         return type(value) in (int, float) and math.isfinite(value)
     if hint is int:
         return type(value) is int and value > 0
@@ -187,5 +229,5 @@ def _fits(value: Any, hint: Any) -> bool:
         return isinstance(value, list) and all(_fits(item, *get_args(hint)) for item in value)
     if hint == dict[str, float]:
         return isinstance(value, dict) and all(_fits(item, float) for item in value.values())
-    nested = get_origin(hint) is dict or hint in (Exam | None, BlameTrace | None)
+    nested = get_origin(hint) is dict or hint in (Period, *(p | None for p in _PARTS.values()))
     return isinstance(value, dict if nested else hint)

@@ -11,11 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pytest_modelcheck.baselines.entry import Record, from_json
+from pytest_modelcheck.baselines.entry import Entry, Record, from_json
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.secrets import without_passwords
 
-VERSION = 2
+VERSION = 3
 FOLDER = "__modelcheck__"
 
 type Baselines = dict[str, dict[str, Record]]
@@ -23,8 +23,9 @@ type Baselines = dict[str, dict[str, Record]]
 
 _LOCK_SECONDS = 30
 _FORMAT_1_SESSION_KEY = re.compile(r"session fixture:([^\[ ]+)")
-_NUMBER_LIST = re.compile(r"\[\n(?:\s+[-+.\de]+,?\n)+\s*\]")
-_SEGMENT = re.compile(r'\{\n\s+"rows": \d+,\n\s+"score": [^{}]+\}')
+_BY_LINE = ("parameters", "slices", "periods", "examples")
+"""The fields that have a line for each item. Every other field takes one line."""
+_one_line = json.JSONEncoder(sort_keys=True, ensure_ascii=False, allow_nan=False).encode
 
 
 def path_for(test_file: Path) -> Path:
@@ -60,7 +61,7 @@ def _parse(content: bytes) -> Baselines:
             f"its format, version {version}, is newer than this release's, {VERSION}. "
             "Upgrade pytest-modelcheck."
         )
-    if version not in (1, VERSION) or not _mapping_of_mappings(data.get("baselines")):
+    if version not in (1, 2, VERSION) or not _mapping_of_mappings(data.get("baselines")):
         raise ValueError(f'it needs "version" and "baselines" at the top. {repair}')
     baselines: Baselines = {test: {} for test in data["baselines"]}
     for test, entries in data["baselines"].items():
@@ -104,17 +105,26 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def _encoded(stored: dict[str, Any]) -> bytes:
-    """A list of numbers, and a segment, each take one line."""
-    data = {"version": VERSION, "baselines": stored}
-    text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False, allow_nan=False)
-    for pattern in (_NUMBER_LIST, _SEGMENT):
-        text = pattern.sub(lambda m: f"{m[0][0]}{' '.join(m[0][1:-1].split())}{m[0][-1]}", text)
-    return f"{text}\n".encode(errors="backslashreplace")
+    return f"{_text({'version': VERSION, 'baselines': stored})}\n".encode(errors="backslashreplace")
 
 
-def size(entry: Record) -> int:
-    """The bytes of a file with this one entry, without its names."""
-    return len(_encoded({"": {"": entry.to_json()}}))
+def _text(value: Any, depth: int = 0, key: str = "") -> str:
+    """JSON in which a diff shows what a reviewer can read, and spends one line on the rest."""
+    opens = depth < 4 or (depth == 4 and key in _BY_LINE)
+    if not (opens and value and isinstance(value, dict | list)):
+        return _one_line(value)
+    if isinstance(value, list):
+        brackets, items = "[]", list(map(_one_line, value))
+    else:
+        brackets = "{}"
+        items = [f"{_one_line(k)}: {_text(value[k], depth + 1, k)}" for k in sorted(value)]
+    start = "\n" + "  " * depth
+    return f"{brackets[0]}{start}  {f',{start}  '.join(items)}{start}{brackets[1]}"
+
+
+def size(entry: Entry) -> int:
+    """The bytes of a file with this one entry, without its names and examples."""
+    return len(_encoded({"": {"": replace(entry, examples={}).to_json()}}))
 
 
 def write(path: Path, baselines: Baselines) -> None:

@@ -1,10 +1,10 @@
 """Applies a run's updates to one baseline file, and finds the entries that nothing uses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_modelcheck.baselines import file
-from pytest_modelcheck.baselines.entry import Record, from_json
+from pytest_modelcheck.baselines.entry import Entry, Record, from_json
 from pytest_modelcheck.core.session import BaselineUse
 from pytest_modelcheck.core.text import apart, number
 
@@ -15,13 +15,17 @@ def maintain(
     is_unused: Callable[[str, str, Record], bool],
     *,
     prune: bool,
+    orphans: Sequence[tuple[str, Record]] = (),
 ) -> list[str]:
-    """Returns a line for each change and each unused entry."""
+    """Returns a line for each change and each unused entry.
+
+    `orphans` are the entries of any file that no gate asks for any more, with their names.
+    """
     before = file.read(path)
-    after, lines = _revised(before, updates, is_unused, prune)
+    after, lines = _revised(before, updates, is_unused, prune, orphans)
     if after != before:
         with file.locked(path):  # and read again, since another run may have written meanwhile
-            after, lines = _revised(file.read(path), updates, is_unused, prune)
+            after, lines = _revised(file.read(path), updates, is_unused, prune, orphans)
             file.write(path, after)
     return lines
 
@@ -31,6 +35,7 @@ def _revised(
     updates: Sequence[BaselineUse],
     is_unused: Callable[[str, str, Record], bool],
     prune: bool,
+    orphans: Sequence[tuple[str, Record]],
 ) -> tuple[file.Baselines, list[str]]:
     after = {test: dict(entries) for test, entries in before.items()}
     lines = []
@@ -44,7 +49,9 @@ def _revised(
         after.setdefault(test, {})[key] = entry = from_json(use["update"])
         old = before.get(use["found_under"], {}).get(key)
         scores = apart(old.score, entry.score) if old else ("new", number(entry.score))
-        lines.append("recorded {} {}: {} → {}".format(test, key, *scores))
+        lines.append("recorded {} {}: {} → {}{}".format(test, key, *scores, use["remark"]))
+        if not old:
+            lines += _predecessors(entry, orphans)
     for test, entries in before.items():
         for key in [key for key, entry in entries.items() if is_unused(test, key, entry)]:
             if prune:
@@ -52,3 +59,12 @@ def _revised(
             advice = "" if prune else " (--modelcheck-prune deletes it)"
             lines.append(f"{'pruned' if prune else 'unused'} {test} {key}{advice}")
     return after, lines
+
+
+def _predecessors(new: Record, orphans: Sequence[tuple[str, Record]]) -> Iterator[str]:
+    """A renamed test starts afresh, which would otherwise hide a drop."""
+    for name, old in orphans:
+        exams = [(e.metric, e.digests.get("y")) for e in (old, new) if isinstance(e, Entry)]
+        if len(exams) == 2 and exams[0] == exams[1]:
+            before, now = apart(old.score, new.score)
+            yield f"  the unused {name} has {before} on the same data, against {now} now"

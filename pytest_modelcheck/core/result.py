@@ -76,6 +76,8 @@ class GateResult:
     """Aligned text, such as a curve or a matrix, that is worth showing on a pass too."""
     notes: tuple[str, ...] = ()
     """Things to know, whatever the outcome."""
+    warnings: tuple[str, ...] = ()
+    """Things that a reviewer must see, though they are no miss."""
     charts: tuple[Chart, ...] = ()
     gate: str = ""
     name: str = ""
@@ -114,7 +116,9 @@ class GateResult:
     @property
     def message(self) -> str:
         command = [f"  {self.command}"] if self.command else []
-        body = (*self.lines, *command, *self.sketch, *(f"Note: {note}" for note in self.notes))
+        remarks = [f"Warning: {text}" for text in self.warnings]
+        remarks += [f"Note: {note}" for note in self.notes]
+        body = (*self.lines, *command, *self.sketch, *remarks)
         return inert(without_passwords("\n  ".join(map(printable, (self.title, *body)))))
 
     def __repr__(self) -> str:

@@ -28,6 +28,12 @@ class Settings:
     siblings: int = 1
     """How many xdist workers share this machine."""
     update: bool = False
+    save: Path | None = None
+    """The folder to which regression gates write their entries, in place of judging."""
+    commit: str = ""
+    """The commit that such a run is of."""
+    against: Path | None = None
+    """The folder of a saved run that regression gates must also hold against."""
     charts: bool = False
     """Whether a report will draw charts that cost time to compute."""
 
@@ -68,6 +74,10 @@ class BaselineUse(TypedDict):
     shared: str | None
     update: dict[str, Any] | None
     """The entry to record, if the test passes. An empty one removes the entry."""
+    remark: str
+    """What to say beside the recorded score."""
+    saved: dict[str, Any] | None
+    """The entry for the saved run, whatever becomes of the test."""
     set_up: bool
     """Its fixture serves many tests and was set up, so no one test's outcome bears on it."""
 

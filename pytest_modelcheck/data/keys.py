@@ -58,7 +58,7 @@ def joined(X: Any, taken: Any) -> Any:
     return nw.concat([nw.from_native(X), nw.from_native(taken)], how="horizontal").to_native()
 
 
-def _series(given: Any, name: str) -> pd.Series:
+def one_column(given: Any, name: str) -> pd.Series:
     table = columns.to_pandas(pd.Series(given) if isinstance(given, pd.Index | range) else given)
     if table is None or table.shape[1] != 1:
         raise GateUsageError(f"{name} must be one column. Combine several into one first.")
@@ -67,7 +67,7 @@ def _series(given: Any, name: str) -> pd.Series:
 
 def read_times(given: Any) -> tuple[Array, tzinfo | None]:
     """Numbers that sort as the times do, and if they are microseconds, their calendar's zone."""
-    source = _series(given, "time")
+    source = one_column(given, "time")
     column = values.read_as_time(source)
     if (order := column.order) is None:
         raise GateUsageError(
@@ -81,7 +81,7 @@ def read_times(given: Any) -> tuple[Array, tzinfo | None]:
 
 def read_ids(given: Any) -> Array:
     """Each id as text, so that 7, 7.0 and "7" are one id."""
-    source = _series(given, "ids")
+    source = one_column(given, "ids")
     ids = [
         str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one)
         for one in source.tolist()

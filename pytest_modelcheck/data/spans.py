@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,29 @@ def _duration(value: Any) -> tuple[int, Any]:
 
 def moment(time: float, zone: tzinfo) -> pd.Timestamp:
     return pd.Timestamp(int(time), unit="us", tz="UTC").tz_convert(zone)
+
+
+def show_time(time: float, zone: tzinfo | None) -> str:
+    """A date where that says it all, and a plain number for times that are no dates."""
+    if zone is None:
+        return repr(float(time)).removesuffix(".0")
+    local = moment(time, zone)
+    if local.time() == datetime.min.time():
+        return local.date().isoformat()
+    return (local.tz_localize(None) if zone == UTC else local).isoformat(" ")
+
+
+def read_time(text: str, zone: tzinfo | None) -> float:
+    """What `show_time` wrote. Raises a ValueError for a time of the other kind."""
+    if zone is None:
+        return float(text)
+    local = pd.Timestamp(datetime.fromisoformat(text))
+    local = local if local.tzinfo else local.tz_localize(zone, True, "shift_forward")
+    return float(local.as_unit("us").to_datetime64().astype(np.int64))
+
+
+def show_range(times: Array, zone: tzinfo | None) -> str:
+    return " to ".join(dict.fromkeys(show_time(end, zone) for end in (times.min(), times.max())))
 
 
 class Timeline:

@@ -82,7 +82,8 @@ def is_constant(evaluation: Evaluation, metric: Metric) -> bool:
 
     On a set of one class, that is the right thing to do, and does not count.
     """
-    if evaluation.task.single_label and np.count_nonzero(evaluation.task.counts) == 1:
+    task = evaluation.task
+    if not task.methods or (task.single_label and np.count_nonzero(task.counts) == 1):
         return False
 
     def varies(methods: Methods) -> bool:

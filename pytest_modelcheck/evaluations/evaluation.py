@@ -33,7 +33,7 @@ _USUAL_CLASSES = 20
 
 
 class Evaluation(Source):
-    """What `evaluate` and `evaluate_predictions` return. Any gate takes it for `model, X, y`.
+    """What `evaluate` and its siblings return. A gate takes it in place of `model, X, y`.
 
     `scores`, `predictions`, `metric`, `describe` and `notes` are public.
     """

@@ -189,7 +189,9 @@ class Given(HeldOut):
 
     def where(self, fold: Fold) -> str:
         run, number = divmod(fold.number, self._folds_a_run)
-        place = f"fold {number + 1}" if self._folds_a_run > 1 else super().where(fold)
+        place = super().where(fold)
+        if self._folds_a_run > 1:
+            place = Evaluation.where(self, replace(fold, number=number))
         return f"{place} of run {run + 1}" if self.each_run else place
 
     def _extent(self) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from pytest_modelcheck.core.errors import GateUsageError
+from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.responses.scores import measure, with_subsets
 from pytest_modelcheck.folds.stable_folds import StableFolds, assign
@@ -25,6 +27,7 @@ _MANY_SERIES = 100
 
 @dataclass(frozen=True, eq=False)
 class Paired:
+    metric: Metric
     score: float
     scores: Array
     """One for each fold, or for each stable block of a single held-out set."""
@@ -63,9 +66,9 @@ def paired_scores(evaluation: Evaluation, metric: Metric, *, by_id: bool = True)
 
 def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
     scores, rows = measure(evaluation, metric), evaluation.tested
-    effect = _one_row_effect(evaluation, metric)
+    effect = one_row_effect(evaluation, metric, evaluation.rows)
     if len(scores) > 1:
-        return Paired(mean(scores), scores, rows, evaluation.folds.overlap, "fold", effect)
+        return Paired(metric, mean(scores), scores, rows, evaluation.folds.overlap, "fold", effect)
     among = np.arange(len(evaluation.rows))
     # Where each class counts alike, blocks are few enough for each to hold the rarest.
     counts = evaluation.task.counts
@@ -83,15 +86,16 @@ def _of_one_run(evaluation: Evaluation, metric: Metric, by_id: bool) -> Paired:
             f"The held-out set is too small to measure the noise in {metric.name}: "
             f"split into {FEWEST_BLOCKS} blocks, one {reason}."
         ) from None
-    return Paired(float(scores[0]), blocks, rows, 0.0, "block", effect)
+    return Paired(metric, float(scores[0]), blocks, rows, 0.0, "block", effect)
 
 
-def _one_row_effect(evaluation: Evaluation, metric: Metric) -> float:
-    task = evaluation.task
+def one_row_effect(evaluation: Evaluation, metric: Metric, rows: Array) -> float:
+    """How far one wrong row among these can move a rate. A row may be listed several times."""
+    task, different = evaluation.task, np.count_nonzero(np.bincount(rows))
     if not task.single_label:
-        return 1 / evaluation.tested
-    scored = evaluation.data.target.truth[evaluation.rows]
-    counts = np.bincount(scored, minlength=len(task.classes)) * evaluation.tested / len(scored)
+        return float(1 / different)
+    scored = evaluation.data.target.truth[rows]
+    counts = np.bincount(scored, minlength=len(task.classes)) * different / len(scored)
     present = np.flatnonzero(counts)
     rare, common = present[np.argsort(counts[present], kind="stable")[[0, -1]]]
     if metric.fast.formula is None or rare == common:
@@ -124,7 +128,7 @@ def by_block(
         order = np.lexsort((texts, np.char.str_len(texts)))
         rows, which = rows[order], np.argsort(order)[which]
     classes, groups = evaluation.data.strata(rows)
-    time_ranks = _time_ranks(evaluation.data, rows, groups)
+    time_ranks = panel_periods(evaluation.data, rows, groups)
     units = groups if time_ranks is None else time_ranks
     size = len(rows) if units is None else units.max() + 1
     failure = Undefined("is empty")
@@ -141,7 +145,7 @@ def by_block(
     raise failure
 
 
-def _time_ranks(data: Dataset, rows: Array, groups: Array | None) -> Array | None:
+def panel_periods(data: Dataset, rows: Array, groups: Array | None) -> Array | None:
     """The rank of each row's time, in a panel whose blocks are periods.
 
     Between blocks of a few series each, the series' own scales would count as noise.
@@ -153,3 +157,17 @@ def _time_ranks(data: Dataset, rows: Array, groups: Array | None) -> Array | Non
     return (
         rank if series < _MANY_SERIES and len(distinct) >= min(series, _BLOCK_COUNTS[0]) else None
     )
+
+
+def order_among(a: Dataset, b: Dataset) -> Array:
+    """For each row of the first, its position in the second: by id, where both have ids."""
+    if a.ids is None or b.ids is None:
+        return np.arange(len(b))
+    order: Array = pd.Index(b.ids).get_indexer(a.ids)
+    only = {"the model's": a.ids[order < 0], "the champion's": np.delete(b.ids, order[order >= 0])}
+    if odd := [f"only {side} has {listing(ids, 5)}" for side, ids in only.items() if len(ids)]:
+        raise GateUsageError(
+            f"The two evaluations have different ids: {', and '.join(odd)}. Evaluate both on the "
+            "same rows."
+        )
+    return order

@@ -1,5 +1,6 @@
 """Brings in predictions from any framework."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -72,7 +73,9 @@ def evaluate_predictions(
     features, taken, named = keys.take_named(X, {name: given[name] for name in _COLUMNS})
     tables.check_aligned(**named, X=X)
     every = given | named | {"X": features, "taken": taken}
-    evaluation = _evaluation([_rows_of(every, rows) for rows in _rows_of_each_run(named)])
+    evaluation = _evaluation(
+        [rows_of(every, rows, (*_COLUMNS, "X", "taken")) for rows in rows_of_each_run(named)]
+    )
     guessed = evaluation.task.guessed and y_score is None
     if guessed or (task is None and groups is not None):
         kept: Any = deepcopy({name: given[name] for name in given if name != "X"})
@@ -87,7 +90,7 @@ def evaluate_predictions(
     return evaluation
 
 
-def _rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:
+def rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:
     """Where each run has the first run's rows: by id, or else in the same order."""
     if named["runs"] is None:
         return [None]
@@ -112,10 +115,10 @@ def _rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:
     return list(found)
 
 
-def _rows_of(every: dict[str, Any], rows: Array | None) -> dict[str, Any]:
+def rows_of(every: dict[str, Any], rows: Array | None, names: Iterable[str]) -> dict[str, Any]:
     if rows is None:
         return every
-    by_row = [name for name in (*_COLUMNS, "X", "taken") if every[name] is not None]
+    by_row = [name for name in names if every[name] is not None]
     return every | {name: tables.take(tables.sliceable(every[name]), rows) for name in by_row}
 
 

@@ -1,6 +1,6 @@
 """Folds: which rows each fit trains on, and which it is scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -84,6 +84,14 @@ class Folds:
         """n_test / n_train."""
         trained = sum(f.train_size for f in self.folds)
         return sum(len(f.test) for f in self.folds) / trained if trained else 0.0
+
+    def among(self, rows: Array) -> Folds:
+        """The folds within some rows, as positions among those. Any with no held-out row goes."""
+        place = np.full(self.folds[0].rows, -1)
+        place[rows] = np.arange(len(rows))
+        parts = ((fold.number, place[fold.train], place[fold.test]) for fold in self.folds)
+        kept = (Fold.of(n, a[a >= 0], b[b >= 0], len(rows)) for n, a, b in parts if b.max() >= 0)
+        return replace(self, folds=tuple(kept), remakable=False, as_dealt=None)
 
     def describe(self) -> str:
         if len(self) > 1:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xxhash
 from sklearn import model_selection
 
 from pytest_modelcheck.cache.libraries import package
@@ -107,8 +106,7 @@ def _default(data: Dataset, settings: Settings) -> Folds:
     notes = (f"{n_splits} folds, not {settings.folds}: {reason}.",) if most < settings.folds else ()
     scheme = "grouped" if groups is not None else "stratified" if classes.any() else "shuffled"
     if data.ids is not None and groups is None:
-        hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, data.ids)), np.uint64)
-        dealt, scheme = deal_by_id(hashes, classes, n_splits, settings.seed), "id-hashed"
+        dealt, scheme = deal_by_id(data.row_keys, classes, n_splits, settings.seed), "id-hashed"
     else:
         dealt = assign(classes, groups, StableFolds(n_splits, settings.seed))
 
@@ -170,4 +168,4 @@ def _from_splitter(cv: Any, data: Dataset, seed: int) -> Folds:
         raise GateUsageError(f"{name} cannot split this data: {error}") from error
     used = getattr(cv, "random_state", None)
     spans = f"gap={cv.gap}" if isinstance(cv, model_selection.TimeSeriesSplit) and cv.gap else ""
-    return Folds(folds, name, int(used) if isinstance(used, Integral) else None, spans=spans)
+    return Folds(folds, name, int(used) if isinstance(used, Integral) else None, spans=spans, cv=cv)

@@ -41,10 +41,13 @@ def worst_rows(evaluation: Evaluation, metric: Metric, label: str = "Worst rows"
     return [f"{label}: {evaluation.data.example_names(rows[:_MOST_ROWS] if graded else rows)}"]
 
 
-def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold") -> list[str]:
+def fold_lines(
+    scores: Array, sign: int, label: str = "folds", unit: str = "fold", of: Evaluation | None = None
+) -> list[str]:
     """Every fold's score, with the spread and the worst.
 
-    `sign` is 1 if higher is better, -1 if lower is, and 0 if neither.
+    `sign` is 1 if higher is better, -1 if lower is, and 0 if neither. With the evaluation that
+    they are `of`, time folds go by their dates.
     """
     if len(scores) < 2:
         return []
@@ -54,8 +57,13 @@ def fold_lines(scores: Array, sign: int, label: str = "folds", unit: str = "fold
         )
     else:
         shown = " ".join(map(number, scores))
-    worst = f", worst: {unit} {(sign * scores).argmin() + 1}" if sign else ""
+    worst = f", worst: {fold_name(of, int((sign * scores).argmin()), unit)}" if sign else ""
     return [f"{label:<7} {shown}  (sd {number(scores.std(ddof=1))}{worst})"]
+
+
+def fold_name(of: Evaluation | None, index: int, unit: str = "fold") -> str:
+    dates = of.dates(of.folds.folds[index]) if of and unit == "fold" else ""
+    return f"{unit} {index + 1}{dates and f', {dates}'}"
 
 
 def fold_chart(
@@ -63,12 +71,16 @@ def fold_chart(
     series: Mapping[str, Array],
     rules: Sequence[tuple[str, float]] = (),
     unit: str = "fold",
+    of: Evaluation | None = None,
 ) -> Chart:
     folds = len(next(iter(series.values())))
     if folds > _MOST_DRAWN:
         levels = np.linspace(0, 1, 21)
         series = {label: np.quantile(scores, levels) for label, scores in series.items()}
         ticks, unit = [f"{level:.0%}" for level in levels], f"quantile of {folds:,} {unit}s"
+    elif of and unit == "fold" and folds > 1 and of.dates(of.folds.folds[0]):
+        ticks = [of.dates(fold).partition(" to ")[0] for fold in of.folds.folds[:folds]]
+        unit = "start of the fold"
     else:
         ticks = [str(fold + 1) for fold in range(folds)] if folds > 1 else ["held out"]
     drawn = [Series(label, scores.tolist()) for label, scores in series.items()]

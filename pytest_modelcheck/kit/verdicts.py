@@ -17,6 +17,7 @@ from pytest_modelcheck.core.session import current
 from pytest_modelcheck.core.signatures import signature
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.evaluations.evaluation import Evaluation
+from pytest_modelcheck.evaluations.own_scores import GATES, Scored, refuse_gate
 from pytest_modelcheck.reuse.runtime import runtime
 
 __tracebackhide__ = True
@@ -51,6 +52,8 @@ def gate[**P](function: Callable[P, GateResult]) -> Gate[P]:
     own = signature(function)
     if "warn" in own.parameters:
         raise GateUsageError(f"@gate adds warn= itself. Take it out of {function.__name__}.")
+    ours = function.__module__.startswith("pytest_modelcheck.")
+    refuses_scores = ours and function.__name__ not in GATES
     named_first = list(own.parameters)[:1] == ["name"]
 
     @functools.wraps(function)
@@ -62,6 +65,8 @@ def gate[**P](function: Callable[P, GateResult]) -> Gate[P]:
         try:
             if not isinstance(warn, bool):
                 raise GateUsageError(f"warn must be True or False, not {warn!r}.")
+            if refuses_scores and any(isinstance(a, Scored) for a in (*args, *kwargs.values())):
+                raise refuse_gate(function.__name__)
             with runtime().working():
                 result = function(*args, **kwargs)
             given = args[0] if args else kwargs.get("model")
@@ -144,6 +149,7 @@ def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
         checks=tuple(check for part in parts for check in part.checks),
         lines=tuple(lines),
         notes=tuple(dict.fromkeys(n for part in parts for n in part.notes if n not in listed)),
+        warnings=tuple(text for part in parts for text in part.warnings),
         warned=bool(misses) and not any(part.fails for part in misses),
         parts=parts,
     )
@@ -171,6 +177,7 @@ def verdict(
     command: str = "",
     sketch: Iterable[str] = (),
     notes: Iterable[str] = (),
+    warnings: Iterable[str] = (),
     charts: Callable[[], Iterable[Chart]] = tuple,
 ) -> GateResult:
     """A pass if every check holds. `advice` is asked for on a failure, `charts` for a report.
@@ -196,6 +203,7 @@ def verdict(
         command,
         tuple(sketch),
         tuple(dict.fromkeys(notes)),
+        tuple(warnings),
         tuple(charts()) if current().settings.charts else (),
     )
 

@@ -40,6 +40,8 @@ class FastForms:
     """The loss of each row of `sample.counted()`, where the metric follows from their mean."""
     of_mean_loss: Callable[[float], float] = float
     """How it follows."""
+    mistakes: Callable[[Sample], Losses] | None = None
+    """The same for a mean over rows that are right or wrong, which has quicker forms too."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def matrix(sample: Sample) -> Array:
 def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     """Division that gives scikit-learn's stand-in where nothing was predicted."""
     empty = bottom == 0
-    return np.where(empty, otherwise, top / np.where(empty, 1, bottom))
+    return np.asarray(np.where(empty, otherwise, top / np.where(empty, 1, bottom)))
 
 
 def precision(c: Counts) -> Array:

@@ -44,6 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
         return
     options.refuse_standing_changes(config)
+    options.open_saved_runs(config)
     config.pluginmanager.register(Collector(config, session, recorder), "modelcheck-collector")
     if config.getoption("cacheclear", False) and (folder := options.path(config, "cache_dir")):
         from pytest_modelcheck.core.cache_folder import trim

@@ -1,8 +1,10 @@
 """Decides, once a run is over, which baselines to record and which are provably unused."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_modelcheck.core.session import BaselineUse
+from pytest_modelcheck.plugin import options
 from pytest_modelcheck.plugin.attempts import Attempt
 from pytest_modelcheck.plugin.recorder import Recorder
 
@@ -21,6 +24,11 @@ def update_baselines(
     session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
 ) -> list[str]:
     """Write what `--modelcheck-update` and `--modelcheck-prune` ask for, and describe it."""
+    if folder := options.saved_run(session.config, "save"):
+        from pytest_modelcheck.baselines import saved_runs
+
+        uses = (use for attempt in attempts.values() for use in attempt.baselines)
+        return [saved_runs.write(folder, uses, session.config.rootpath)]
     folders = {os.path.join(os.path.dirname(file), "__modelcheck__") for file in recorder.collected}
     present = [Path(folder) for folder in folders if os.path.isdir(folder)]
     if not present and not any(attempt.baselines for attempt in attempts.values()):
@@ -32,14 +40,16 @@ def update_baselines(
     evidence = _Evidence(session, attempts, recorder)
     config, lines = session.config, []
     paths = {*evidence.updates, *(path for folder in present for path in folder.glob("*.json"))}
+    orphans = list(evidence.orphans(paths)) if evidence.updates else []
+    prune = config.option.modelcheck_prune
     for path in sorted(paths):
         shown = path.relative_to(config.rootpath) if path.is_relative_to(config.rootpath) else path
         updates, unused = list(evidence.updates[path].values()), partial(evidence.is_unused, path)
         try:
-            if done := maintain(path, updates, unused, prune=config.option.modelcheck_prune):
+            if done := maintain(path, updates, unused, prune=prune, orphans=orphans):
                 lines += [f"modelcheck baseline {shown}", *(f"  {line}" for line in done)]
         except (GateUsageError, OSError) as error:
-            if updates or config.option.modelcheck_prune:
+            if updates or prune:
                 lines.append(f"modelcheck left {shown} as it is. {error}")
                 session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
     if evidence.withheld:
@@ -74,6 +84,22 @@ class _Evidence:
         self._complete = not narrowed and session.exitstatus == pytest.ExitCode.OK
         self._recorder = recorder
         self._sources = {(Path(file).parent, Path(file).stem): file for file in recorder.collected}
+
+    def orphans(self, paths: Iterable[Path]) -> Iterator[tuple[str, Record]]:
+        """The unused entries, and after a run of one test, those whose test's name is gone."""
+        from pytest_modelcheck.baselines import file
+        from pytest_modelcheck.core.errors import GateUsageError
+
+        for path in sorted(paths):
+            source = path.parent.with_name(f"{path.stem}.py")
+            words = set(re.findall(rb"\w+", source.read_bytes())) if source.is_file() else set()
+            with suppress(GateUsageError):
+                for test, entries in file.read(path).items():
+                    gone = test.partition("[")[0].rpartition(":")[2].encode() not in words
+                    for key, entry in entries.items():
+                        unasked = gone and (path, test, key) not in self._used
+                        if unasked or self.is_unused(path, test, key, entry):
+                            yield f"{test} {key}", entry
 
     def is_unused(self, path: Path, test: str, key: str, entry: Record) -> bool:
         if (path, test, key) in self._used:

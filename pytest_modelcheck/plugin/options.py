@@ -21,6 +21,10 @@ _FLAGS = {
     "prune": "delete the baselines that no test uses",
     "no-cache": "neither read nor write the disk cache",
 }
+_SAVED_RUNS = {
+    "save": "write the regression gates' entries to this folder, and judge none of them",
+    "against": "regression gates must also hold against the run that was saved in this folder",
+}
 _INI_ONLY = {
     "folds": "folds when cv is omitted (default: 10)",
     "cache_dir": "the folder of the disk cache (default: inside pytest's cache)",
@@ -35,6 +39,8 @@ def add(parser: pytest.Parser) -> None:
         group.addoption(f"--modelcheck-{name}", action="store_true", help=text)
     for name, (metavar, text) in _VALUED.items():
         group.addoption(f"--modelcheck-{name}", metavar=metavar, help=text)
+    for name, text in _SAVED_RUNS.items():
+        group.addoption(f"--modelcheck-{name}", metavar="DIR", help=text)
     for name, text in (_INI_ONLY | {name: text for name, (_, text) in _VALUED.items()}).items():
         parser.addini(f"modelcheck_{name}", text, str | int, default="")
 
@@ -97,14 +103,49 @@ def junit_on_cases(config: pytest.Config) -> bool:
 
 def refuse_standing_changes(config: pytest.Config) -> None:
     """Baselines change only when someone asks for it in this very command."""
-    harms = {"update": "accept every regression", "prune": "delete baselines unasked"}
+    harms = {
+        "update": "accept every regression",
+        "prune": "delete baselines unasked",
+        "save": "switch every regression gate off",
+    }
+    typed = {str(argument).partition("=")[0] for argument in config.invocation_params.args}
     for name, harm in harms.items():
         flag = f"--modelcheck-{name}"
-        if config.getoption(flag) and flag not in config.invocation_params.args:
+        if config.getoption(flag) and flag not in typed:
             raise pytest.UsageError(
                 f"{flag} is taken only from the command line, since in addopts or PYTEST_ADDOPTS "
                 f"it would {harm}. Remove it there, and type it when you mean it."
             )
+
+
+def saved_run(config: pytest.Config, name: str) -> Path | None:
+    """The folder that `--modelcheck-save` or `--modelcheck-against` names."""
+    if (text := config.getoption(f"--modelcheck-{name}")) is None:
+        return None
+    if not text.strip():
+        raise pytest.UsageError(f"--modelcheck-{name} needs the name of a folder.")
+    return config.invocation_params.dir / Path(text).expanduser()
+
+
+def open_saved_runs(config: pytest.Config) -> None:
+    """Refuse now what would fail after the tests have run."""
+    if (against := saved_run(config, "against")) and not against.is_dir():
+        raise pytest.UsageError(
+            f"--modelcheck-against: there is no folder {against}. Make it with --modelcheck-save."
+        )
+    if not (folder := saved_run(config, "save")):
+        return
+    for other in ("--modelcheck-update", "--modelcheck-prune", "--modelcheck-against"):
+        if config.getoption(other):
+            raise pytest.UsageError(f"--modelcheck-save judges nothing, so drop {other}.")
+    from pytest_modelcheck.baselines import saved_runs
+
+    try:
+        saved_runs.start(folder)
+    except OSError as error:
+        raise pytest.UsageError(
+            f"--modelcheck-save: cannot write {folder}: {error.strerror}"
+        ) from None
 
 
 def settings(config: pytest.Config) -> Settings:
@@ -119,5 +160,14 @@ def settings(config: pytest.Config) -> Settings:
         cache_size=_bytes(config, "cache_size", default.cache_size),
         siblings=getattr(config, "workerinput", {}).get("workercount", 1),
         update=config.option.modelcheck_update,
+        save=saved_run(config, "save"),
+        commit=_commit(config) if saved_run(config, "save") else "",
+        against=saved_run(config, "against"),
         charts=any(format.charts and path(config, format.name) for format in FORMATS),
     )
+
+
+def _commit(config: pytest.Config) -> str:
+    from pytest_modelcheck.core.git import head
+
+    return head(config.rootpath)

@@ -3,28 +3,23 @@
 import io
 import json
 import math
-import os
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pytest_modelcheck.core.git import git
 from pytest_modelcheck.core.result import Recorded
 
 _MOST_COMMITS = 50
 _MOST_SCORES = 12
-_SECONDS = 10
 
 
 class History:
     """The last versions of one baseline file. Without git or a repository, there are none."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            self._versions = list(_versions(path.resolve()))[::-1]
-        except OSError, subprocess.SubprocessError:
-            self._versions = []
+        self._versions = list(_versions(path.resolve()))[::-1]
 
     def of(self, tests: Sequence[str], key: str, metric: str) -> tuple[Recorded, ...]:
         """The commits that changed an entry's score, oldest first, if there are several.
@@ -46,30 +41,18 @@ class History:
 def _versions(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Newest first: the commit, its date and the entries. A version that is no JSON is left out."""
     options = f"-{_MOST_COMMITS}", "--first-parent", "--no-follow", "--no-show-signature"
-    log = _git(path.parent, "log", *options, "--encoding=UTF-8", "--format=%H %cs", "--", path.name)
+    log = git(path.parent, "log", *options, "--encoding=UTF-8", "--format=%H %cs", "--", path.name)
     commits = [line.split() for line in log.decode().splitlines()]
     names = "".join(f"{commit}:./{path.name}\n" for commit, _ in commits)
-    stream = io.BytesIO(_git(path.parent, "cat-file", "--batch", given=names) if commits else b"")
+    stream = io.BytesIO(git(path.parent, "cat-file", "--batch", given=names) if commits else b"")
     for commit, date in commits:
-        if not (size := stream.readline().split()[-1]).isdigit():  # the commit deleted the file
+        if not (
+            size := b"".join(stream.readline().split()[-1:])
+        ).isdigit():  # the commit deleted the file
             continue
         content = stream.read(int(size) + 1)
         with suppress(ValueError, RecursionError):
             yield commit[:7], date, _within(json.loads(content), "baselines")
-
-
-def _git(folder: Path, *arguments: str, given: str = "") -> bytes:
-    # A partial clone would otherwise download the versions that it lacks.
-    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-    return subprocess.run(
-        ["git", "--literal-pathspecs", *arguments],
-        cwd=folder,
-        env=os.environ | offline,
-        input=os.fsencode(given),
-        capture_output=True,
-        check=True,
-        timeout=_SECONDS,
-    ).stdout
 
 
 def _within(data: Any, *keys: str) -> dict[str, Any]:

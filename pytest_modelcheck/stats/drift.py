@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from pytest_modelcheck.stats.arrays import Array
 
@@ -24,6 +25,13 @@ def kolmogorov_smirnov(a: Array, b: Array) -> float:
         return float((reached - np.searchsorted(second, first, "right") / len(second)).max())
 
     return max(ahead(a, b), ahead(b, a), 0.0)
+
+
+def counts(a: Array, b: Array) -> tuple[Array, Array, Array]:
+    """The distinct values, and their rows on each side."""
+    codes, distinct = pd.factorize(np.concatenate([a, b]))
+    old, new = (np.bincount(part, minlength=len(distinct)) for part in np.split(codes, [len(a)]))
+    return distinct, old, new
 
 
 def total_variation(a: Array, b: Array, alpha: float) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from pytest_modelcheck.cache.fingerprint import Fingerprint, combine, fingerprint, names_file
 from pytest_modelcheck.cache.libraries import package
@@ -66,6 +67,13 @@ class Dataset:
     def counted(self) -> Array:
         """Whether each row has any weight."""
         return has_weight(self.weights, len(self))
+
+    @cached_property
+    def row_keys(self) -> Array:
+        """A number for each row: the hash of its id, or else its position."""
+        if self.ids is None:
+            return np.arange(len(self), dtype=np.uint64)
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, self.ids)), np.uint64)
 
     @property
     def table(self) -> Any:
@@ -148,18 +156,23 @@ class Dataset:
     def subset(self, rows: Array, *, with_X: bool = True) -> Dataset:
         """Some of the rows, as a data set of their own."""
         task, truth = self.target.task, self.target.truth[rows]
-        grouped = self.groups is not None
-        return Dataset(
-            tables.take(self.X, rows) if with_X else rows,
-            Target(replace(task, counts=task.support(truth, None)), truth),
-            self.strata(rows)[1],
-            None if self.weights is None else self.weights[rows],
-            {name: self.param(name, rows) for name in self.params if with_X},
-            self.y(rows),
-            tables.take(self.given_groups, rows) if grouped else None,
-            self.stratified,
-            None if self.times is None else self.times[rows],
-            self.zone,
+
+        def part(values: Any) -> Any:
+            return None if values is None else tables.take(values, rows)
+
+        return replace(
+            self,
+            X=part(self.X) if with_X else rows,
+            target=Target(replace(task, counts=task.support(truth, None)), truth),
+            groups=self.strata(rows)[1],
+            weights=part(self.weights),
+            params={name: self.param(name, rows) for name in self.params if with_X},
+            given_y=self.y(rows),
+            given_groups=part(self.given_groups),
+            times=part(self.times),
+            ids=part(self.ids),
+            taken=part(self.taken) if with_X else None,
+            watched=False,
         )
 
     def param(self, name: str, rows: Array) -> Any:

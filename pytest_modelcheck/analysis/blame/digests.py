@@ -73,7 +73,7 @@ def of_cells(frame: pd.DataFrame) -> Array:
                 np.nan_to_num(column.values, nan=-1).astype(int)
             ]
         else:
-            cells = _canonical(column.values).view("<u8")
+            cells = canonical(column.values).view("<u8")
         total += pd.util.hash_array(cells ^ np.uint64(int(short(str(label)), 16)))
     return total
 
@@ -85,7 +85,7 @@ def of_segments(family: Family, rows: Array, hashes: Array) -> list[bytes]:
     return [(int(total) % _SEGMENT_DIGESTS).to_bytes(PACKED_BYTES) for total in sums]
 
 
-def _canonical(numbers: Array) -> Array:
+def canonical(numbers: Array) -> Array:
     """Fractions count to single precision. Zero and NaN each have several bit patterns."""
     numbers = np.where(numbers == np.floor(numbers), numbers, values.rounded(numbers, np.float32))
     return np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype("<f8")
@@ -97,7 +97,7 @@ def _of_column(label: Any, source: pd.Series, order: Array | slice) -> ColumnDig
     if column.kind == "text":
         codes, seen = pd.factorize(numbers)
         numbers, texts = np.where(codes < 0, np.nan, codes), column.labels[seen.astype(int)]
-    numbers = _canonical(numbers)
+    numbers = canonical(numbers)
     turns = (
         np.count_nonzero(numbers[1:] > numbers[:-1]),
         np.count_nonzero(numbers[1:] < numbers[:-1]),

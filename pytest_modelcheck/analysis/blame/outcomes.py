@@ -40,7 +40,9 @@ def outcomes(evaluation: Evaluation, metric: Metric) -> Outcomes | None:
     if not task.pools or (task.needs_groups and not metric.fast.losses):
         return None
     with suppress(GateUsageError, Undefined):  # a scorer's model need not predict
-        sample = pooled(evaluation, metric.needs if by_score else PREDICT).counted()
+        sample = pooled(
+            evaluation, metric.needs if by_score or not task.methods else PREDICT
+        ).counted()
         losses = metric.fast.losses(sample).values if metric.fast.losses else None
         if task.continuous:
             errors = _by_row(abs(sample.truth - sample.response)) if losses is None else losses
@@ -56,7 +58,9 @@ def outcomes(evaluation: Evaluation, metric: Metric) -> Outcomes | None:
             np.bincount(sample.rows, values, size) / np.where(times, times, np.nan)
             for values in (errors, errors if losses is None else losses)
         )
-        return Outcomes(next(means), next(means), _costs(evaluation, metric, by_score), by_score)
+        errors, badness = means
+        badness = badness if task.methods else badness - np.nanmin(badness)
+        return Outcomes(errors, badness, _costs(evaluation, metric, by_score), by_score)
     return None
 
 

@@ -22,6 +22,8 @@ _NEARLY_BEST = 1.1
 def default_metric(evaluation: Evaluation) -> tuple[Evaluation, Metric]:
     """The metric, and the evaluation to take it from."""
     task = evaluation.task
+    if not task.methods:
+        return evaluation, evaluation.metric(None)
     if task.segment_metric != "accuracy" or not task.single_label:
         return evaluation, evaluation.metric(task.segment_metric)
     if len(task.classes) > 2:

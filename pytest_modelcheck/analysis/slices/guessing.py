@@ -47,7 +47,7 @@ class Skill:
     def of(cls, evaluation: Evaluation) -> Skill | None:
         """None where a prediction means something only within its own query or fit."""
         task = evaluation.task
-        return cls(evaluation) if task.pools and not task.needs_groups else None
+        return cls(evaluation) if task.pools and task.methods and not task.needs_groups else None
 
     def __init__(self, evaluation: Evaluation) -> None:
         scored = has_response(evaluation, RANKING[::-1])

@@ -8,6 +8,7 @@ from typing import Any
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.data import tables
 from pytest_modelcheck.data.labels import whole_numbers
+from pytest_modelcheck.data.spans import show_range
 from pytest_modelcheck.fitting.functions import TrainingFunction, model_name
 from pytest_modelcheck.fitting.isolation import Caught, replay
 from pytest_modelcheck.fitting.responses import Part, Responses, Want, respond
@@ -65,7 +66,13 @@ class Source(ABC):
         return self.data.decision_threshold
 
     def where(self, fold: Fold) -> str:
-        return f"fold {fold.number + 1}"
+        dates = self.dates(fold)
+        return f"fold {fold.number + 1}{dates and f' ({dates})'}"
+
+    def dates(self, fold: Fold) -> str:
+        """When the fold's held-out rows happened, if rows have dates."""
+        times, zone = self.data.times, self.data.zone
+        return show_range(times[fold.test], zone) if zone and times is not None else ""
 
     def lacks(self, methods: Methods, purpose: str) -> str:
         advice = " Hard labels cannot stand in for scores." if methods != PREDICT else ""

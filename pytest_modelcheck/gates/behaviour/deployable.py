@@ -18,7 +18,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.fitting.isolation import isolated
 from pytest_modelcheck.fitting.responses import respond
 from pytest_modelcheck.folds.folds import Fold, Folds, all_rows
-from pytest_modelcheck.gates.behaviour.probes import differences
+from pytest_modelcheck.gates.behaviour.probes import differences, has_trees
 from pytest_modelcheck.kit.limits import finite
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.stats.arrays import Array
@@ -30,6 +30,7 @@ _MOST_ROWS = 2000
 _ROUNDS = 7
 _CALLS = 15
 _ROUND_SECONDS = 0.3
+_LATENCY = "seconds to predict a row"
 
 
 @gate
@@ -45,7 +46,8 @@ def assert_deployable(
 ) -> GateResult:
     """Assert that the fitted model survives pickling with equal predictions, within size and time.
 
-    With a limit, an unfitted model is fitted on all the rows, as it would be for shipping.
+    With a limit, an unfitted model is fitted on all the rows, as it would be for shipping. With
+    only `max_latency`, it is not pickled.
 
     Args:
         max_bytes: The size of its pickle.
@@ -72,6 +74,15 @@ def assert_deployable(
                 "max_bytes cannot measure a function, whose pickle holds only its name. Pass the "
                 "object that holds the weights, or gate the file's size with assert_value."
             )
+        if max_latency is not None and max_bytes is None:
+            latency = _latency(fitted, rows, max_latency)
+            check = Check(_LATENCY, latency, "<=", max_latency)
+            return verdict(
+                [check],
+                metric="deployable",
+                details={"latency": latency},
+                advice=lambda: [_smaller(fitted)],
+            )
         before = _answers(evaluation, fitted, rows)
         try:
             pickled = pickle.dumps(fitted, pickle.HIGHEST_PROTOCOL)
@@ -96,19 +107,24 @@ def assert_deployable(
             checks.append(Check("size in bytes", len(pickled), "<=", max_bytes))
         if max_latency is not None:
             details["latency"] = _latency(restored, rows, max_latency)
-            checks.append(Check("seconds to predict a row", details["latency"], "<=", max_latency))
+            checks.append(Check(_LATENCY, details["latency"], "<=", max_latency))
         lost = "The model loses state when pickled: check __getstate__ and any global it reads."
         return verdict(
             checks,
             metric="deployable",
             details=details,
-            advice=lambda: [
-                lost if differing else "Use fewer or shallower trees, or fewer features."
-            ],
+            advice=lambda: [lost if differing else _smaller(fitted)],
         )
 
     (result,) = evaluation.map_models(examine)
     return result
+
+
+def _smaller(fitted: Any) -> str:
+    return (
+        f"Use {'fewer or shallower trees' if has_trees(fitted) else 'a smaller model'}, or fewer "
+        "features."
+    )
 
 
 def _answers(evaluation: Evaluation, fitted: Any, X: Any) -> list[Array]:

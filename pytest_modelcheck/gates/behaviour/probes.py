@@ -3,11 +3,16 @@
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.text import count
+from pytest_modelcheck.data import tables
+from pytest_modelcheck.data.labels import as_numpy
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.responses.source import ask_model
+from pytest_modelcheck.fitting import boosters, estimators
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import Methods, Task
@@ -15,13 +20,38 @@ from pytest_modelcheck.tasks.base import Methods, Task
 __tracebackhide__ = True
 
 MOST_SHOWN = 5
-_MOST_LISTED = 100
+MOST_LISTED = 100
 
 
 def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
     if (values := ask_model(evaluation, fitted, X, methods)) is not None:
         return values
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
+
+
+def output(model: Any, X: Any, method: str = "predict") -> Array:
+    """What a fitted model or a function says of a copy of X, with no y to read it by."""
+    call = getattr(model, method, model)
+    if not callable(call):
+        raise GateUsageError(
+            f"A {type(model).__name__} is no function, and has no {method}. Pass a fitted model."
+        )
+    try:
+        said = as_numpy(call(boosters.arranged(model, tables.duplicate(X))))
+    except NotFittedError:
+        raise GateUsageError(
+            f"The {type(model).__name__} is not fitted. Pass a fitted model."
+        ) from None
+    if said.shape[:1] != (rows := tables.length(X),):
+        raise GateUsageError(
+            f"The model must give one output for each of {rows:,} rows, but gave shape "
+            f"{said.shape}."
+        )
+    return said[:, 0] if said.shape[1:] == (1,) else said
+
+
+def has_trees(model: Any) -> bool:
+    return any(hasattr(part, "max_depth") for part in (model, *estimators.members(model)))
 
 
 def differences(task: Task, before: Array, after: Array) -> Array:
@@ -51,6 +81,7 @@ def offending_rows(
     examples: list[str],
     advice: str,
     notes: list[str] | None = None,
+    touched: int | None = None,
 ) -> GateResult:
     counted = evaluation.data.counted[evaluation.rows]
     examples = [text for text, at in zip(examples, offending, strict=False) if counted[at]]
@@ -60,7 +91,8 @@ def offending_rows(
         [Check(label, share, "<=", limit)],
         metric=label,
         value=share,
-        details={"rows": rows[:_MOST_LISTED].tolist(), "count": len(rows)},
+        details={"rows": rows[:MOST_LISTED].tolist(), "count": len(rows), "touched": touched},
+        sketch=[f"The change touched {touched:,} of {count(total, 'row')}."] if touched else (),
         lines=[evaluation.describe()],
         advice=lambda: [
             f"{len(rows):,} of {total:,} held-out rows:",

@@ -20,6 +20,7 @@ from pytest_modelcheck.fitting import estimators
 from pytest_modelcheck.fitting.functions import TrainingFunction
 from pytest_modelcheck.fitting.seeds import explicit, has_seed
 from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.gates.behaviour.probes import has_trees
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.limits import difference
 from pytest_modelcheck.kit.verdicts import gate, verdict
@@ -90,7 +91,10 @@ def assert_seed_stable(
             base.describe(metric),
             *explain.fold_lines(scores, metric.sign, "seeds", "seed no."),
         ],
-        advice=lambda: ["Average over more trees or runs, train for longer, or regularise it."],
+        advice=lambda: [
+            f"Average over more {'trees' if has_trees(base.model) else 'runs'}, train for longer, "
+            "or regularise it."
+        ],
         notes=[*base.notes, *([] if spread else [_UNMOVED])],
         charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],
     )

@@ -74,7 +74,6 @@ def assert_beats_dummy(
         by,
         rival,
         blame=lambda: worst_rows(evaluation, metric),
-        constant=True,
     )
     by_scores = scoring is None and metric.needs != PREDICT and has_response(evaluation, PREDICT)
     return _with_decisions(result, evaluation) if result.passed and by_scores else result

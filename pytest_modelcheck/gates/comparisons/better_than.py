@@ -1,5 +1,6 @@
 """The gate on a model that must beat the champion."""
 
+from functools import partial
 from typing import Any, Unpack
 
 from pytest_modelcheck.core.result import GateResult
@@ -40,14 +41,17 @@ def assert_better_than(
     metric = pair.ours.metric(scoring)
     metric.require_direction("A comparison")
     alpha, by = probability("alpha", alpha, 0, 0.5), difference("by", by, metric)
+    new, old = pair.scores(scoring)
     result = judge_gain(
         pair.ours,
         metric,
-        *pair.scores(scoring),
+        new,
+        old,
         alpha,
         by,
         "the champion",
-        blame=lambda: against_champion(pair, metric).lines,
+        blame=lambda: against_champion(pair, scoring).lines,
+        sharpen=partial(pair.comparison, new, old, alpha),
     )
     if not result.passed or scoring is not None:
         return result

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.analysis.row_comparison import RowComparison
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
-from pytest_modelcheck.core.text import apart, number
+from pytest_modelcheck.core.text import apart, count, number
 from pytest_modelcheck.evaluations.constant import best_constant
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.gates.comparisons.blame.causes import Causes
@@ -76,7 +77,9 @@ class Drop:
         if tolerated := self._tolerated(label):
             return tolerated
         first, *rest = self._by_noise(label)
-        if number(self.size) != number(comparison.drop):
+        if number(self.size) != number(comparison.drop) and not isinstance(
+            comparison, RowComparison
+        ):
             first = replace(first, label=f"mean {label} of the {unit}s")
         if first.holds and (steady := comparison.allowed_if_steady) is not None:
             limit = self.limits.or_tolerance(steady)
@@ -99,7 +102,7 @@ class Drop:
             return tolerated
         if not comparison.paired:  # so the whole score is held to the noise of the old blocks
             return [Check(label, self.size, "<=", self.limits.or_tolerance(comparison.sure_catch))]
-        return self._by_noise(label)
+        return self._by_noise(label, "the worst part of its rows")
 
     def _tolerated(self, label: str) -> list[Check]:
         """The one check of a drop within the tolerance, which rounding must not push over it."""
@@ -108,11 +111,11 @@ class Drop:
             return []
         return [Check(label, min(drop, limit), "<=", limit)]
 
-    def _by_noise(self, label: str) -> list[Check]:
+    def _by_noise(self, label: str, part: str = "") -> list[Check]:
         comparison = self.comparison
         worst = int(comparison.drops.argmax())
         mean = Check(label, comparison.drop, "<=", self.limits.or_tolerance(comparison.allowed))
-        label = f"{label} in {self.unit} {worst + 1}"
+        label = f"{label} in {part or explain.fold_name(self.evaluation, worst, self.unit)}"
         one = Check(label, comparison.drops[worst], "<=", comparison.allowed_in_one_fold)
         return [mean, one] if mean.holds and not one.holds else [mean]
 
@@ -139,7 +142,7 @@ class Drop:
         lines = [
             self.evaluation.describe(metric),
             f"{metric.name} is {now}, against {before} for the {old_name}",
-            *explain.fold_lines(comparison.drops, -1, f"{self._word}s", self.unit),
+            *spread_lines(comparison, self.evaluation, f"{self._word}s", self.unit),
         ]
         sketch = [f"A {self._word} of more than {number(self._sure_catch)} surely fails."]
         if causes:
@@ -153,7 +156,9 @@ class Drop:
             headline=self._headline(checks),
             lines=lines,
             sketch=sketch,
-            charts=lambda: [explain.fold_chart(metric.name, series, unit=self.unit)],
+            charts=lambda: [
+                explain.fold_chart(metric.name, series, unit=self.unit, of=self.evaluation)
+            ],
             **more,
         )
 
@@ -162,21 +167,18 @@ class Drop:
         old, new, miss = self.old, self.new, next((c for c in checks if not c.holds), None)
         if miss is None or self.size <= 0:
             return None
-        # With enough digits to tell the change from its limit, and the scores from each other.
-        for extra in range(12):
-            decimals = max(_decimals(number(value, extra)) for value in (old, new))
-            before, after, limit = (round(value, decimals) for value in (old, new, miss.limit))
-            change = round(abs(before - after), decimals)
-            if change and (miss is not checks[0] or change > limit or self.size <= miss.limit):
+        # The change is written as the tables write it, and the scores so that they add up to it.
+        own = miss is checks[0] and not miss.label.startswith("mean ")
+        change, shown = apart(miss.value, miss.limit) if own else (number(self.size), "")
+        decimals = least = _decimals(change)
+        for decimals in range(least, least + 6):
+            if round(abs(round(old, decimals) - round(new, decimals)), least) == _value(change):
                 break
         name, verb = self.comparison.metric.name, "fell" if new < old else "rose"
-        moved = "{} {} from {:,.{d}f} to {:,.{d}f}, by {:,.{d}f}".format(
-            name, verb, before, after, change, d=decimals
-        )
+        moved = f"{name} {verb} from {old:,.{decimals}f} to {new:,.{decimals}f}, by {change}"
         if miss is not checks[0]:
             return f"{moved}; {miss.sentence}"
-        shown = f"{limit:,.{decimals}f}" if limit else number(miss.limit)
-        if self.size <= miss.limit:  # the whole score is not the mean of its blocks'
+        if not own:  # the whole score is not the mean of its blocks'
             mean, shown = apart(miss.value, miss.limit)
             moved += f", and by {mean} in the average {self.unit}"
         if miss.limit == self.limits.tolerance:
@@ -228,5 +230,22 @@ class Drop:
         return f"with {np.count_nonzero(drops > 0)} of {len(drops)} {self.unit}s worse"
 
 
+def spread_lines(
+    comparison: Comparison, of: Evaluation, label: str, unit: str, sign: int = 1
+) -> list[str]:
+    """How the drop, or with a `sign` of -1 the gain, is spread over the units that were tested."""
+    if not isinstance(comparison, RowComparison):
+        return explain.fold_lines(sign * comparison.drops, -sign, label, unit, of)
+    worse, better = comparison.counts
+    units = count(
+        len(comparison.changes), comparison.unit, "queries" * (comparison.unit == "query")
+    )
+    return [f"Of {units}, {worse:,} got worse and {better:,} better"]
+
+
 def _decimals(text: str) -> int:
     return max(-int(Decimal(text.replace(",", "")).as_tuple().exponent), 0)
+
+
+def _value(text: str) -> float:
+    return float(text.replace(",", ""))

@@ -8,6 +8,7 @@ from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import apart, number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired
+from pytest_modelcheck.gates.comparisons.drops import spread_lines
 from pytest_modelcheck.kit import explain
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.metrics.base import Metric
@@ -25,12 +26,17 @@ def judge_gain(
     rival: str,
     *,
     blame: Callable[[], Iterable[str]],
-    constant: bool = False,
+    sharpen: Callable[[float], Comparison] | None = None,
 ) -> GateResult:
-    """`rival` says in words what `old` scores. `blame` names the rows, on a failure."""
+    """`rival` says in words what `old` scores. `blame` names the rows, on a failure.
+
+    `sharpen` compares with a champion, given the luck of a fit. Without it, the rival is trivial.
+    """
+    constant = sharpen is None
     side = "dummy" if constant else "champion"
     sd = math.hypot(old.sd_over_runs, new.sd_over_runs) / 2**0.5
     comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, sd)
+    comparison = sharpen(sd) if sharpen else comparison
     gain = metric.sign * (new.score - old.score)
     noise = comparison.noise_of_ratio if constant else comparison.noise
     needed = by + noise
@@ -45,7 +51,7 @@ def judge_gain(
         lines=[
             ours.describe(metric),
             f"{metric.name} is {now}, against {before} for {rival}",
-            *explain.fold_lines(-comparison.drops, 1, "gains", new.unit),
+            *spread_lines(comparison, ours, "gains", new.unit, -1),
             f"Noise alone could give a gain of {number(noise)}.",
         ],
         advice=lambda: [
@@ -55,5 +61,5 @@ def judge_gain(
             else f"The model is not ahead by enough: {explain.RICHER}.",
         ],
         notes=ours.notes,
-        charts=lambda: [explain.fold_chart(metric.name, series, unit=new.unit)],
+        charts=lambda: [explain.fold_chart(metric.name, series, unit=new.unit, of=ours)],
     )

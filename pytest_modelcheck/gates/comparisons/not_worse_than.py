@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.constant import is_constant
 from pytest_modelcheck.evaluations.evaluate import Options
@@ -84,8 +83,7 @@ def _judge(
     if _reseeded(pair):
         refit_sd = refit_spread(pair.theirs, pair.theirs.metric(scoring))
     alpha, repeats = limits.alpha, len(ours.folds) // len(pair.ours.folds)
-    comparison = Comparison(old.scores, new.scores, metric, new.rows, new.overlap, alpha, refit_sd)
-    comparison = replace(comparison, repeats=repeats, one_row_effect=new.one_row_effect)
+    comparison = replace(scored.comparison(new, old, alpha, refit_sd), repeats=repeats)
     drop = Drop(old.score, new.score, comparison, new.unit, limits, ours)
     became_constant = is_constant(pair.ours, metric) and not is_constant(pair.theirs, metric)
     notes, advice = list(ours.notes), ["Keep the champion, or find what the model lost."]
@@ -99,7 +97,7 @@ def _judge(
         label = "share of rows that went from right to wrong"
         checks.append(Check(label, details["flips"], "<=", max_flips))
         flipped = rows if not checks[-1].holds else flipped
-    why = None if all(check.holds for check in checks) else causes.against_champion(pair, metric)
+    why = None if all(check.holds for check in checks) else causes.against_champion(pair, scoring)
     if why is None:
         notes += drop.power_notes()
     elif len(flipped) not in (0, why.details.get("worse_count")):  # the metric counts other rows

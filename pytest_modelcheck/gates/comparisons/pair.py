@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pytest_modelcheck.analysis.comparison import Comparison
+from pytest_modelcheck.analysis.row_comparison import by_row
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.text import listing
 from pytest_modelcheck.evaluations.cross_validated import CrossValidated
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.evaluations.paired import Paired, first_run, paired_scores
+from pytest_modelcheck.evaluations.paired import Paired, first_run, order_among, paired_scores
 from pytest_modelcheck.evaluations.refits import repeated
 from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.folds.folds import Fold
@@ -21,7 +22,6 @@ from pytest_modelcheck.tasks.anomaly import Anomaly
 from pytest_modelcheck.tasks.base import PREDICT
 from pytest_modelcheck.tasks.classes import class_name
 from pytest_modelcheck.tasks.classification import Classification
-from pytest_modelcheck.tasks.dataset import Dataset
 from pytest_modelcheck.tuning.nested import nested_if_search
 
 __tracebackhide__ = True
@@ -46,11 +46,13 @@ class Pair:
         if isinstance(ours, CrossValidated) and not given and cv is not None:
             options = {**options, "cv": ours.folds}  # a generator of folds can be read only once
         theirs = prepare(champion, X, y, options, scoring)
-        if ours.task.name != theirs.task.name:  # one side may merely have rounded its predictions
+        if (
+            ours.task.name != theirs.task.name and ours.task.methods
+        ):  # one side may merely have rounded its predictions
             ours, theirs = (
                 a.suited_to(b.task.default_metric) for a, b in ((ours, theirs), (theirs, ours))
             )
-        order = _order(ours.data, theirs.data)
+        order = order_among(ours.data, theirs.data)
         if mismatch := _difference(ours, theirs, order):
             raise GateUsageError(
                 f"The two evaluations have different {mismatch}, so their scores cannot be "
@@ -75,6 +77,23 @@ class Pair:
             raise GateUsageError(f"{name} is undefined on some rows for only one of the models.")
         return new, old
 
+    def comparison(self, new: Paired, old: Paired, alpha: float, refit_sd: float) -> Comparison:
+        """Of the model's and the champion's scores."""
+        ours, theirs = new.metric, old.metric
+        if ours.higher_is_better != theirs.higher_is_better:
+            raise GateUsageError("The two evaluations disagree on whether higher is better.")
+        blocks = Comparison(
+            old.scores,
+            new.scores,
+            ours,
+            new.rows,
+            new.overlap,
+            alpha,
+            refit_sd,
+            one_row_effect=new.one_row_effect,
+        )
+        return by_row(blocks, self.ours, self.theirs, theirs, self.order)
+
     def flips(self) -> tuple[float, Array]:
         """The share of rows that the champion classified rightly and the model did not, and they.
 
@@ -96,19 +115,6 @@ def _wrong(side: Evaluation) -> Array:
     times = np.bincount(side.rows, minlength=size).clip(min=1)
     shares: Array = np.bincount(side.rows, wrong, size) / times
     return shares
-
-
-def _order(a: Dataset, b: Dataset) -> Array:
-    if a.ids is None or b.ids is None:
-        return np.arange(len(b))
-    order: Array = pd.Index(b.ids).get_indexer(a.ids)
-    only = {"the model's": a.ids[order < 0], "the champion's": np.delete(b.ids, order[order >= 0])}
-    if odd := [f"only {side} has {listing(ids, 5)}" for side, ids in only.items() if len(ids)]:
-        raise GateUsageError(
-            f"The two evaluations have different ids: {', and '.join(odd)}. Evaluate both on the "
-            "same rows."
-        )
-    return order
 
 
 def _difference(a: Evaluation, b: Evaluation, order: Array) -> str | None:

@@ -7,6 +7,8 @@ from pytest_modelcheck.analysis import shifts
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count
+from pytest_modelcheck.data.spans import Size
+from pytest_modelcheck.gates.data import newest_period
 from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
@@ -19,8 +21,11 @@ _MOST_SHOWN = 12
 @gate
 def assert_no_drift(
     reference: Any,
-    current: Any,
+    current: Any = None,
     *,
+    time: Any = None,
+    period: Size = None,
+    groups: Any = None,
     max_distance: float | None = None,
     max_psi: float | None = None,
     ignore: Iterable[Any] = (),
@@ -32,7 +37,12 @@ def assert_no_drift(
     doubled or halved, and on two columns whose correlation has changed, each beyond chance.
     Limits that are given replace all three. An added, lost or retyped column always fails.
 
+    With one table and `time`, it judges the newest period by how much earlier periods differed
+    from their predecessors: each column, the number of rows, and the groups that went missing.
+
     Args:
+        period: A duration, such as "1 month". By default, each distinct time is a period.
+        groups: The series of a panel.
         max_distance: From 0 to 1: Kolmogorov-Smirnov for numbers and times, total variation for
             categories, and the change in the share of missing values.
         max_psi: The population stability index, over the reference's deciles or categories.
@@ -40,7 +50,15 @@ def assert_no_drift(
 
     Example:
         assert_no_drift(X_train, X_last_week, ignore=["date"])
+        assert_no_drift(loans, time="issued", period="1 month")
     """
+    if time is not None and current is None and max_distance is None and max_psi is None:
+        return newest_period.judge(reference, time, period, groups, ignore)
+    if current is None or any(given is not None for given in (time, period, groups)):
+        raise GateUsageError(
+            "Pass two tables, which may have max_distance or max_psi, or else one table with "
+            "time=, which may have period and groups."
+        )
     limits = shifts.DriftLimits(
         None if max_distance is None else allowance("max_distance", max_distance, 1),
         None if max_psi is None else allowance("max_psi", max_psi),

@@ -36,7 +36,7 @@ def judge_score(
     value = mean(scores)
     checks = limits.checks(metric.name, value)
     sign = metric.sign * metric.directed
-    lines = [evaluation.describe(metric), *explain.fold_lines(scores, sign)]
+    lines = [evaluation.describe(metric), *explain.fold_lines(scores, sign, of=evaluation)]
     details: dict[str, Any] = {}
     if confidence is not None:
         bounds = _bounds(evaluation, metric, scores, confidence)
@@ -76,7 +76,9 @@ def judge_score(
         lines=lines,
         advice=advice,
         notes=[*evaluation.notes, *explain.limit_notes(evaluation, metric, limits)],
-        charts=lambda: [explain.fold_chart(metric.name, {"held out": scores}, limits.rules())],
+        charts=lambda: [
+            explain.fold_chart(metric.name, {"held out": scores}, limits.rules(), of=evaluation)
+        ],
     )
 
 

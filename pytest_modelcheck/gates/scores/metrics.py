@@ -50,7 +50,9 @@ def assert_metrics(
 
     def advice() -> Iterator[str]:
         for metric, scores, limits in missed:
-            yield from explain.fold_lines(scores, metric.sign * metric.directed, metric.name)
+            yield from explain.fold_lines(
+                scores, metric.sign * metric.directed, metric.name, of=evaluation
+            )
             if not limits.guarding(metric).hold(mean(scores)):
                 yield from explain.worst_rows(evaluation, metric, f"Worst rows for {metric.name}")
         if has_response(evaluation, PREDICT):
@@ -58,7 +60,9 @@ def assert_metrics(
 
     def charts() -> Iterator[Chart]:
         for metric, scores, limits in (missed or found)[:_MOST_CHARTS]:
-            yield explain.fold_chart(metric.name, {"held out": scores}, limits.rules())
+            yield explain.fold_chart(
+                metric.name, {"held out": scores}, limits.rules(), of=evaluation
+            )
 
     checks = [check for m, scores, limits in found for check in limits.checks(m.name, mean(scores))]
     return verdict(

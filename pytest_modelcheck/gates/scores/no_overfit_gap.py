@@ -75,11 +75,13 @@ def assert_no_overfit_gap(
         lines=[
             evaluation.describe(metric),
             f"{metric.name}: {summary}",
-            *explain.fold_lines(gaps, -1, "gaps"),
+            *explain.fold_lines(gaps, -1, "gaps", of=evaluation),
         ],
         advice=lambda: [f"The model overfits: {explain.MORE_DATA_OR_SIMPLER}."],
         notes=evaluation.notes,
         charts=lambda: [
-            explain.fold_chart(metric.name, {"held out": held_out, "training": trained})
+            explain.fold_chart(
+                metric.name, {"held out": held_out, "training": trained}, of=evaluation
+            )
         ],
     )

@@ -1,7 +1,7 @@
 """Metrics of predicted labels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.metrics import confusion
 from pytest_modelcheck.metrics.arguments import checked, named_after
-from pytest_modelcheck.metrics.base import FastForms, Metric, Origin, rate
+from pytest_modelcheck.metrics.base import FastForms, Losses, Metric, Origin, rate
 from pytest_modelcheck.metrics.confusion import Counts, Formula
 from pytest_modelcheck.metrics.library import from_sklearn
 from pytest_modelcheck.metrics.sample import Sample
@@ -24,13 +24,33 @@ SINGLE = ("binary", "multiclass")
 MULTILABEL = ("multilabel",)
 
 
-def _of_counts(name: str, formula: Formula, kinds: tuple[str, ...], **facts: Any) -> Metric:
+type _Shares = Callable[[Sample], Array | int]
+"""How much each row counts in a mean of right and wrong answers, before its weight."""
+
+
+def _mistakes(shares: _Shares, sample: Sample) -> Losses:
+    wrong = (sample.truth != sample.response).reshape(len(sample), -1).any(axis=1)
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    return Losses(wrong.astype(float), weights * shares(sample))
+
+
+def _forms(formula: Formula | None, shares: _Shares | None) -> FastForms:
+    return FastForms(formula, mistakes=shares and partial(_mistakes, shares))
+
+
+def _alike(sample: Sample) -> int:
+    return 1
+
+
+def _of_counts(
+    name: str, formula: Formula, kinds: tuple[str, ...], shares: _Shares | None = None, **facts: Any
+) -> Metric:
     """A metric that is a function of the confusion counts."""
 
     def compute(sample: Sample) -> float:
         return float(formula(Counts.of(sample)))
 
-    return rate(name, compute, kinds, fast=FastForms(formula), usual_constant=True, **facts)
+    return rate(name, compute, kinds, fast=_forms(formula, shares), usual_constant=True, **facts)
 
 
 def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: Any) -> Metric:
@@ -43,6 +63,9 @@ def _of_class(name: str, formula: Formula, *, positive: bool = True, **facts: An
         name,
         lambda counts: formula(counts)[..., index(counts.positive)],
         BINARY,
+        (lambda sample: sample.truth == index(sample.task.judged[0]))
+        if formula in (confusion.recall, confusion.miss_rate)
+        else None,
         require=lambda sample: sample.require([index(sample.task.judged[0])]),
         uses_positive=True,
         by_class=True,
@@ -111,14 +134,21 @@ def metrics() -> Iterator[Metric]:
         "origin": Origin(("zero_one_loss", "hamming_loss")),
         "higher_is_better": False,
     }
-    yield _of_counts("accuracy", confusion.micro(confusion.recall), SINGLE, **right)
-    yield _of_counts("error_rate", confusion.micro(confusion.miss_rate), SINGLE, **wrong)
-    yield rate("accuracy", _exact_rows, MULTILABEL, **right)
-    yield rate("error_rate", lambda sample: 1 - _exact_rows(sample), MULTILABEL, **wrong)
+    yield _of_counts("accuracy", confusion.micro(confusion.recall), SINGLE, _alike, **right)
+    yield _of_counts("error_rate", confusion.micro(confusion.miss_rate), SINGLE, _alike, **wrong)
+    yield rate("accuracy", _exact_rows, MULTILABEL, fast=_forms(None, _alike), **right)
+    yield rate(
+        "error_rate",
+        lambda sample: 1 - _exact_rows(sample),
+        MULTILABEL,
+        fast=_forms(None, _alike),
+        **wrong,
+    )
     yield _of_counts(
         "balanced_accuracy",
         confusion.balanced_accuracy,
         SINGLE,
+        lambda sample: 1 / sample.support()[sample.truth],
         require=Sample.require,
         by_class=True,
         origin=Origin(("balanced_accuracy_score",)),

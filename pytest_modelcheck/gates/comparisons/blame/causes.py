@@ -23,6 +23,7 @@ from pytest_modelcheck.gates.comparisons.pair import Pair
 from pytest_modelcheck.kit.explain import labelled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Sample, Undefined
+from pytest_modelcheck.metrics.scoring import Scoring
 from pytest_modelcheck.stats.arrays import Array
 from pytest_modelcheck.tasks.base import PREDICT
 
@@ -36,13 +37,16 @@ class Causes:
     details: dict[str, Any]
 
 
-def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
-    data, found, change = changes.of_data(old, now), None, None
+def since_baseline(
+    tracer: Tracer, old: Entry, now: Entry, by: Any, change: ErrorChange | None = None
+) -> Causes:
+    """`change` is that of the rows, where it is known better than the trace knows it."""
+    data, found = changes.of_data(old, now), None
     if trace := old.trace:
         found = tracer.columns_since(trace)
         same_X = "X" in now.digests and old.digests.get("X") == now.digests["X"]
         if same := tracer.same_rows(trace, found, same_X):
-            change = tracer.change_since(trace)
+            change = change or tracer.change_since(trace)
         if found:
             seen = list(_of_data(trace, tracer.header, found, same, (old.rows, now.rows)))
             data = seen or ["the data's types, column names or order, but no value"] * len(data)
@@ -57,12 +61,17 @@ def since_baseline(tracer: Tracer, old: Entry, now: Entry, by: Any) -> Causes:
     return replace(causes, details=causes.details | {"changes": [*data, *others]})
 
 
-def against_champion(pair: Pair, metric: Metric) -> Causes:
-    ours, theirs = pair.ours, pair.theirs
-    now, before = (outcomes(side, metric) for side in (ours, theirs))
-    tracer, trace, change, found, said = Tracer(ours, metric), None, None, None, list[str]()
-    if now and before:
-        change = ErrorChange(np.arange(len(ours.data)), before.errors[pair.order], now.errors, now)
+def row_changes(pair: Pair, metric: Metric, theirs: Metric | None = None) -> ErrorChange | None:
+    """`theirs` is the champion's metric, where that is another object."""
+    now, before = outcomes(pair.ours, metric), outcomes(pair.theirs, theirs or metric)
+    rows = np.arange(len(pair.ours.data))
+    return ErrorChange(rows, before.errors[pair.order], now.errors, now) if now and before else None
+
+
+def against_champion(pair: Pair, scoring: Scoring) -> Causes:
+    ours, theirs, metric = pair.ours, pair.theirs, pair.ours.metric(scoring)
+    tracer, trace, found, said = Tracer(ours, metric), None, None, list[str]()
+    change = row_changes(pair, metric, theirs.metric(scoring))
     alike = (ours.data.ids is None) == (theirs.data.ids is None)
     if alike and ours.data.X_fingerprint.key != theirs.data.X_fingerprint.key:
         found = tracer.columns_since(trace := Tracer(theirs, metric).of_table())
@@ -158,6 +167,8 @@ def _families(evaluation: Evaluation, by: Any, changed: Iterable[Any]) -> Iterat
 
 
 def _verb(evaluation: Evaluation, change: ErrorChange) -> str:
+    if not evaluation.task.methods:
+        return "have a worse score, the largest drop first"
     if evaluation.task.continuous:
         return "have a larger error, the worst first"
     if change.now.by_score:
@@ -174,8 +185,9 @@ def _where(
     if evaluation.task.continuous:
         scores = map(metric.fast.of_mean_loss, means) if metric.fast.losses else means
         measure = f"{metric.name if metric.fast.losses else 'mean error'}{' about' * change.coarse}"
+        what = "added error" if evaluation.task.methods else "drop"
         added = costs * (change.new - change.old).clip(min=0)
-        start = f"{added[inside].sum() / added.sum():.0%} of the added error is in the "
+        start = f"{added[inside].sum() / added.sum():.0%} of the {what} is in the "
         start += f"{inside.mean():.0%} of rows that have"
     else:
         measure, scores = "share right", [1 - mean for mean in means]

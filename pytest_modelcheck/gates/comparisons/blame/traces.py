@@ -221,13 +221,20 @@ class Tracer:
     def _bits(self) -> int:
         return _LEVEL_BITS if self.evaluation.task.continuous else 1
 
+    @property
+    def _even(self) -> bool:
+        """Whether levels are evenly spaced, as suits the user's own scores, or by ratio."""
+        return not self.evaluation.task.methods
+
     def _with_rows(self, trace: BlameTrace, found: Outcomes, lines: int) -> BlameTrace:
         rows = self._order[_sample(self._scored(found), lines * _LINE * 6 // self._bits)]
         if not len(rows):
             return trace
         errors = found.errors[rows]
-        span = _span(errors) if self._bits > 1 else []
-        bits = _levels(errors, span).astype(np.uint8)[:, None] >> np.arange(self._bits) & 1
+        span = _span(errors, self._even) if self._bits > 1 else []
+        bits = (
+            _levels(errors, span, self._even).astype(np.uint8)[:, None] >> np.arange(self._bits) & 1
+        )
         packed = _lines(np.packbits(bits).tobytes())
         trace = replace(trace, outcomes=packed, kept_rows=len(rows), error_range=span)
         return replace(trace, seal=self._seal(trace, found))
@@ -241,13 +248,13 @@ class Tracer:
         stored = np.frombuffer(_unlined(old.outcomes), np.uint8)
         bits = np.unpackbits(stored, count=len(rows) * self._bits).reshape(len(rows), -1)
         before, errors = bits @ 2 ** np.arange(self._bits), found.errors[rows]
-        sampled, now = len(rows) < len(scored), _levels(errors, span)
+        sampled, now = len(rows) < len(scored), _levels(errors, span, self._even)
         if not span:
             return ErrorChange(
                 rows, before.astype(float), now.astype(float), found, sampled=sampled
             )
-        edges = _edges(span)
-        was = ((edges + np.append(0, edges[:-1])) / 2)[before]
+        edges = _edges(span, self._even)
+        was = ((edges + np.append(edges[0] * self._even, edges[:-1])) / 2)[before]
         return ErrorChange(rows, was, np.where(now == before, was, errors), found, True, sampled)
 
 
@@ -265,21 +272,23 @@ def _sample(places: Array, most: int) -> Array:
     return places[np.sort(np.argpartition(spread, most)[:most])]
 
 
-def _span(errors: Array) -> list[float]:
-    """The powers of two at which the lowest level and the highest end."""
+def _span(errors: Array, even: bool) -> list[float]:
+    """Where the lowest level and the highest end. Unless they are even, as powers of two."""
+    if even:
+        return [float(errors.min()), float(errors.max())]
     if not len(errors := errors[errors > 0]):
         return [-100, -99]
     high = min(math.floor(math.log2(errors.max())) + 1, 1000)
     return [max(math.floor(math.log2(np.quantile(errors, 0.2))), high - 20), high]
 
 
-def _edges(span: Sequence[float]) -> Array:
-    edges: Array = 2 ** np.linspace(span[0], span[1], _TOP + 1)
-    return edges
+def _edges(span: Sequence[float], even: bool) -> Array:
+    edges: Array = np.linspace(span[0], span[1], _TOP + 1)
+    return edges if even else 2**edges
 
 
-def _levels(errors: Array, span: Sequence[float]) -> Array:
-    levels: Array = np.searchsorted(_edges(span), errors) if span else errors > 0.5
+def _levels(errors: Array, span: Sequence[float], even: bool) -> Array:
+    levels: Array = np.searchsorted(_edges(span, even), errors) if span else errors > 0.5
     return levels
 
 

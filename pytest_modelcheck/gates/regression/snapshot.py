@@ -26,6 +26,7 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, by_block, first_run
 from pytest_modelcheck.fitting import estimators, parameters
 from pytest_modelcheck.folds.folds import Fold
+from pytest_modelcheck.gates.regression import markers
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
@@ -60,6 +61,8 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
     runs = {"runs": paired.runs} if paired.runs > 1 else {}
     threshold = {"decision_threshold": data.decision_threshold} if data.decision_threshold else {}
     positive = task.positive if metric.uses_positive else None
+    exam = _exam(evaluation, old.exam.classes if old and old.exam else ())
+    marks = markers.Markers(data)
     return Entry(
         metric=metric.name,
         higher_is_better=metric.higher_is_better,
@@ -73,7 +76,8 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
         parameters=parameters.describe(evaluation.model) | threshold,
         versions=libraries.versions(used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}),
         constant=is_constant(evaluation, metric),
-        exam=_exam(evaluation, old.exam.classes if old and old.exam else ()),
+        exam=replace(exam, labels=marks.labels(), ids=marks.ids, dealt=marks.dealt(folds)),
+        periods=marks.periods(evaluation),
     )
 
 
@@ -91,7 +95,7 @@ def _exam(evaluation: Evaluation, known_classes: Container[str]) -> Exam:
     data, task, weights = evaluation.data, evaluation.task, evaluation.data.weights
     held_out = np.flatnonzero(np.bincount(evaluation.rows))
     counts = Counter(
-        dict(zip(map(_label, task.classes.tolist()), task.counts.tolist(), strict=True))
+        dict(zip(map(markers.label, task.classes.tolist()), task.counts.tolist(), strict=True))
     )
     named = {label for label, n in counts.most_common(_MOST_CLASSES) if n >= _LEAST_ROWS_TO_NAME}
     named |= {label for label, n in counts.items() if n and label in known_classes}
@@ -130,11 +134,6 @@ def _with_columns(exam: Exam, X: Any) -> Exam:
 
 def _is_later(fold: Fold) -> bool:
     return fold.train_size > 0 and bool(fold.train.max() < fold.test.min())
-
-
-def _label(value: Any) -> str:
-    """True, 1.0 and 1 are one class."""
-    return str(int(value)) if isinstance(value, bool | float) else without_passwords(str(value))
 
 
 def _scale(y: Array) -> list[float]:

@@ -1,0 +1,1 @@
+"""The gates against a baseline in git, or against a saved run."""

@@ -22,6 +22,8 @@ from pytest_modelcheck.tasks.base import PREDICT, RANKING
 
 __tracebackhide__ = True
 
+_ADVICE = "Compare each side's features for these rows: their types, order, defaults and blanks."
+
 
 @gate
 def assert_same_predictions(
@@ -68,16 +70,8 @@ def assert_same_predictions(
         for at in np.flatnonzero(marks[first])[:MOST_SHOWN]:
             row = model.data.row_names(rows[[at]]) if X is None else f"row {rows[at]}"
             yield f"  {row}: {pairs[first].show(at)}"
-        if moved:
-            yield (
-"X differs too: "
-            f"{listing(f'{title} in {count(n, "
-)row")}' for title, n in moved.items())}."
-        else:
-            yield (
-"Compare each side's features for these rows: their types, order, defaults and "
-            "blanks."
-)
+        named = listing(f"{title} in {count(n, 'row')}" for title, n in moved.items())
+        yield f"X differs too: {named}." if moved else _ADVICE
 
     return verdict(
         [Check("share of predictions that differ", share, "<=", limit)],
@@ -105,7 +99,7 @@ class _Outputs:
         if self.ours.shape != self.theirs.shape:
             raise GateUsageError(
                 f"One side's {self.what} have shape {self.ours.shape}, and the other's "
-                f"{self.theirs.shape}. For a function that gives probabilities, compare it with "
+                f"{self.theirs.shape}. Compare a function that gives probabilities with "
                 "model.predict_proba."
             )
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-NEEDS = {"fraud": "lightgbm", "pytorch": "torch"}
+NEEDS = {"fraud": "lightgbm", "pytorch": "torch", "serving": "sklearn"}
 
 
 @pytest.mark.parametrize(
-    "story", ["fraud", "insurance", "forecast", "search_ranker", "pytorch", "must_pass"]
+    "story", ["fraud", "insurance", "forecast", "search_ranker", "pytorch", "must_pass", "serving"]
 )
 def test_a_story(story, pytester, run, monkeypatch):
     if not importlib.util.find_spec(NEEDS.get(story, "sklearn")):
@@ -27,3 +27,22 @@ def test_a_story(story, pytester, run, monkeypatch):
     assert story != "must_pass" or "Worst rows: case takeover" in gates[0]["lines"]
     assert "failed" in outcomes
     assert "error" not in outcomes
+
+
+def test_a_year_of_refreshes(pytester, run, monkeypatch):
+    for name in ("conftest.py", "test_year_of_refreshes.py"):
+        shutil.copy(EXAMPLES / name, pytester.path)
+    shutil.copytree(EXAMPLES / "__modelcheck__", pytester.path / "__modelcheck__")
+
+    def blamed(variable):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, "1")
+            return run("-k", "the_model").report["gates"][-1]["details"]
+
+    for month in range(13):
+        monkeypatch.setenv("MONTH", str(month))
+        assert run("-W", "error").ret == 0
+        if month % 4 == 3:
+            assert blamed("BAD_MODEL")["changed_columns"] == ["price"]
+            assert blamed("HALVED")["blamed"] == "data"
+            run("--modelcheck-update").stdout.fnmatch_lines(["*on the baseline's own periods*"])

@@ -16,7 +16,10 @@ TOLERANCES = (0.01, 0.02)
 def sections(trials):
     if (blames := trials.part == "blame").any():
         yield from _blame(trials[blames])
-    trials = trials[~blames]
+    if (moving := trials.part == "refreshes").any():
+        yield from _refreshes(trials[moving])
+    if (trials := trials[~blames & ~moving]).empty:
+        return
     refused = trials.verdict == "refused"
     trials = trials.assign(red=(trials.verdict == "failed") | (refused & trials.harmless))
     yield from _checks(trials[trials.part.isin(CHECKS)])
@@ -30,10 +33,10 @@ def sections(trials):
     if refused.any():
         counts = trials[refused].groupby(["part", "change"]).headline.agg(["size", "first"])
         lines = [(*key, size, first.split(". ")[0]) for key, (size, first) in counts.iterrows()]
-        yield _markdown("Refusals", ["Part", "Change", "Trials", "For example"], lines)
+        yield markdown("Refusals", ["Part", "Change", "Trials", "For example"], lines)
 
 
-def _markdown(title, header, lines):
+def markdown(title, header, lines):
     rule = ["---", *["--:"] * (len(header) - 1)]
     rows = (f"| {' | '.join(map(str, line))} |" for line in (header, rule, *lines))
     return "\n".join([f"## {title}", "", *rows])
@@ -60,7 +63,7 @@ def _by_size(title, trials, lines, beside=None):
         if len(part)
     ]
     if cells:
-        yield _markdown(title, header, cells)
+        yield markdown(title, header, cells)
 
 
 def _each(trials, column, target):
@@ -105,6 +108,47 @@ def _blame(trials):
     yield from _by_size("What a failure of `assert_no_regression` names", trials, lines)
 
 
+def _refreshes(trials):
+    trials = trials.assign(
+        red=(trials.verdict == "failed") | (trials.harmless & (trials.verdict == "refused"))
+    )
+    newest, moves = (
+        trials[(trials.change == "the newest period") == side] for side in (True, False)
+    )
+    lines = []
+    for (story, move), part in moves.groupby(["story", "change"], sort=False):
+        faulty = part[~part.harmless]
+        caught = faulty[faulty.red]
+        rates = part.red[part.harmless], faulty.red, caught.named, caught.blamed == "data"
+        lines.append((f"{story}: {move}", *map(_rate, rates)))
+    header = [
+        "",
+        "Sound and red (≤ 2%)",
+        "Fault caught",
+        "Column named (≥ 90%)",
+        "Data blamed (≤ 5%)",
+    ]
+    yield markdown("A fault of the model while the data moves", header, lines)
+    lines = [
+        (
+            fault,
+            *map(
+                _rate,
+                (p.red, p.drift != "passed", p.either == "failed", p.blamed[p.red] == "model"),
+            ),
+        )
+        for fault, p in newest.groupby("fault", sort=False)
+    ]
+    header = [
+        "",
+        "Regression gate",
+        "Drift gate",
+        "Either (≥ 90%; sound ≤ 2%)",
+        "Model blamed (≤ 5%)",
+    ]
+    yield markdown("Red gates on the newest period", header, lines)
+
+
 def _rivals(trials):
     present = [name for name in RIVALS if name in trials]
     if len(trials) and (absent := [name for name in RIVALS if name not in present]):
@@ -116,7 +160,7 @@ def _rivals(trials):
             for (check, change, rows), part in asked.groupby(["part", "change", "rows"])
         ]
         header = ["", "Rows", "pytest-modelcheck", *present]
-        yield _markdown("Trials that fail, beside other tools' defaults", header, lines)
+        yield markdown("Trials that fail, beside other tools' defaults", header, lines)
 
 
 def _by_gate(title, trials, lines):

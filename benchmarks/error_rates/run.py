@@ -16,13 +16,14 @@ from pathlib import Path
 import blame
 import changes
 import pandas as pd
+import refreshes
 import regression
 import report
 import rivals
 from checks import CHECKS
 from joblib import Parallel, delayed
 from samples import Sample
-from tables import HALVES
+from tables import HALVES, MOVING
 from threadpoolctl import threadpool_limits
 from verdicts import Project
 
@@ -33,13 +34,18 @@ COMPARISONS = {
     "drops": (HARMFUL, {}),
     "holdout": (changes.HARMLESS | changes.DAMAGE, {"cv": 0.2}),
 }
-PARTS = [*COMPARISONS, *CHECKS, "blame"]
+PARTS = [*COMPARISONS, *CHECKS, "blame", "refreshes"]
 
 
 def run_part(part, whole, arguments, project, questions):
     def worlds(count, options):
         sizes = [rows for rows in arguments.sizes if rows <= len(whole)]
         return [changes.World(whole, rows, n, options) for rows in sizes for n in range(count)]
+
+    if part == "refreshes":
+        return refreshes.trials(project, whole, arguments.trials)
+    if whole.table in MOVING:
+        return []
 
     if part in COMPARISONS:
         chosen, options = COMPARISONS[part]

@@ -20,6 +20,7 @@ class Table:
     time: str = ""
     exposure: str = ""
     season: int = 0  # of a panel, whose features gain y of one step, one season and both ago
+    calendar: str = ""  # features that only tell the time, which a user would tell drift to ignore
 
     @property
     def classifies(self):
@@ -98,7 +99,8 @@ TUNING = [
     Table("lme4/VerbAgg", "groups", "binary", "r2 == 'Y'", "Anger Gender btype situ mode",
           groups="id"),
     Table("mlmRev/Chem97", "groups", "amount", "score", "gender age gcsescore", groups="school"),
-    Table("fpp2/elecdemand", "time", "amount", "Demand", "WorkDay Temperature", time="rownames"),
+    Table("fpp2/elecdemand", "time", "amount", "Demand", "WorkDay Temperature", time="rownames",
+          calendar="WorkDay"),
     Table("modeldata/hotel_rates", "time", "amount", "avg_price_per_room",
           "lead_time adults children meal market_segment total_of_special_requests historical_adr",
           time="arrival_date_num"),
@@ -138,7 +140,7 @@ TUNING = [
           "Austin Quincy_Wells Belmont Clark_Lake temp humidity wind percip", time="date"),
     Table("nycflights13/weather", "time", "amount", "humid",
           "hour temp wind_dir wind_speed precip pressure visib", where="origin == 'JFK'",
-          time="time_hour"),
+          time="time_hour", calendar="hour"),
     Table("carData/MplsStops", "time", "binary", "problem == 'suspicious'",
           "MDC preRace gender lat long policePrecinct", time="date"),
 ]
@@ -167,11 +169,23 @@ HELD_OUT = [
     Table("carData/SLID", "heavy tail", "amount", "wages", "education age sex language"),
     Table("mlmRev/Hsb82", "groups", "amount", "mAch", "minrty sx ses meanses sector",
           groups="school"),
-    Table("mosaicData/Births", "time", "amount", "births", "wday year day_of_year", time="date"),
+    Table("mosaicData/Births", "time", "amount", "births", "wday year day_of_year", time="date",
+          calendar="year day_of_year"),
     Table("ggplot2/txhousing", "seasonal panel", "amount", "log(sales)", "month",
-          groups="city", time="date", season=12),
+          groups="city", time="date", season=12, calendar="month"),
     Table("mosaicData/Weather", "seasonal panel", "amount", "avg_temp", "month",
-          groups="city", time="date", season=7),
+          groups="city", time="date", season=7, calendar="month"),
+]
+# Further tables with time, only for the part on refreshes.
+MOVING = [
+    Table("mosaicData/Birthdays", "panel", "amount", "births", "wday", where="year >= 1987",
+          groups="state", time="date", season=7),
+    Table("plm/Cigar", "panel", "amount", "sales", "price pop ndi pimin",
+          groups="state", time="year", season=2),
+    Table("AER/Guns", "panel", "amount", "violent", "prisoners afam income density law",
+          groups="state", time="year", season=2),
+    Table("wooldridge/driving", "panel", "amount", "totfatrte", "seatbelt unem perc14_24 vehicmilespc",
+          groups="state", time="year", season=2),
 ]
 # fmt: on
-HALVES = {"tuning": TUNING, "held-out": HELD_OUT}
+HALVES = {"tuning": TUNING, "held-out": HELD_OUT + MOVING}

@@ -51,6 +51,10 @@ def judge(gate, *arguments, **options):
     found = {"gate": gate.__name__, "verdict": "failed" if result.fails else "passed"}
     found |= {"headline": next((p for p in result.parts if p.fails), result).headline}
     found |= {"metric": result.metric, "score": result.value}
+    found |= {
+        "blamed": result.details.get("blamed"),
+        "columns": result.details.get("changed_columns"),
+    }
     misses = (c for part in result.parts or [result] if part.fails for c in part.checks)
     labels = [check.label for check in misses if not check.holds]
     found["only_copies"] = bool(labels) and all("copied" in label for label in labels)

@@ -123,8 +123,7 @@ def by_row(
     if units.max() < 1:
         return blocks
     shares, now, before = weights[rows] / weights.sum(), now[rows], before[rows]
-    # Kept responses have eight digits, and what lies beyond those is no change.
-    changes = np.where(np.isclose(now, before, rtol=1e-6, atol=0), 0, now - before)
+    changes = np.where(unchanged(before, now), 0, now - before)
     slope = _slope(metric, float(shares @ before), float(shares @ now))
     return RowComparison(
         **{field.name: getattr(blocks, field.name) for field in fields(blocks)},
@@ -133,6 +132,11 @@ def by_row(
         before_by_unit=np.bincount(units, slope * shares * before),
         shares=np.bincount(units, shares),
     )
+
+
+def unchanged(before: Array, now: Array) -> Array:
+    """Kept responses have eight digits, and what lies beyond those is no change of a loss."""
+    return np.isclose(now, before, rtol=1e-6, atol=1e-6 * float(np.nanmedian(np.abs(before))))
 
 
 def _losses(evaluation: Evaluation, metric: Metric) -> tuple[Array, Array]:

@@ -17,6 +17,8 @@ MOST_PERIODS = 60
 _ALPHA = 0.002
 _LEAST_DISTANCE, _LEAST_MISSING, _LEAST_RATIO = 0.1, 0.05, 1.25
 """Steps that are allowed however still the earlier periods were."""
+_FOR_ROWS, _FOR_SIZES = 0.8, 1.5
+"""Multiples of the usual limit. Rows are counted once, and every column's size gets a chance."""
 
 
 def _usual(steps: Sequence[float] | Array) -> float:
@@ -24,17 +26,16 @@ def _usual(steps: Sequence[float] | Array) -> float:
     return float(max(steps[:-1]) * (1.5 + 3 / len(steps[:-1])))
 
 
-def _ratio(measure: str, sizes: Array, least: float, summary: str) -> Shift:
+def _ratio(measure: str, sizes: Array, least: float, summary: str, widening: float) -> Shift:
     steps = np.abs(np.diff(np.log(sizes)))
-    return Shift(
-        measure, math.exp(steps[-1]), math.exp(min(max(_usual(steps), least), 700)), summary
-    )
+    limit = min(max(widening * _usual(steps), least), 700)
+    return Shift(measure, math.exp(steps[-1]), math.exp(limit), summary)
 
 
 def of_rows(periods: Sequence[Array]) -> Shift:
     sizes = np.array([len(rows) for rows in periods])
     summary = f"is {sizes[-1]:,}, from {sizes[-2]:,}"
-    return _ratio("factor of change in", sizes, math.log(_LEAST_RATIO), summary)
+    return _ratio("factor of change in", sizes, math.log(_LEAST_RATIO), summary, _FOR_ROWS)
 
 
 def of_groups(groups: Column, periods: Sequence[Array]) -> Shift:
@@ -96,8 +97,9 @@ def _size(known: list[Array]) -> Shift:
     """A distance cannot grow once seasons no longer overlap, but other units still show here."""
     sizes = [np.abs(values).clip(max=1e100) for values in known]
     means = np.array([size.mean() for size in sizes])
-    # With this much added, a column that is often zero takes no endless steps.
-    padded = means + (0.05 * means[:-1].mean() or 1)
-    error = math.sqrt(sum(sizes[i].var() / len(sizes[i]) / padded[i] ** 2 for i in (-2, -1)))
+    # With a floor, a column that is often zero takes no endless steps.
+    floored = means.clip(min=0.05 * means[:-1].mean() or 0.05 * means[-1] or 1)
+    error = math.sqrt(sum(sizes[i].var() / len(sizes[i]) / floored[i] ** 2 for i in (-2, -1)))
     summary = f"has a mean size of {number(means[-1])}, from {number(means[-2])}"
-    return _ratio("factor of change in", padded, max(math.log(_LEAST_RATIO), 4 * error), summary)
+    measure = f"{'least ' * bool((floored != means)[-2:].any())}factor of change in the size of"
+    return _ratio(measure, floored, max(math.log(_LEAST_RATIO), 4 * error), summary, _FOR_SIZES)

@@ -72,5 +72,8 @@ class Narrowed(HeldOut):
     def map_models[T](self, use: Callable[[Fold, Any], T]) -> list[T]:
         return self._source.map_models(lambda _, model: use(self.folds.folds[0], model))
 
+    def _extent(self) -> str:
+        return f"{len(self.data):,} of {self._source._extent()}"
+
     def lacks(self, methods: Methods, purpose: str) -> str:
         return self._source.lacks(methods, purpose)

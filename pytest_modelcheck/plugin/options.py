@@ -124,7 +124,7 @@ def saved_run(config: pytest.Config, name: str) -> Path | None:
         return None
     if not text.strip():
         raise pytest.UsageError(f"--modelcheck-{name} needs the name of a folder.")
-    return config.invocation_params.dir / Path(text).expanduser()
+    return Path(os.path.normpath(config.invocation_params.dir / Path(text).expanduser()))
 
 
 def open_saved_runs(config: pytest.Config) -> None:

@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote keep working, and become format 2 without loss."""
+"""Files that release 0.1.0 wrote keep working, and become today's format without loss."""
 
 import json
 import shutil
@@ -67,7 +67,7 @@ def test_an_update_moves_entries_to_their_new_keys(run, path, monkeypatch):
     assert run(UPDATE, PRUNE).ret == 0
     text = path.read_text()
     stored = json.loads(text)
-    assert (stored["version"], scores(stored["baselines"])) == (2, scores(RECORDED))
+    assert (stored["version"], scores(stored["baselines"])) == (3, scores(RECORDED))
     assert sorted(stored["baselines"].keys() - RECORDED.keys()) == [
         "fixture:by_id[four]",
         "fixture:by_id[three]",

@@ -52,7 +52,7 @@ def test_updates_at_the_same_time_all_arrive(pytester, run, path):
                 waited.append(together.wait())
             return False
 
-        use = {"test": test, "found_under": test, "key": "accuracy", "update": entry}
+        use = {"test": test, "found_under": test, "key": "accuracy", "update": entry, "remark": ""}
         maintain(path, [use], is_unused, prune=False)
 
     threads = [threading.Thread(target=update, args=[f"test_{n}"]) for n in range(6)]

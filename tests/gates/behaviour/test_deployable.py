@@ -1,15 +1,17 @@
 import time
 
 from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 from pytest_modelcheck import (
     assert_deployable,
     evaluate_predictions,
 )
 
-from support import failure, load, refused
+from support import cancer, failure, load, refused
 
 X, y = load("diabetes", frame=True)
 
@@ -35,3 +37,13 @@ def test_deployable():
     failure(assert_deployable, Forgetful().fit(X, y), X, y, cv="prefit")
     with refused("needs the model itself"):
         assert_deployable(evaluate_predictions(y, y_pred=y))
+
+
+def test_latency_alone_needs_no_pickle_and_advice_fits_the_model():
+    X, y = cancer()
+    model = make_pipeline(FunctionTransformer(lambda X: X), GaussianNB())
+    assert assert_deployable(model, X, y, max_latency=1).passed
+    assert "trees" not in failure(assert_deployable, model, X, y, max_latency=1e-9).message
+    assert (
+        "trees" in failure(assert_deployable, DecisionTreeClassifier(), X, y, max_bytes=9).message
+    )

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 from pytest_modelcheck import assert_cv_score, assert_invariant
 
-from support import failure, load, refused
+from support import cancer, failure, load, logistic, refused
 
 X, y = load("diabetes", frame=True)
 
@@ -56,3 +56,30 @@ def test_invariance_of_a_text_classifier():
 def test_a_change_that_tests_nothing(change, message):
     with refused(message):
         assert_invariant(Ridge(), X, y, change=change)
+
+
+@pytest.mark.parametrize("kind", ["model", "function", "probabilities", "text"])
+def test_a_fitted_model_needs_no_y(kind):
+    X, y = cancer(frame=True)
+    fitted = logistic().fit(X, y)
+    model = {
+        "model": fitted,
+        "function": lambda X: fitted.predict(X),
+        "probabilities": lambda X: fitted.predict_proba(X)[:, 1],
+        "text": lambda X: [f"about {area:.0f}" for area in X["worst area"]],
+    }[kind]
+
+    def change(X):
+        return X.assign(**{"worst area": X["worst area"].where(X.index >= 100, 9000)})
+
+    result = failure(assert_invariant, model, X.assign(id=X.index + 1), change=change, ids="id")
+    assert (result.details["touched"], 0 < result.details["count"] <= 100) == (100, True)
+    assert "The change touched 100 of 569 rows." in result.message
+
+
+def test_a_tolerance_is_on_probabilities():
+    X, y = cancer()
+    fitted, options = logistic().fit(X, y), {"change": lambda X: X * 1.0001}
+    assert assert_invariant(fitted, X, **options).passed
+    assert assert_invariant(fitted, X, tolerance=0.01, **options).passed
+    failure(assert_invariant, fitted, X, tolerance=1e-5, **options)

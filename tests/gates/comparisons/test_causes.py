@@ -132,7 +132,7 @@ def test_an_error_rises_and_its_numbers_add_up(gate):
         r"mae rose from (\S+) to (\S+), by (\S+); noise explains up to \S+", result.headline
     )
     before, after, by = map(Decimal, found.groups())
-    assert after - before == by
+    assert (after - before).quantize(by) == by
     assert not re.search("drop|surely|allowed", result.message)
     assert result.details["segment"] == "shop = 'phone'"
     worst = table[table.shop == "phone"].set_index("order").basket.abs().nlargest(8).index
@@ -241,7 +241,7 @@ def test_an_entry_stays_small_and_still_explains(gate, rows, width, parts, most)
     gate(run(noise), update=True, **options)
     recorded = gate.path.read_bytes()
     assert (len(recorded) < most, recorded.count(b"'store ")) == (True, parts)
-    assert max(map(len, recorded.splitlines())) < 250
+    assert len(recorded.splitlines()) < 30 + parts
     gate(run(noise), update=True, **options)
     assert gate.path.read_bytes() == recorded
     X[:, 2] += 1

@@ -11,6 +11,7 @@ from pytest_modelcheck.analysis import segments
 from pytest_modelcheck.analysis.blame import culprit, digests
 from pytest_modelcheck.analysis.blame.digests import ColumnDigest
 from pytest_modelcheck.analysis.blame.outcomes import ErrorChange, outcomes
+from pytest_modelcheck.analysis.row_comparison import unchanged
 from pytest_modelcheck.baselines import changes
 from pytest_modelcheck.baselines.entry import BlameTrace, Entry
 from pytest_modelcheck.core.secrets import DIGEST
@@ -64,8 +65,11 @@ def since_baseline(
 def row_changes(pair: Pair, metric: Metric, theirs: Metric | None = None) -> ErrorChange | None:
     """`theirs` is the champion's metric, where that is another object."""
     now, before = outcomes(pair.ours, metric), outcomes(pair.theirs, theirs or metric)
-    rows = np.arange(len(pair.ours.data))
-    return ErrorChange(rows, before.errors[pair.order], now.errors, now) if now and before else None
+    if not (now and before):
+        return None
+    old = before.errors[pair.order]
+    old = np.where(unchanged(old, now.errors), now.errors, old)
+    return ErrorChange(np.arange(len(old)), old, now.errors, now)
 
 
 def against_champion(pair: Pair, scoring: Scoring) -> Causes:

@@ -74,7 +74,7 @@ def test_small_losses_add_up_and_changes_are_accepted(pytester, run, path, monke
     assert (path.read_bytes(), path.stat().st_mtime_ns) == first
     assert "0.950 → 0.930" in step(140, UPDATE)[2]
     assert step(140)[:2] == (0, 0.93)
-    assert "improved from 0.930 to 0.990" in step(20, "--modelcheck-report")[2]
+    assert "improved from 0.930 to 0.960" in step(80, "--modelcheck-report")[2]
     assert step(20, UPDATE)[:2] == (0, 0.99)
 
 
@@ -137,7 +137,7 @@ def test_other_rows_widen_the_noise(pytester, run, monkeypatch):
     write_tests(pytester, WRONG + body)
     monkeypatch.setenv("ROWS", "2000")
     same = run(UPDATE) and run().report["gates"][0]["details"]["sure_catch"]
-    monkeypatch.setenv("ROWS", "2010")
+    monkeypatch.setenv("ROWS", "1990")
     assert run().report["gates"][0]["details"]["sure_catch"] == pytest.approx(1.6 * same)
 
 
@@ -339,8 +339,8 @@ def test_files_as_editors_save_them(pytester, run, path, monkeypatch):
             '<<<<<<< HEAD\n"rows": 1,\n=======\n"rows"',
             "line * has a merge-conflict marker",
         ),
-        ('"version": 2', '"version": 3', "version 3, is newer"),
-        ('"version": 2', '"version": 2,', "not valid JSON"),
+        ('"version": 3', '"version": 4', "version 4, is newer"),
+        ('"version": 3', '"version": 3,', "not valid JSON"),
         ('"rows"', '"rows": 1, "rows"', "'rows' appears twice"),
         ('"scores": [', '"scores": [NaN, ', '"scores" is missing or wrong'),
         ('"scored_rows": ', '"scored_rows": -', '"scored_rows" is missing or wrong'),

@@ -3,13 +3,14 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.secrets import without_passwords
-from pytest_modelcheck.core.text import apart, inert, printable
+from pytest_modelcheck.core.text import apart, inert, number, printable
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Recorded(NamedTuple):
     commit: str
     date: str
     score: float
+    new_exam: str = ""
+    """What changed in the exam, so that the score cannot be compared with earlier ones."""
 
 
 @dataclass(frozen=True)
@@ -133,12 +136,34 @@ class GateResult:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> GateResult:
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
-        fields["charts"] = tuple(map(Chart.from_json, data["charts"]))
-        fields["checks"] = tuple(
-            Check(**check | {key: math.nan for key, value in check.items() if value is None})
-            for check in data["checks"]
-        )
+        fields["charts"] = tuple(map(_chart, data["charts"]))
+        fields["checks"] = _checks(data["checks"])
         return cls(**fields)
+
+
+def _chart(data: dict[str, Any]) -> Chart:
+    series = tuple(Series(**series) for series in data["series"])
+    return Chart(**data | {"series": series, "checks": _checks(data["checks"])})
+
+
+def _checks(data: Iterable[dict[str, Any]]) -> tuple[Check, ...]:
+    return tuple(
+        Check(**check | {key: math.nan for key, value in check.items() if value is None})
+        for check in data
+    )
+
+
+def adding_up(old: float, new: float, change: str = "") -> tuple[str, str]:
+    """Two scores, with enough digits that they differ by the change as it is written."""
+    change = change or number(abs(new - old))
+    if "e" not in change and math.isfinite(new - old) and old != new:
+        size = Decimal(change.replace(",", ""))
+        least = len(change.partition(".")[2])
+        for decimals in range(least, least + 6):
+            before, after = (Decimal(f"{score:.{decimals}f}") for score in (old, new))
+            if 2 * abs(abs(after - before) - size) < Decimal(10) ** -least:
+                return f"{before:,f}", f"{after:,f}"
+    return apart(old, new)
 
 
 def jsonable(value: Any) -> Any:

@@ -13,7 +13,9 @@ _INTERRUPTED = 2
 
 def status(result: GateResult) -> str:
     """`passed`, `failed`, `error`, `warned`, or `expected` for a failure that the test meant."""
-    return "expected" if result.expected else "warned" if result.warned else result.outcome
+    if result.expected:
+        return "expected"
+    return "warned" if result.warned or (result.passed and result.warnings) else result.outcome
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class Run:
     """Every test that failed or raised an error, and every file that could not be collected."""
     exit_code: int = 0
     """pytest's."""
+    errors: Mapping[str, str] = field(default_factory=dict)
+    """By failed test, an error that was no gate's."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """The reason of each test, or whole file, that was skipped."""
 
     @property
     def red(self) -> list[GateResult]:
@@ -42,13 +48,27 @@ class Run:
 
     @property
     def other_failures(self) -> list[str]:
-        """The tests that failed though no gate of theirs did: they may never have reached one."""
-        explained = {result.test for result in self.red}
+        """The tests that failed by something other than a gate, and may have gates left to run."""
+        explained = {result.test for result in self.red} - self.errors.keys()
         return [test for test in self.failed_tests if test not in explained]
 
     @property
     def failed(self) -> bool:
         return bool(self.red or self.failed_tests) or self.exit_code not in _NO_FAILURE
+
+    @property
+    def tone(self) -> str:
+        """`failed`, `warned`, `passed` or `empty`: what the top of a report looks like."""
+        if self.failed:
+            return "failed"
+        if self.skipped or "warned" in map(status, self.results):
+            return "warned"
+        return "passed" if self.results else "empty"
+
+    @property
+    def skips(self) -> str:
+        """`, 5 tests skipped`, if any were: their gates did not run."""
+        return f", {count(len(self.skipped), 'test')} skipped" if self.skipped else ""
 
     @property
     def trouble(self) -> str:
@@ -77,7 +97,7 @@ class Run:
             "expected": count(found.count("expected"), "expected failure"),
         }
         gates = ", ".join(text for name, text in parts.items() if name in found)
-        return gates or "no gates ran"
+        return (gates or "no gates ran") + self.skips
 
     @property
     def summary(self) -> str:

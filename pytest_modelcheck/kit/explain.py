@@ -8,6 +8,7 @@ import numpy as np
 from pytest_modelcheck.analysis.blame.outcomes import outcomes
 from pytest_modelcheck.analysis.constants import constant_counts
 from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.charts import check_bars as check_bars
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number
@@ -42,12 +43,17 @@ def worst_rows(evaluation: Evaluation, metric: Metric, label: str = "Worst rows"
 
 
 def fold_lines(
-    scores: Array, sign: int, label: str = "folds", unit: str = "fold", of: Evaluation | None = None
+    scores: Array,
+    sign: int,
+    label: str = "folds",
+    unit: str = "fold",
+    of: Evaluation | None = None,
+    names: Sequence[str] = (),
 ) -> list[str]:
     """Every fold's score, with the spread and the worst.
 
     `sign` is 1 if higher is better, -1 if lower is, and 0 if neither. With the evaluation that
-    they are `of`, time folds go by their dates.
+    they are `of`, time folds go by their dates. `names` take the place of their numbers.
     """
     if len(scores) < 2:
         return []
@@ -57,7 +63,9 @@ def fold_lines(
         )
     else:
         shown = " ".join(map(number, scores))
-    worst = f", worst: {fold_name(of, int((sign * scores).argmin()), unit)}" if sign else ""
+    index = int((sign * scores).argmin())
+    name = f"{unit} {names[index]}" if names else fold_name(of, index, unit)
+    worst = f", worst: {name}" if sign else ""
     return [f"{label:<7} {shown}  (sd {number(scores.std(ddof=1))}{worst})"]
 
 
@@ -72,12 +80,15 @@ def fold_chart(
     rules: Sequence[tuple[str, float]] = (),
     unit: str = "fold",
     of: Evaluation | None = None,
+    names: Sequence[str] = (),
 ) -> Chart:
     folds = len(next(iter(series.values())))
     if folds > _MOST_DRAWN:
         levels = np.linspace(0, 1, 21)
         series = {label: np.quantile(scores, levels) for label, scores in series.items()}
         ticks, unit = [f"{level:.0%}" for level in levels], f"quantile of {folds:,} {unit}s"
+    elif names:
+        ticks = list(names)
     elif of and unit == "fold" and folds > 1 and of.dates(of.folds.folds[0]):
         ticks = [of.dates(fold).partition(" to ")[0] for fold in of.folds.folds[:folds]]
         unit = "start of the fold"
@@ -85,23 +96,6 @@ def fold_chart(
         ticks = [str(fold + 1) for fold in range(folds)] if folds > 1 else ["held out"]
     drawn = [Series(label, scores.tolist()) for label, scores in series.items()]
     return Chart("points", title, drawn, unit if folds > 1 else "", title, ticks, rules)
-
-
-def check_bars(title: str, unit: str, names: Sequence[str], checks: Sequence[Check]) -> list[Chart]:
-    """A bar for each check, with its own limit; no chart if there are none."""
-    limits = [check.limit for check in checks]
-    shared = len(set(limits)) == 1
-    chart = Chart(
-        "bars",
-        title,
-        [Series(unit, [check.value for check in checks])],
-        y_label=unit,
-        ticks=names,
-        rules=[("at most", limits[0])] if shared else [],
-        limits=[] if shared else limits,
-        marked=[i for i, check in enumerate(checks) if not check.holds],
-    )
-    return [chart] if checks else []
 
 
 def fit_advice(

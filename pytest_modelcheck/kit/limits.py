@@ -82,10 +82,6 @@ class Limits:
             return self
         return Limits(self.at_least) if metric.higher_is_better else Limits(None, self.at_most)
 
-    def rules(self) -> list[tuple[str, float]]:
-        named = ("at least", self.at_least), ("at most", self.at_most)
-        return [(name, limit) for name, limit in named if limit is not None]
-
 
 def read_limits(
     metric: Metric,

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, Protocol, cast, overload
 
 from pytest_modelcheck.cache.parts import packages
-from pytest_modelcheck.core.charts import Chart
+from pytest_modelcheck.core.charts import Chart, with_misses
 from pytest_modelcheck.core.errors import GateFailure, GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.session import current
@@ -139,9 +139,12 @@ def together(results: Sequence[GateResult], metric: str = "") -> GateResult:
     """One result that lists the misses of several."""
     parts = tuple(part for result in results for part in result.parts or [result])
     misses = sorted((part for part in parts if not part.passed), key=lambda part: part.warned)
-    lines, listed = [], {note for part in misses for note in part.notes}
+    lines: list[str] = []
+    listed: set[str] = set()
     for part in misses:
-        lines += f"{'Warning from ' * part.warned}{part.gate}: {part.message}".split("\n")
+        message = replace(part, notes=tuple(n for n in part.notes if n not in listed)).message
+        lines += f"{'Warning from ' * part.warned}{part.gate}: {message}".split("\n")
+        listed.update(part.notes)
     return GateResult(
         "failed" if misses else "passed",
         _tally(parts),
@@ -183,7 +186,8 @@ def verdict(
     """A pass if every check holds. `advice` is asked for on a failure, `charts` for a report.
 
     Each of `lines` and `advice` is shown as one line, with its indent. `command` follows them, as
-    code. What could not be judged is a failing `Check` with `measured=False`.
+    code. What could not be judged is a failing `Check` with `measured=False`. A miss that no
+    chart is `showing` gets a bar of its own.
     """
     if not checks:
         raise GateUsageError("There is nothing to check. Give the gate a limit.")
@@ -204,7 +208,9 @@ def verdict(
         tuple(sketch),
         tuple(dict.fromkeys(notes)),
         tuple(warnings),
-        tuple(charts()) if current().settings.charts else (),
+        tuple(with_misses(list(charts()), checks, _MOST_MISSES_LISTED))
+        if current().settings.charts
+        else (),
     )
 
 

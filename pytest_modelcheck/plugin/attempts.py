@@ -21,6 +21,10 @@ class Attempt:
     """Some part of it failed, was skipped, or was expected to fail."""
     failed_as: str = ""
     """Its id for the reports, if some part of it failed."""
+    error: str = ""
+    """The first error that was no gate's."""
+    skipped: tuple[str, str] | None = None
+    """Its id for the reports, and the reason."""
     retried: bool = False
 
     @property

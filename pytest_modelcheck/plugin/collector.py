@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -38,31 +39,42 @@ class Collector:
             output.check_writable(self._files)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self._attempts[report.nodeid].failed_as = report.nodeid or "."
         self._read(report)
+        if not report.passed:
+            self._note_outcome(report, report.nodeid or ".", crashed=False)
 
     @pytest.hookimpl(tryfirst=True)  # before the JUnit plugin reads the properties
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        attempt, test = self._attempts[report.nodeid], report.nodeid
+        attempt, test, crashed = self._attempts[report.nodeid], report.nodeid, False
         if where := getattr(report, PLACE, None):
-            file, name, test, run_id = json.loads(where)
+            file, name, test, run_id, crashed = json.loads(where)
             # Subtests are reported before the setup of their own attempt, so phases cannot tell.
             if attempt.retried and run_id != attempt.run_id:
                 attempt = self._attempts[report.nodeid] = attempt.next()
             attempt.where, attempt.run_id = (file, name), run_id
-        if report.failed:
-            attempt.failed_as = test
         attempt.retried |= str(report.outcome) == "rerun"
         attempt.spoiled |= not report.passed or hasattr(report, "wasxfail")
         attempt.phases.add(str(report.when))
         self._read(report)
+        self._note_outcome(report, test, crashed)
         if self._junit_on_cases and report.when == "teardown" and attempt.gates:
             from pytest_modelcheck.core.result import GateResult
             from pytest_modelcheck.reports import junit
 
             results = [GateResult.from_json(gate["result"]) for gate in attempt.gates]
             report.user_properties += junit.properties(results)
+
+    def _note_outcome(
+        self, report: pytest.TestReport | pytest.CollectReport, test: str, crashed: bool
+    ) -> None:
+        attempt = self._attempts[report.nodeid]
+        if report.failed:
+            attempt.failed_as = test
+            if crashed or not attempt.gates:
+                attempt.error = attempt.error or _error(report)
+        elif report.skipped and not hasattr(report, "wasxfail"):
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+            attempt.skipped = test, reason.removeprefix("Skipped").removeprefix(": ")
 
     def _read(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if not (text := getattr(report, ATTRIBUTE, None)):
@@ -128,7 +140,11 @@ class Collector:
         from pytest_modelcheck.core.secrets import without_passwords
         from pytest_modelcheck.plugin import output
 
-        failed = (attempt.failed_as for attempt in self._attempts.values() if attempt.failed_as)
+        def cleaned(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+            return {without_passwords(a): without_passwords(b) for a, b in sorted(pairs)}
+
+        attempts = self._attempts.values()
+        failed = cleaned((a.failed_as, a.error) for a in attempts if a.failed_as)
         self._run = Run(
             self._results(),
             self._fits,
@@ -137,8 +153,10 @@ class Collector:
             self._versions,
             self._session.settings.seed,
             sorted(self._alerts),
-            sorted(map(without_passwords, failed)),
+            list(failed),
             int(session.exitstatus),
+            {test: error for test, error in failed.items() if error},
+            cleaned(a.skipped for a in attempts if a.skipped),
         )
         self._written = output.write_files(self._run, self._files, session)
         for result in self._run.results:
@@ -149,3 +167,12 @@ class Collector:
             from pytest_modelcheck.plugin import output
 
             output.show(self._run, self._written, terminalreporter, self._config)
+
+
+def _error(report: pytest.TestReport | pytest.CollectReport) -> str:
+    """One line that says what was raised."""
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        return str(crash.message).partition("\n")[0]
+    lines = report.longreprtext.splitlines()
+    raised = [line[1:].strip() for line in lines if line.startswith("E ")]
+    return (raised or lines or [""])[-1]

@@ -49,10 +49,11 @@ def write_files(run: Run, files: dict[Format, Path], session: pytest.Session) ->
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
             lines.append(f"modelcheck could not write {path}: {error.strerror}")
     xml = junit_path(session.config)
-    if run.results and xml and xml.is_file() and not junit_on_cases(session.config):
+    on_suite = () if junit_on_cases(session.config) else run.results
+    if (on_suite or run.alerts) and xml and xml.is_file():
         from pytest_modelcheck.reports import junit
 
-        junit.add_to_suite(xml, run.results)
+        junit.add_to_suite(xml, on_suite, run.alerts)
     if (summary := job_summary(session.config)) and (run.results or run.failed):
         from pytest_modelcheck.reports import markdown
 
@@ -67,7 +68,8 @@ def write_files(run: Run, files: dict[Format, Path], session: pytest.Session) ->
 
 def show(run: Run, written: list[str], reporter: Any, config: pytest.Config) -> None:
     unicode = (sys.stdout.encoding or "ascii").lower().startswith("utf")
-    terminal = Terminal(max(shutil.get_terminal_size().columns, 60), unicode)
+    explained = config.option.tbstyle not in ("no", "line")
+    terminal = Terminal(max(shutil.get_terminal_size().columns, 60), unicode, explained)
     if config.option.modelcheck_report and run.results:
         reporter.section("modelcheck")
         lines = terminal.report(run)

@@ -169,9 +169,21 @@ class Recorder:
         report = yield
         name = self._name(item)
         test = report.nodeid.replace(name.former, name.text)
-        setattr(report, PLACE, json.dumps([str(item.path), name.text, test, self._run_id]))
-        self._attach(report, test, call.excinfo.value if call.excinfo else None)
+        raised = call.excinfo.value if call.excinfo else None
+        where = [str(item.path), name.text, test, self._run_id, self._is_crash(raised)]
+        setattr(report, PLACE, json.dumps(where))
+        self._attach(report, test, raised)
         return report
+
+    def _is_crash(self, raised: BaseException | None) -> bool:
+        """Whether no gate accounts for the exception. It may have cut `all_gates` short."""
+        gates = {id(error) for _, error in self._pending}
+        if raised is None or id(raised) in gates:
+            return False
+        from pytest_modelcheck.core.errors import GateFailure
+
+        cut_short = MISSES in vars(raised) and not isinstance(raised, GateFailure)
+        return cut_short or not gates & _causes(raised, set())
 
     def _attach(
         self,

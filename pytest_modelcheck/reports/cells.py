@@ -1,11 +1,11 @@
 """What every report writes the same way: outcomes, names, and the numbers of a check."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
-from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.result import Check, GateResult, adding_up
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.core.text import apart, number
 
@@ -32,6 +32,15 @@ class Cells:
     sentence: str
 
 
+class Movement(NamedTuple):
+    """From an earlier score to today's, as texts."""
+
+    whose: str
+    before: str
+    now: str
+    change: str
+
+
 def finite(value: float | None) -> TypeGuard[float]:
     """Records travel as JSON, which turns NaN and infinity into None."""
     return value is not None and math.isfinite(value)
@@ -43,7 +52,7 @@ def badge(result: GateResult) -> str:
 
 def needs_reading(result: GateResult) -> bool:
     """Whether reports explain it unasked."""
-    return status(result) in ("failed", "error") or result.warned
+    return status(result) in ("failed", "error", "warned")
 
 
 def gate_name(result: GateResult) -> str:
@@ -57,6 +66,12 @@ def own_name(result: GateResult) -> str:
 
 def _signed(value: float) -> str:
     return f"{'-' if value < 0 else '+'}{number(abs(value))}" if finite(value) else ""
+
+
+def distinct(values: Sequence[float]) -> list[str]:
+    """Each value, with up to three more digits where that tells some of them apart."""
+    written = ([number(value, extra) for value in values] for extra in range(4))
+    return max(written, key=lambda texts: len(set(texts)))
 
 
 def folds(result: GateResult) -> Sequence[float]:
@@ -81,33 +96,63 @@ def _cells(result: GateResult, check: Check) -> Cells:
     own = check is next((c for c in result.checks if c.value == result.value), None)
     sd = spread(result) if own else None
     scatter = "" if sd is None else f"±{number(sd)}"
-    margin = _signed(check.margin)
+    margin = "none" if not (check.holds or check.margin) else _signed(check.margin)
     return Cells(check.label, value, scatter, check.op, limit, margin, check.holds, check.sentence)
 
 
-def against_baseline(result: GateResult) -> tuple[str, str, str] | None:
-    """The recorded score, the current one, and the change."""
-    before, now = result.details.get("baseline"), result.value
-    if not (finite(before) and finite(now)):
-        return None
-    # A baseline is stored rounded, so digits beyond the usual ones differ for no reason.
-    if result.passed and number(before) == number(now):
-        return number(before), number(now), "≈ 0"
-    return *apart(before, now), _signed(now - before)
+def movements(result: GateResult) -> dict[str, Movement]:
+    """Those of `saved_run`, `baseline` and `shared_exam` that the gate has."""
+    details = result.details
+    found: dict[str, tuple[str, float | None, float | None]] = {}
+    if isinstance(saved := details.get("saved_run"), dict):
+        found["saved_run"] = f"saved run {saved_commit(result)}", saved.get("score"), result.value
+    found["baseline"] = "baseline", details.get("baseline"), result.value
+    if isinstance(exam := details.get("shared_exam"), dict):
+        found["shared_exam"] = f"the same {exam.get('by')}", exam.get("before"), exam.get("now")
+    return {
+        key: _movement(whose.strip(), before, now)
+        for key, (whose, before, now) in found.items()
+        if finite(before) and finite(now)
+    }
 
 
-def data_changes(run: Run) -> list[str]:
-    """A line for each change of data under gates that passed, which would otherwise go unseen."""
+def _movement(whose: str, before: float, now: float) -> Movement:
+    # A baseline is stored rounded, so its last digits differ for no reason.
+    if math.isclose(before, now, rel_tol=1e-6):
+        return Movement(whose, number(before), number(now), "≈ 0")
+    return Movement(whose, *adding_up(before, now), _signed(now - before))
+
+
+def saved_commit(result: GateResult) -> str:
+    saved = result.details.get("saved_run")
+    commit = str(saved.get("commit", "")) if isinstance(saved, dict) else ""
+    return "" if commit == "unknown" else commit
+
+
+def past_scores(result: GateResult) -> list[str]:
+    """The baseline's, oldest first, and then today's if there is one."""
+    now = [result.value] if finite(result.value) else []
+    return distinct([*(past.score for past in result.history), *now])
+
+
+def warnings(run: Run) -> list[str]:
+    """Each of the gates' `warnings` once, with the tests that it is about."""
+    found = ((text, result.test) for result in run.results for text in result.warnings)
+    return [f"{tests}: {text}" for text, tests in _tests_by_text(found)]
+
+
+def cautions(run: Run) -> list[str]:
+    """What no verdict shows: changes of data under gates that passed, and faults in the set-up."""
     changed = ((r.details.get("data_changed"), r.test) for r in run.results if r.passed)
     return [
         f"{tests}: the data changed since the baseline ({change})"
         for change, tests in _tests_by_text((text, test) for text, test in changed if text)
-    ]
+    ] + list(run.alerts)
 
 
-def notes(run: Run) -> list[str]:
-    """Each note once, with the tests that it is about, and then the run's own remarks."""
-    noted = ((note, result.test) for result in run.results for note in result.notes)
+def notes(run: Run, told: Container[str] = ()) -> list[str]:
+    """Each note that was not `told` yet, with its tests, and then the run's own remarks."""
+    noted = ((note, r.test) for r in run.results for note in r.notes if note not in told)
     lines = [f"{tests}: {note}" for note, tests in _tests_by_text(noted)]
     return [*lines, *run.remarks]
 

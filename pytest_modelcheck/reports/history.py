@@ -22,20 +22,43 @@ class History:
         self._versions = list(_versions(path.resolve()))[::-1]
 
     def of(self, tests: Sequence[str], key: str, metric: str) -> tuple[Recorded, ...]:
-        """The commits that changed an entry's score, oldest first, if there are several.
+        """The commits that changed an entry's score or exam, oldest first, if there are several.
 
         `tests` are the names under which the entry may stand.
         """
         found: list[Recorded] = []
+        last: dict[str, Any] = {}
         for commit, date, baselines in self._versions:
             entries = (_within(baselines, test, key) for test in tests)
             entry = next(filter(None, entries), {})
             score = entry.get("score")
             if entry.get("metric", metric) != metric:
                 found.clear()  # scores of another metric are no part of this trend
-            elif _is_number(score) and not (found and found[-1].score == score):
-                found.append(Recorded(commit, date, entry["score"]))
+            elif _is_number(score):
+                before, last = last if found else {}, _exam(entry)
+                changed = ", ".join(k for k in before if before[k] != last.get(k, before[k]))
+                if changed or not (found and found[-1].score == score):
+                    found.append(Recorded(commit, date, entry["score"], changed))
         return tuple(found[-_MOST_SCORES:]) if len(found) > 1 else ()
+
+
+def _exam(entry: dict[str, Any]) -> dict[str, Any]:
+    """The choices that make scores incomparable when they change, as far as the entry has them."""
+    folds, exam = _within(entry, "folds"), _within(entry, "exam")
+    if not folds:  # a number of the user's own
+        return {"direction": entry["better"]} if "better" in entry else {}
+    found: dict[str, Any] = {
+        "positive class": entry.get("positive_class"),
+        "scorer": entry.get("scorer"),
+        "direction": entry.get("higher_is_better"),
+        "folds": (folds.get("scheme"), folds.get("count"), folds.get("seed") is None),
+    }
+    if exam:
+        found["groups"] = bool(exam.get("groups"))
+        found["time order"] = bool(exam.get("time_ordered"))
+        found["periods"] = exam.get("spans") or ""
+        found["weights"] = bool(exam.get("weighted"))
+    return found
 
 
 def _versions(path: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:

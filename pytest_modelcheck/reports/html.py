@@ -2,12 +2,13 @@
 
 import base64
 import hashlib
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import jinja2
@@ -15,7 +16,7 @@ import jinja2
 from pytest_modelcheck.core.charts import Chart, Series
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
-from pytest_modelcheck.core.text import count, number, printable, width
+from pytest_modelcheck.core.text import count, printable, width
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.drawing import bars, matrix, plots
 from pytest_modelcheck.reports.wrapping import aligned, clip
@@ -75,7 +76,7 @@ def render(run: Run) -> str:
         return templates.get_template("page.html").render(
             run=run,
             groups=[(name, _GROUPS[name], found) for name, found in groups.items() if found],
-            verdict=_verdict(run),
+            verdict=_verdict(run) + run.skips,
             style=style,
             script=script,
         )
@@ -97,8 +98,14 @@ def _anchors(results: Iterable[GateResult]) -> Iterator[str]:
 
 def _trend(result: GateResult) -> Iterator[Chart]:
     if result.history:
-        scores = [past.score for past in result.history]
-        series = [Series("baseline", scores)]
+        # A line for each exam, since their scores cannot be compared.
+        starts = [i for i, past in enumerate(result.history) if past.new_exam or not i]
+        series = []
+        for start, end in pairwise([*starts, len(result.history)]):
+            first = result.history[start]
+            label = f"new exam since {first.commit} ({first.new_exam})" if start else "baseline"
+            scores = [past.score for past in result.history[start:end]]
+            series.append(Series(label, [math.nan] * start + scores))
         rules = [("this run", result.value)] if cells.finite(result.value) else []
         ticks = [past.commit for past in result.history]
         since = f"commits since {result.history[0].date}"
@@ -116,7 +123,8 @@ def _add_figures(cards: Iterable[_Card], draw: Callable[[Chart], str], room: int
 
 
 def _drawable(chart: Chart) -> bool:
-    return any(cells.finite(value) for series in chart.series for value in series.y)
+    values = (value for series in chart.series for value in series.y)
+    return any(map(cells.finite, values)) or bool(chart.kind == "bars" and chart.marked)
 
 
 def _verdict(run: Run) -> str:
@@ -145,9 +153,7 @@ def _environment() -> jinja2.Environment:
         # Every plain string is made printable and bounded here, so no template can forget to.
         finalize=lambda value: clip(value, _LONGEST_TEXT) if type(value) is str else value,
     )
-    environment.globals.update(
-        cells=cells, count=count, number=number, bars=bars, matrix=matrix, plots=plots
-    )
+    environment.globals.update(cells=cells, count=count, bars=bars, matrix=matrix, plots=plots)
     environment.filters.update(printable=printable, digest=_digest, blocks=_blocks)
     return environment
 

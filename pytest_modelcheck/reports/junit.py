@@ -21,6 +21,9 @@ def properties(
             values = [(check.label, check.value) for check in result.checks]
         if result.warned:
             values.append((f"{result.name}.WARN", printable(result.headline)))
+        values += [(f"{result.name}.WARN", printable(text)) for text in result.warnings]
+        if change := result.details.get("data_changed"):
+            values.append((f"{result.name}.data_changed", printable(str(change))))
         for label, value in values:
             name = printable(f"{stem}.{label}")  # XML cannot hold control characters
             seen[name, test] += 1
@@ -28,12 +31,13 @@ def properties(
             yield name + (f".{times}" if times > 1 else "") + printable(test), value
 
 
-def add_to_suite(path: Path, results: Iterable[GateResult]) -> None:
+def add_to_suite(path: Path, results: Iterable[GateResult], alerts: Iterable[str]) -> None:
     """Edit the finished file: pytest's own way to add to the suite does not work under xdist."""
     tree = ElementTree.parse(path)
+    found = [("modelcheck.WARN", printable(alert)) for alert in alerts]
     for suite in tree.iter("testsuite"):
         if (listed := suite.find("properties")) is None:
             suite.insert(0, listed := ElementTree.Element("properties"))
-        for name, value in properties(results, with_test=True):
+        for name, value in (*found, *properties(results, with_test=True)):
             ElementTree.SubElement(listed, "property", name=name, value=str(value))
     tree.write(path, encoding="utf-8", xml_declaration=True)

@@ -5,11 +5,11 @@ mentions, issue numbers, links and emoji in the text after it has removed them.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_modelcheck.core.result import GateResult
-from pytest_modelcheck.core.run import Run, status
+from pytest_modelcheck.core.run import Run
 from pytest_modelcheck.core.text import count, number, printable
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.wrapping import clip
@@ -17,6 +17,10 @@ from pytest_modelcheck.reports.wrapping import clip
 _LONGEST_NAME = 160
 _LONGEST_LINE = 500
 _MOST_LINES = 100
+_OPENING_ROWS = 15
+"""Of a list that stands before the failures, and must not crowd them out."""
+_ICONS = {"failed": "❌ ", "warned": "⚠️ ", "passed": "✅ ", "empty": ""}
+_BLAMED = {"model": "The model got worse.", "data": "The model holds, so look at the data."}
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,7 @@ class _Section:
 
 def render(run: Run, budget: int = 60_000) -> str:
     """At most `budget` bytes of UTF-8. The default fits in a comment on GitHub."""
-    warnings = any(result.warned for result in run.results)
-    icon = "❌ " if run.failed else "⚠️ " if warnings else "✅ " if run.results else ""
-    heading = f"### {icon}modelcheck: {run.summary}\n"
+    heading = f"### {_ICONS[run.tone]}modelcheck: {run.summary}\n"
     sections = [section for section in _sections(run) if section.rows]
     whole = heading + "".join(s.opening + "".join(s.rows) + s.closing for s in sections)
     versions = "".join(f"; {_code(f'{name} {v}')}" for name, v in sorted(run.versions.items()))
@@ -69,14 +71,25 @@ def _size(text: str) -> int:
 
 def _sections(run: Run) -> Iterator[_Section]:
     """In the order in which they are kept."""
+    heading, baselines = _baselines(run)
+    yield _Section(heading, baselines[:_OPENING_ROWS])
+    cautions = [
+        f"- ⚠️ {line[2:]}" for line in _bullets([*cells.warnings(run), *cells.cautions(run)])
+    ]
+    yield _Section("\n", cautions[:_OPENING_ROWS])
     yield _Section("", [_failure(result) for result in run.red])
-    yield _Section("\n#### Failed outside a gate\n\n", _bullets(run.other_failures))
-    yield _Section("", [_failure(result) for result in run.results if result.warned])
-    yield _Section(
-        "\n#### Against the baseline\n"
-        + _header("", "Test", "Metric", "Baseline:", "Now:", "Change:", "What changed"),
-        [row for result in run.failures_first for row in _baseline_row(result)],
-    )
+    crashes = _tests({test: run.errors.get(test, "") for test in run.other_failures})
+    if len(crashes) > _OPENING_ROWS:
+        yield _folded(f"{len(crashes):,} tests failed outside a gate", "\n", crashes)
+    else:
+        yield _Section("\n#### Failed outside a gate\n\n", crashes)
+    warned = [result for result in run.results if result.warned]
+    yield _Section("", list(map(_failure, warned)))
+    for noun, opening, rows in (("warning", "\n", cautions), ("baseline", heading, baselines)):
+        yield _folded(
+            count(len(rows) - _OPENING_ROWS, f"more {noun}"), opening, rows[_OPENING_ROWS:]
+        )
+    yield _folded(count(len(run.skipped), "skipped test"), "\n", _tests(run.skipped))
     yield _Section(
         "\n#### Baselines over past commits\n"
         + _header("Test", "Metric", "Since", "Scores, oldest first"),
@@ -84,10 +97,12 @@ def _sections(run: Run) -> Iterator[_Section]:
     )
     yield _Section("\n#### Baseline files\n\n", _bullets(run.baselines))
     columns = _header("Test", "Gate", "Check", "Value:", "Limit:", "Margin:")
-    for wanted, noun in (("expected", "expected failure"), ("passed", "passing gate")):
-        rows = [_gate_row(result) for result in run.results if status(result) == wanted]
-        yield _folded(count(len(rows), noun), columns, rows)
-    notes = _bullets(cells.notes(run))
+    expected = [_gate_row(result) for result in run.results if result.expected]
+    yield _folded(count(len(expected), "expected failure"), columns, expected)
+    passed = [_gate_row(result) for result in run.results if result.passed]
+    yield _folded(count(len(passed), "passing gate"), columns, passed)
+    told = {note for result in (*run.red, *warned) for note in result.notes}
+    notes = _bullets(cells.notes(run, told))
     yield _folded(count(len(notes), "note"), "\n", notes)
 
 
@@ -110,21 +125,44 @@ def _block(language: str, body: str) -> str:
     return f"\n{fence}{language}\n{body}\n{fence}\n"
 
 
-def _baseline_row(result: GateResult) -> Iterator[str]:
-    if texts := cells.against_baseline(result):
-        yield _row(
-            f"**{cells.badge(result)}**" if cells.needs_reading(result) else cells.badge(result),
-            _code(result.test),
-            _code(result.name),
-            *texts,
-            "<br>".join(map(_code, result.details.get("changes", ()))),
-        )
+def _baselines(run: Run) -> tuple[str, list[str]]:
+    """The table of what the change did to each baseline: its heading, and its rows."""
+    results = [r for r in run.failures_first if "baseline" in r.details and cells.finite(r.value)]
+    saved = any("saved_run" in result.details for result in results)
+    commits = " ".join(map(_code, sorted(set(map(cells.saved_commit, results))))).strip()
+    target = [f"Target branch {commits}".strip() + ":"] * saved
+    heading = _header("", "Test", "Metric", "Baseline:", *target, "Now:", "Change:", "What changed")
+    return heading, [_baseline_row(result, saved) for result in results]
+
+
+def _baseline_row(result: GateResult, with_saved: bool) -> str:
+    moved = cells.movements(result)
+    keys = ["baseline", *["saved_run"] * with_saved]
+    main = moved.get("saved_run") or moved.get("baseline")
+    # The first check is on the change itself. Any other miss, as of a segment, needs words.
+    speaks_for_itself = result.checks and (result.passed or not result.checks[0].holds)
+    why = [] if speaks_for_itself else [_code(result.headline)]
+    why += map(_code, result.details.get("changes", ()))
+    if shared := moved.get("shared_exam"):
+        why.append(f"On {_code(shared.whose)}: {shared.before} → {shared.now} ({shared.change})")
+    why += filter(None, [_BLAMED.get(str(result.details.get("blamed")))])
+    return _row(
+        f"**{cells.badge(result)}**" if cells.needs_reading(result) else cells.badge(result),
+        _code(result.test),
+        _code(result.name),
+        *(moved[key].before if key in moved else "none" for key in keys),
+        *((main.now, main.change) if main else (number(result.value or 0), "")),
+        "<br>".join(why),
+    )
 
 
 def _history_row(result: GateResult) -> str:
-    scores = [f"{number(past.score)}\xa0({_code(past.commit)})" for past in result.history]
-    scores += [f"{number(result.value)}\xa0(now)"] if cells.finite(result.value) else []
-    return _row(_code(result.test), _code(result.name), result.history[0].date, " → ".join(scores))
+    scores, line = cells.past_scores(result), ""
+    for past, score in zip(result.history, scores, strict=False):
+        step = f" ‖ **new exam** ({past.new_exam}): " if past.new_exam else " → "
+        line += f"{line and step}{score}\xa0({_code(past.commit)})"
+    line += "".join(f" → {now}\xa0(now)" for now in scores[len(result.history) :])
+    return _row(_code(result.test), _code(result.name), result.history[0].date, line)
 
 
 def _gate_row(result: GateResult) -> str:
@@ -151,6 +189,13 @@ def _header(*names: str) -> str:
 def _row(*texts: str) -> str:
     # A table is split at its bars before code spans are looked for.
     return "| " + " | ".join(text.replace("|", r"\|") for text in texts) + " |\n"
+
+
+def _tests(reasons: Mapping[str, str]) -> list[str]:
+    return [
+        f"- {_code(test, _LONGEST_LINE)}{why and ': '}{_code(why, _LONGEST_LINE)}\n"
+        for test, why in reasons.items()
+    ]
 
 
 def _bullets(lines: Iterable[str]) -> list[str]:

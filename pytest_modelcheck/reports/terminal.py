@@ -7,29 +7,34 @@ from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.run import Run, status
 from pytest_modelcheck.reports import cells
 from pytest_modelcheck.reports.terminal_table import STYLES, Line, Table, displayable
-from pytest_modelcheck.reports.wrapping import aligned, wrap
+from pytest_modelcheck.reports.wrapping import aligned, clip, wrap
 
 _MOST_TESTS = 10
+_LONGEST_ERROR = 200
 
 
 @dataclass(frozen=True)
 class Terminal:
     columns: int = 80
     unicode: bool = True
+    explained: bool = False
+    """pytest has printed the message of each failure already."""
 
     def summary(self, run: Run) -> Iterator[Line]:
         for result in filter(cells.needs_reading, run.failures_first):
-            line = self._text(f"{result.test}: {result.title}")
-            yield [(f"{cells.badge(result)} ", STYLES[status(result)]), (line, "")]
+            for text in (*(() if result.passed else [result.title]), *result.warnings):
+                line = self._text(f"{result.test}: {text}")
+                yield [(f"{cells.badge(result)} ", STYLES[status(result)]), (line, "")]
         yield from self._closing(run)
 
     def report(self, run: Run) -> Iterator[Line]:
         yield from Table(run, self._room, self.unicode).lines()
-        for result in run.failures_first:
+        told = run.red if self.explained else []
+        for result in run.failures_first[len(told) :]:
             if cells.needs_reading(result) or (result.passed and any(map(aligned, result.sketch))):
                 yield []
                 yield from self._explanation(result)
-        if notes := cells.notes(run):
+        if notes := cells.notes(run, {note for result in told for note in result.notes}):
             yield []
             yield [("Notes", "yellow")]
             for note in notes:
@@ -45,29 +50,32 @@ class Terminal:
     def _explanation(self, result: GateResult) -> Iterator[Line]:
         badge = (f"{cells.badge(result)} ", STYLES[status(result)])
         yield from self._wrapped([badge], result.test, "bold")
-        for line in (result.title, *(() if result.passed else result.lines)):
+        # The table has the title of a gate with no checks, and the prose of a sketch that passed.
+        title = [result.title] if result.checks else []
+        warnings = [f"Warning: {text}" for text in result.warnings]
+        for line in (*title, *(() if result.passed else result.lines), *warnings):
             yield from self._wrapped([("  ", "")], line, indent="  ")
         if result.command:  # in one piece, so that it can be copied
             yield [(f"    {self._text(result.command)}", "bold")]
-        for line in result.sketch:
+        for line in result.sketch if not result.passed or any(map(aligned, result.sketch)) else ():
             if aligned(line):
                 yield [(f"  {self._text(line)}", "")]
             else:
                 yield from self._wrapped([("  ", "")], line, indent="  ")
 
     def _closing(self, run: Run) -> Iterator[Line]:
-        for line in (*cells.data_changes(run), *run.alerts, *run.baselines):
+        for line in (*cells.cautions(run), *run.baselines):
             yield [(self._text(line), "yellow")]
         if not run.results:
             return
         shown = run.other_failures[:_MOST_TESTS]
         for test in shown:
-            yield [("Failed outside a gate: ", "red"), (self._text(test), "")]
+            error = "" if self.explained else clip(run.errors.get(test, ""), _LONGEST_ERROR)
+            line = self._text(f"{test}{error and ': '}{error}")
+            yield [("Failed outside a gate: ", "red"), (line, "")]
         if more := len(run.other_failures) - len(shown):
             yield [(f"and {more:,} more", "")]
-        warned = any(result.warned for result in run.results)
-        colour = "red" if run.failed else "yellow" if warned else "green"
-        yield [(f"modelcheck: {run.summary}", colour), (f"; {run.fit_tally}", "")]
+        yield [(f"modelcheck: {run.summary}", STYLES[run.tone]), (f"; {run.fit_tally}", "")]
 
     def _text(self, text: str) -> str:
         return displayable(text, self.unicode)

@@ -147,9 +147,12 @@ def _remarks(result: GateResult) -> list[str]:
     """What a passing gate has to add, unless it is a picture, which goes below the table."""
     if not result.passed or any(map(aligned, result.sketch)):
         return []
-    if texts := cells.against_baseline(result):
-        return [" ".join((f"{texts[0]} → {texts[1]}.", *result.sketch))]
-    return list(result.sketch)
+    moved = [
+        f"{'' if key == 'baseline' else f'Against the {m.whose}: '}{m.before} → {m.now}."
+        for key, m in sorted(cells.movements(result).items())
+        if key != "shared_exam"  # the sketch tells of that
+    ]
+    return [" ".join((*moved, *result.sketch))] if moved else list(result.sketch)
 
 
 def _sparkline(scores: Sequence[float], levels: str) -> str:

@@ -78,6 +78,19 @@ def test_known():
     assert_value("latency", 3.5, at_most=1)
 """
 
+MANY = """
+import pytest
+from pytest_modelcheck import assert_value
+
+@pytest.mark.parametrize("n", range(40))
+def test_gate(n):
+    assert_value(f"cost{n}", n, at_most=19)
+
+@pytest.mark.parametrize("n", range(40))
+def test_crash(n):
+    raise KeyError(f"<b>column{n}")
+"""
+
 
 def record(value=0.95, limit=0.9, label="accuracy", **fields):
     """A result with one check, as a report receives it: after its trip through JSON."""

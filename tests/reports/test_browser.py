@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from reports.samples import AWKWARD_SUITE, ONE_GATE, SHOWN, SUITE
+from reports.samples import AWKWARD_SUITE, MANY, ONE_GATE, SHOWN, SUITE
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -47,7 +47,7 @@ def visit(browser, pytester, run):
     yield visit
     for page in pages:
         page.close()
-    assert events == [report.as_uri()]
+    assert {event.partition("#")[0] for event in events} == {report.as_uri()}
 
 
 def badges(page, which=".gate"):
@@ -131,14 +131,55 @@ def test_a_crash_beside_a_passing_gate_is_not_green(visit):
     page = visit(f"{ONE_GATE}def test_crash(): raise KeyError")
     assert page.locator("h1").inner_text() == "The run failed: 1 test failed outside a gate"
     assert page.locator("header").get_attribute("class") == "failed"
-    assert page.locator("aside li").all_inner_texts() == ["test_it.py::test_crash"]
+    assert page.locator("aside li").all_inner_texts() == ["test_it.py::test_crash\nKeyError"]
     assert "the run failed" in page.title()
+
+
+def test_many_crashes_are_folded_and_can_be_searched(visit):
+    page = visit(MANY)
+    assert page.locator(".tests li:visible").count() == 0
+    assert page.locator(".gate").first.bounding_box()["y"] < 400
+    page.get_by_role("searchbox").fill("column27")
+    (found,) = page.locator(".tests li:visible").all_inner_texts()
+    assert found == "test_it.py::test_crash[27]\nKeyError: '<b>column27'"
+    page.get_by_role("searchbox").fill("")
+    assert page.locator(".tests li:visible").count() == 0
+
+
+def test_a_link_that_was_followed_under_a_filter_is_in_view_after_a_reload(visit):
+    page = visit(MANY)
+    page.get_by_role("searchbox").fill("cost38")
+    page.get_by_role("link", name="Link to this gate").click()
+    page.reload()
+    page.wait_for_timeout(300)  # a browser restores its position late
+    assert page.locator(".gate:visible").count() == 40
+    assert 0 <= page.locator(".gate", has_text="cost38").bounding_box()["y"] < 300
+
+
+@pytest.mark.parametrize("rows", [900, 30_000, 300_000])
+@pytest.mark.parametrize("names", ["range(10)", "[f'category {i}' for i in range(10)]"])
+def test_ten_classes_fit_a_phone(visit, names, rows):
+    page = visit(
+        f"""
+        import numpy as np
+        from pytest_modelcheck import *
+
+        def test_it():
+            y, said = np.random.default_rng(0).choice({names}, (2, {rows}))
+            said[::2] = y[::2]
+            run = evaluate_predictions(y, y_pred=said, task="classification")
+            assert_confusion(run, min_class_recall=0.9)
+        """,
+        viewport={"width": 390, "height": 800},
+    )
+    assert page.locator(".matrix").is_visible()
+    assert page.evaluate(CUT_OFF) == []
 
 
 def test_a_file_that_cannot_be_collected_is_named(visit):
     page = visit("import no_such_module")
     assert page.locator("h1").inner_text().startswith("The run failed")
-    assert page.locator("aside li").all_inner_texts() == ["test_it.py"]
+    assert page.locator("aside li").inner_text().startswith("test_it.py\nModuleNotFoundError")
     assert "No test called a gate" not in page.content()
 
 
@@ -281,7 +322,7 @@ SIDES = """svg => {
     [
         ("assert_slices(run, at_least=0.8)", "PASS", -1),
         ("assert_slices(run, at_least=0.95)", "FAIL", -1),
-        ("assert_slices(run, by='shop', max_gap=0.1)", "FAIL", -1),
+        ("assert_slices(run, by='shop', max_gap=0.1)", "FAIL", 1),
         ("assert_slices(run, by='shop', min_ratio=0.5)", "PASS", -1),
         ("assert_no_drift(X[:150], X[150:300].assign(size=lambda X: X['size'] + 3))", "FAIL", 1),
     ],
@@ -302,8 +343,9 @@ def test_each_bar_is_on_the_side_of_its_limit_that_the_verdict_says(visit, call,
         """
     )
     assert badges(page) == [badge]
-    sides = page.locator("figure svg").evaluate(SIDES)
+    picture = page.locator("figure svg:has(.notch)").first
+    sides = picture.evaluate(SIDES)
     assert any(marked for _, marked in sides) == (badge == "FAIL")
     assert all((side == wrong_side) == marked for side, marked in sides if side)
-    first = page.locator("svg .ink text").first.text_content().removeprefix("✕ ")
+    first = picture.locator(".ink text").first.text_content().removeprefix("✕ ")
     assert first.partition(" (")[0] in page.locator(".title").text_content()

@@ -1,12 +1,17 @@
 """The trend of a baseline, from a real repository."""
 
 import json
+import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from reports.samples import record
 
+from pytest_modelcheck.core.run import Run
+from pytest_modelcheck.reports import html, markdown
 from pytest_modelcheck.reports.history import History
 
 from support import write_tests
@@ -85,6 +90,36 @@ def test_only_changes_of_the_score_count_and_broken_versions_are_passed_over(com
     commit()
     commit(0.8)
     assert scores() == [0.7, 0.8]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reason"),
+    [
+        ("groups=np.arange(len(y)) // 5", "", "groups"),
+        ("pos_label=0", "pos_label=1", "positive class"),
+    ],
+)
+def test_the_trend_breaks_where_the_exam_changed(pytester, run, commit, before, after, reason):
+    for options in before, after:
+        write_tests(
+            pytester, f"def test_it(): assert_no_regression(good, X, y, scoring='f1', {options})"
+        )
+        run("--modelcheck-update")
+        last = commit()
+    run(*FILES)
+    assert re.search(rf"‖ \*\*new exam\*\* \(.*{reason}\)", Path("r.md").read_text("utf-8"))
+    trend = Path("r.html").read_text("utf-8").partition("<figcaption>The baseline")[2]
+    assert f"new exam since {last}" in trend
+    assert all(path.endswith("h0") for path in re.findall('class="line s." d="(.*?)"', trend))
+
+
+def test_close_scores_have_the_digits_to_tell_them_apart(commit):
+    for score in 0.9514, 0.9511, 0.9508:
+        commit(score)
+    past = History(BASELINE).of(["test_it"], "accuracy", "accuracy")
+    run = Run([replace(record(0.9506), history=past)])
+    for text in html.render(run), markdown.render(run):
+        assert all(score in text for score in ("0.9514", "0.9511", "0.9508", "0.9506"))
 
 
 def test_a_long_history_is_cut_to_its_latest_scores(commit):

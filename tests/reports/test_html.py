@@ -54,11 +54,12 @@ def heavy(kind):
 
 
 @pytest.mark.parametrize("kind", ["auc", "pr", "matrix"])
-def test_fifty_heavy_gates_take_under_300_kb_with_all_their_charts(kind):
+def test_fifty_heavy_gates_take_under_300_kb_with_their_own_charts(kind):
     result = heavy(kind)
     page = render(Run([result] * 50))
     assert len(page.encode()) < 300_000
-    assert page.count("<figure>") == 50 * len(result.charts) > 0
+    wanted = [chart.title for chart in result.charts if chart.title != "What missed"]
+    assert [page.count(f"<figcaption>{title}<") for title in wanted] == [50] * len(wanted) != []
 
 
 def test_fifty_wordy_gates_take_under_300_kb():
@@ -167,8 +168,8 @@ def test_small_segments_that_miss_together_have_a_bar():
     shop = np.r_[np.zeros(100, int), 1 + np.arange(60) // 10].astype(str)
     y = np.arange(160) % 2
     run = mc.evaluate_predictions(y, y_pred=np.where(shop == "0", y, 1 - y))
-    (chart,) = mc.assert_slices(run, by=shop, at_least=0.9, warn=True).charts
-    assert (chart.series[0].y, chart.marked) == ([1, 0], [1])
+    chart, _ = mc.assert_slices(run, by=shop, at_least=0.9, warn=True).charts
+    assert (chart.series[0].y, chart.marked) == ([0], [0])
 
 
 def test_only_points_on_the_way_are_dropped_from_a_path():

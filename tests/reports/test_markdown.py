@@ -34,6 +34,21 @@ def test_changes_against_the_baseline():
     assert "- `Recorded 1 baseline`" in text
 
 
+def test_it_opens_with_the_target_branchs_score_beside_todays():
+    saved = {"baseline": None, "saved_run": {"commit": "abc1234", "score": 0.95}}
+    shared = {"by": "periods", "before": 0.95, "now": 0.95, "left_out": ""}
+    gates = [record(0.5, details=saved | {"shared_exam": shared, "blamed": "data"})]
+    heading, _, row, *_ = render(Run(gates)).splitlines()[2:]
+    assert "| Baseline | Target branch `abc1234` | Now | Change |" in heading
+    assert "| none | 0.950 | 0.500 | -0.450 | On `the same periods`: 0.950 → 0.950" in row
+    assert "look at the data" in row
+
+
+def test_many_baselines_do_not_crowd_out_a_failure():
+    text = render(Run([record(details={"baseline": 0.95})] * 2000 + [record(0.5)]))
+    assert "below the required" in text
+
+
 def test_every_budget_is_kept_with_whole_rows_and_failures_first():
     gates = [record(0.5 if i % 2 else 1.0, label="정확도", test=f"t{i}") for i in range(8)]
     run = Run(gates)

@@ -9,6 +9,8 @@ from reports.samples import AWKWARD, AWKWARD_SUITE, ONE_GATE, SHOWN, SUITE
 
 from pytest_modelcheck.reports.formats import FORMATS
 
+from support import write_tests
+
 FILES = ("--modelcheck-html=r.html", "--modelcheck-markdown=r.md", "--junitxml=r.xml")
 ON_CASES = "-ojunit_family=xunit1"
 
@@ -29,9 +31,11 @@ def table(result):
 def test_the_json_report_has_the_documented_fields(pytester, run):
     pytester.makepyfile(SUITE)
     report = run("--tb=no").report
-    manual = read(Path(__file__).parents[2] / "docs" / "reports.md").partition("## JSON")[2]
+    manual = read(Path(__file__).parents[2] / "docs/reference/reports.md").partition("## JSON")[2]
     gate = report["gates"][0]
-    assert set(re.findall(r"(?m)^\| `(\w+)` \|", manual)) == {*report, *gate, *gate["checks"][0]}
+    listed = " ".join(re.findall(r"(?m)^\| (`.*?`) \|", manual))
+    assert set(re.findall(r"\w+", listed)) == {*report, *gate}
+    assert all(field in manual for field in gate["checks"][0])
     assert [(gate["outcome"], gate["expected"]) for gate in report["gates"][3:]] == [
         ("passed", False),
         ("failed", False),
@@ -215,6 +219,107 @@ def test_known(): raise KeyError
         assert all(test in text for test in failed)
         assert "test_known" not in text
     assert read("r.md").startswith("### ❌")
+
+
+def everything(run, *options):
+    """The text of each report of one run."""
+    result = run(*FILES, "--tb=no", "-rN", *options)
+    files = {name: read(name) for name in ("r.html", "r.md", "r.xml", "report.json")}
+    return files | {"terminal": " ".join(result.stdout.str().split())}
+
+
+def lacking(reports, *texts):
+    return [name for name, report in reports.items() if not all(t in report for t in texts)]
+
+
+@pytest.mark.parametrize("options", [(), ("--modelcheck-report",), (ON_CASES,)])
+def test_every_report_has_the_warning_of_a_gate_that_passed(pytester, run, options):
+    pytester.makepyfile(
+        """
+        from pytest_modelcheck.kit import Check, gate, verdict
+
+        @gate
+        def assert_own():
+            return verdict([Check("a", 1, ">", 0)], metric="a", warnings=["too good"])
+
+        def test_it():
+            assert assert_own().passed
+        """
+    )
+    reports = everything(run, *options)
+    assert lacking(reports, "too good") == []
+    assert reports["terminal"].count("too good") == 1
+    assert reports["r.md"].startswith("### ⚠️ modelcheck: 1 warning\n\n- ⚠️ `test_it: too good`")
+    assert '<header class="warned">' in reports["r.html"]
+
+
+@pytest.mark.parametrize("family", ["xunit1", "xunit2"])
+def test_every_report_tells_of_other_data_and_an_unusable_cache(pytester, run, family):
+    write_tests(pytester, "def test_a(): assert_no_regression(good, X[:500], y[:500])")
+    run("--modelcheck-update")
+    write_tests(pytester, "def test_a(): assert_no_regression(good, X, y)")
+    pytester.maketxtfile(file="")
+    reports = everything(run, "-omodelcheck_cache_dir=file.txt/cache", f"-ojunit_family={family}")
+    assert lacking(reports, "569 rows", "cannot use its cache folder") == []
+    assert "569 rows" in reports["r.html"].partition('id="filters"')[0]
+
+
+def test_every_report_has_a_crash_that_follows_a_miss(pytester, run):
+    pytester.makepyfile(
+        """
+        from pytest_modelcheck import *
+
+        def test_it():
+            with all_gates():
+                assert_value("cost", 4, at_most=3)
+                1 / 0
+
+        def test_only_misses():
+            with all_gates():
+                assert_value("cost", 4, at_most=3)
+                assert_value("cost", 5, at_most=3)
+        """
+    )
+    reports = everything(run)
+    assert lacking(reports, "ZeroDivisionError") == []
+    assert "1 test failed outside a gate" in reports["terminal"]
+
+
+def test_every_report_counts_the_skips(pytester, run):
+    pytester.makepyfile(
+        test_a=f"import pytest{ONE_GATE}def test_more(): pytest.skip('no data')",
+        test_b="import pytest\npytest.skip('no file', allow_module_level=True)",
+        test_c="import pytest\n@pytest.mark.xfail\ndef test_known(): 1 / 0",
+    )
+    reports = everything(run)
+    assert lacking(reports, "no data", "no file") == ["terminal"]
+    assert lacking(reports, "passed, 2 tests skipped") == ["r.xml", "report.json"]
+    assert reports["r.md"].startswith("### ⚠️")
+
+
+@pytest.mark.parametrize("style", ["auto", "no"])
+def test_the_terminal_has_each_explanation_and_note_once(pytester, run, style, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)
+    pytester.makepyfile(
+        """
+        from pytest_modelcheck import all_gates
+        from pytest_modelcheck.kit import Check, gate, verdict
+
+        @gate
+        def assert_own(value, *lines):
+            return verdict([Check("a", value, ">", 0)], metric="a", lines=lines, notes=["FEW ROWS"])
+
+        def test_bad():
+            with all_gates():
+                assert_own(0, "add data".upper())
+                assert_own(-1)
+
+        def test_good():
+            assert_own(1)
+        """
+    )
+    text = run("--modelcheck-report", f"--tb={style}").stdout.str()
+    assert (text.count("ADD DATA"), text.count("FEW ROWS"), text.count("+0 ")) == (1, 1, 0)
 
 
 def test_a_run_that_ends_at_collection_still_writes_its_job_summary(pytester, monkeypatch):

@@ -26,6 +26,9 @@ _FEWEST_ROWS = 30
 _FEWEST_EVENTS = 10
 _RATIO = 1.5
 _ALPHA = 0.005
+_TOP = "the top prediction"
+_ONE_SIDED = 0.75
+"""The net share of the error at which a curve counts as lying on one side of the diagonal."""
 
 
 @gate
@@ -70,7 +73,7 @@ def assert_calibrated(
     curves = {f"class {class_name(task, i)}": by_class[i] for i in judged}
     if len(curves) > 1 and truth.ndim == 1:
         right = proba.argmax(axis=1) == truth
-        curves["the top prediction"] = Reliability.of(proba.max(axis=1), right, weights, units)
+        curves[_TOP] = Reliability.of(proba.max(axis=1), right, weights, units)
     subject = max(curves, key=lambda subject: curves[subject].error)
     curve, rng = curves[subject], np.random.default_rng(0)
     by_chance = np.max([other.chance_errors(rng) for other in curves.values()], axis=0)
@@ -98,7 +101,7 @@ def assert_calibrated(
             "noise": noise,
         },
         lines=[f"{evaluation.describe()}; for {subject}; chance alone could give {number(noise)}"],
-        advice=lambda: _advice(curve),
+        advice=lambda: _advice(subject, curve),
         notes=evaluation.notes,
         charts=lambda: [_chart(subject, curve)],
     )
@@ -117,13 +120,21 @@ def _probabilities(sample: Sample) -> Array:
     return proba.clip(0, 1)
 
 
-def _advice(curve: Reliability) -> list[str]:
-    lean = curve.shares @ ((curve.predicted - curve.observed) * np.sign(curve.predicted - 0.5))
+def _fault(subject: str, curve: Reliability) -> str:
+    excess = curve.shares * (curve.predicted - curve.observed)
+    bias = excess.sum()
+    if subject != _TOP and abs(bias) > _ONE_SIDED * curve.error:
+        return f"The model {'over' if bias > 0 else 'under'}predicts {subject}"
+    lean = bias if subject == _TOP else excess @ np.sign(curve.predicted - 0.5)
+    return f"The model is {'over' if lean > 0 else 'under'}confident"
+
+
+def _advice(subject: str, curve: Reliability) -> list[str]:
     points = zip(curve.predicted, curve.observed, curve.shares, strict=True)
     rows = [[f"{p:.3f}", f"{o:.3f}", f"{s:.1%}"] for p, o, s in points]
     return [
         *table([["predicted", "observed", "of rows"], *rows], left=0),
-        f"The model is {'over' if lean > 0 else 'under'}confident: wrap it in "
+        f"{_fault(subject, curve)}: wrap it in "
         "CalibratedClassifierCV, and beware of class weights and resampling.",
     ]
 

@@ -62,6 +62,7 @@ def assert_seed_stable(
     base = refitting(prepare(model, X, y, options, scoring, refit=True), "assert_seed_stable")
     metric = base.metric(scoring)
     limit = None if max_spread is None else difference("max_spread", max_spread, metric)
+    names: list[str] = []
     if isinstance(seeds, int | np.integer) and 2 <= seeds <= _MOST_SEEDS:
         variants = [base, *(base.reseeded(number) for number in range(1, seeds))]
     else:
@@ -73,6 +74,7 @@ def assert_seed_stable(
                 f"whole numbers, not {reprlib.repr(seeds)}."
             )
         variants = [base.reseeded(0, int(seed)) for seed in dict.fromkeys(listed)]
+        names = list(map(str, dict.fromkeys(listed)))
     refuse_large_search(base.model, len(variants) * len(base.folds))
     by_fold = np.array(measure_all(variants, metric))
     scores = np.array([mean(folds) for folds in by_fold])
@@ -82,6 +84,7 @@ def assert_seed_stable(
         limit = max(limit, _noise(by_fold, base.folds.overlap))
     if not (spread := float(np.ptp(scores))):
         _refuse_unvaried(variants[:2])
+    unit = "seed" if names else "seed no."
     return verdict(
         [Check(f"{metric.name} spread over seeds", spread, "<=", limit)],
         metric=metric.name,
@@ -89,14 +92,16 @@ def assert_seed_stable(
         scores=scores,
         lines=[
             base.describe(metric),
-            *explain.fold_lines(scores, metric.sign, "seeds", "seed no."),
+            *explain.fold_lines(scores, metric.sign, "seeds", unit, names=names),
         ],
         advice=lambda: [
             f"Average over more {'trees' if has_trees(base.model) else 'runs'}, train for longer, "
             "or regularise it."
         ],
         notes=[*base.notes, *([] if spread else [_UNMOVED])],
-        charts=lambda: [explain.fold_chart(metric.name, {"mean over folds": scores}, unit="seed")],
+        charts=lambda: [
+            explain.fold_chart(metric.name, {"mean over folds": scores}, unit=unit, names=names)
+        ],
     )
 
 

@@ -194,11 +194,9 @@ def _verdict(
         ],
         advice=lambda: _advice(survey, failing),
         notes=notes,
-        charts=lambda: [
-            slice_charts.allowing_for_noise(survey, judged)
-            if allows_noise
-            else slice_charts.with_small(slice_charts.strict(survey, judged, limits), small)
-        ],
+        charts=lambda: slice_charts.charts(
+            survey, judged, with_best=limits.relative and not allows_noise
+        ),
     )
 
 

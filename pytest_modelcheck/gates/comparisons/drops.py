@@ -4,18 +4,18 @@ The old side is a baseline or a champion. Both gates build a `Drop`, and it does
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.analysis.row_comparison import RowComparison
+from pytest_modelcheck.core.charts import Chart
 from pytest_modelcheck.core.errors import GateUsageError
-from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.result import Check, GateResult, adding_up
 from pytest_modelcheck.core.text import apart, count, number
 from pytest_modelcheck.evaluations.constant import best_constant
 from pytest_modelcheck.evaluations.evaluation import Evaluation
@@ -25,6 +25,8 @@ from pytest_modelcheck.kit.limits import difference, probability
 from pytest_modelcheck.kit.verdicts import verdict
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array
+
+_MOST_SEGMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -134,21 +136,30 @@ class Drop:
         old_name: str,
         new_name: str,
         details: dict[str, Any],
+        segments: Mapping[str, Drop] | None = None,
         **more: Any,
     ) -> GateResult:
-        """`causes` are those of a failure. `more` is what else the gate has for `kit.verdict`."""
+        """`causes` are those of a failure. `more` is what else the gate has for `kit.verdict`.
+
+        `segments` are the drops behind any `segment_checks` among the checks.
+        """
         comparison, metric = self.comparison, self.comparison.metric
-        now, before = apart(self.new, self.old)
+        fallen = [
+            (f"{metric.name} where {name}", drop)
+            for name, drop in (segments or {}).items()
+            if not all(check.holds for check in drop.segment_checks(name))
+        ]
+        fallen.sort(key=lambda item: -item[1].size)
+        shown = [*fallen[:_MOST_SEGMENTS], (f"{metric.name}{' of all rows' * bool(fallen)}", self)]
         lines = [
             self.evaluation.describe(metric),
-            f"{metric.name} is {now}, against {before} for the {old_name}",
+            *(drop._scores(subject, old_name) for subject, drop in shown),
             *spread_lines(comparison, self.evaluation, f"{self._word}s", self.unit),
         ]
         sketch = [f"A {self._word} of more than {number(self._sure_catch)} surely fails."]
         if causes:
             lines, sketch = [*causes.lines, *explain.labelled("Scores", lines)], []
             details = details | causes.details
-        series = {new_name: comparison.new, old_name: comparison.before}
         return verdict(
             checks,
             metric=metric.name,
@@ -156,11 +167,17 @@ class Drop:
             headline=self._headline(checks),
             lines=lines,
             sketch=sketch,
-            charts=lambda: [
-                explain.fold_chart(metric.name, series, unit=self.unit, of=self.evaluation)
-            ],
+            charts=lambda: [drop._chart(subject, old_name, new_name) for subject, drop in shown],
             **more,
         )
+
+    def _scores(self, subject: str, old_name: str) -> str:
+        before, now = adding_up(self.old, self.new) if self.size > 0 else apart(self.old, self.new)
+        return f"{subject} is {now}, against {before} for the {old_name}"
+
+    def _chart(self, subject: str, old_name: str, new_name: str) -> Chart:
+        series = {new_name: self.comparison.new, old_name: self.comparison.before}
+        return explain.fold_chart(subject, series, unit=self.unit, of=self.evaluation)
 
     def _headline(self, checks: Sequence[Check]) -> str | None:
         """For a failure: how the score moved, and the one limit that it broke first."""
@@ -169,13 +186,11 @@ class Drop:
             return None
         # The change is written as the tables write it, and the scores so that they add up to it.
         own = miss is checks[0] and not miss.label.startswith("mean ")
-        change, shown = apart(miss.value, miss.limit) if own else (number(self.size), "")
-        decimals = least = _decimals(change)
-        for decimals in range(least, least + 6):
-            if round(abs(round(old, decimals) - round(new, decimals)), least) == _value(change):
-                break
+        whole = own or miss.value == self.size
+        change, shown = apart(miss.value, miss.limit) if whole else (number(self.size), "")
+        before, after = adding_up(old, new, change)
         name, verb = self.comparison.metric.name, "fell" if new < old else "rose"
-        moved = f"{name} {verb} from {old:,.{decimals}f} to {new:,.{decimals}f}, by {change}"
+        moved = f"{name} {verb} from {before} to {after}, by {change}"
         if miss is not checks[0]:
             return f"{moved}; {miss.sentence}"
         if not own:  # the whole score is not the mean of its blocks'
@@ -241,11 +256,3 @@ def spread_lines(
         len(comparison.changes), comparison.unit, "queries" * (comparison.unit == "query")
     )
     return [f"Of {units}, {worse:,} got worse and {better:,} better"]
-
-
-def _decimals(text: str) -> int:
-    return max(-int(Decimal(text.replace(",", "")).as_tuple().exponent), 0)
-
-
-def _value(text: str) -> float:
-    return float(text.replace(",", ""))

@@ -19,6 +19,9 @@ __tracebackhide__ = True
 
 _MOST_DRAWN = 20
 
+type _Judged = list[tuple[Any, Check]]
+"""Checks, each after the class that it is about."""
+
 
 @gate
 def assert_balanced_classes(
@@ -62,15 +65,15 @@ def assert_balanced_classes(
     if expected is not None:
         checks += _expectations(shares, counts, rows, tolerance)
     if present < 2:
-        checks.insert(0, Check("number of classes", present, ">=", 2))
+        checks.insert(0, (rarest, Check("number of classes", present, ">=", 2)))
     elif declared is not None and not counts[rarest]:
-        checks.insert(0, Check(f"count of class {rarest!r}", 0, ">=", 1))
-    return _verdict(checks + strays, counts, rows, ratio, min_share)
+        checks.insert(0, (rarest, Check(f"count of class {rarest!r}", 0, ">=", 1)))
+    return _verdict(checks + strays, counts, rows, ratio, shares)
 
 
-def _undeclared(counts: dict[Any, int], declared: list[Any] | None) -> list[Check]:
+def _undeclared(counts: dict[Any, int], declared: list[Any] | None) -> _Judged:
     strays = [label for label in counts if declared is not None and label not in declared]
-    return [Check(f"count of undeclared class {s!r}", counts[s], "<=", 0) for s in strays]
+    return [(s, Check(f"count of undeclared class {s!r}", counts[s], "<=", 0)) for s in strays]
 
 
 def _floors(
@@ -81,7 +84,7 @@ def _floors(
     min_ratio: float | None,
     min_share: float | None,
     min_count: int | None,
-) -> list[Check]:
+) -> _Judged:
     """The limits on the rarest class, which has `size` of the rows."""
     checks = []
     if min_ratio is not None:
@@ -93,17 +96,16 @@ def _floors(
         if finite("min_count", min_count) < 1:
             raise GateUsageError(f"min_count must be at least 1, but it is {min_count!r}.")
         checks.append(Check(f"count of class {rarest!r}", size, ">=", min_count))
-    return checks
+    return [(rarest, check) for check in checks]
 
 
 def _verdict(
-    checks: list[Check], counts: dict[Any, int], rows: int, ratio: float, min_share: float | None
+    judged: _Judged, counts: dict[Any, int], rows: int, ratio: float, expected: dict[Any, float]
 ) -> GateResult:
     ranked = sorted(counts.items(), key=lambda item: item[1])
     census = (f"{label!r} {size:,} ({size / rows:.1%})" for label, size in ranked)
-    drawn = ranked[:_MOST_DRAWN]
     return verdict(
-        checks,
+        [check for _, check in judged],
         metric="class balance",
         value=ratio,
         details={"counts": counts, "shares": {label: n / rows for label, n in counts.items()}},
@@ -112,18 +114,21 @@ def _verdict(
             "Check how the data was drawn. If the imbalance is real, state it with expected=, "
             "and gate on balanced_accuracy or average_precision."
         ],
-        charts=lambda: [
-            Chart(
-                "bars",
-                "Class shares" + (", rarest classes" if len(drawn) < len(ranked) else ""),
-                [Series("share", [size / rows for _, size in drawn])],
-                y_label="share of rows",
-                ticks=[str(label) for label, _ in drawn],
-                rules=[("at least", min_share)] if min_share else [],
-                marked=[] if all(check.holds for check in checks) else [0],
-            )
-        ],
+        charts=lambda: [_chart(judged, {label: n / rows for label, n in ranked}, expected)],
     )
+
+
+def _chart(judged: _Judged, shares: dict[Any, float], expected: dict[Any, float]) -> Chart:
+    """The classes that missed, and then the rarest."""
+    missed = (label for label, check in judged if not check.holds)
+    drawn = list(dict.fromkeys([*missed, *shares]))[:_MOST_DRAWN]
+    series = [Series("found", [shares[label] for label in drawn])]
+    if expected:
+        series.append(Series("expected", [expected.get(label, np.nan) for label in drawn]))
+    title = "Class shares" + f", {len(drawn)} of {len(shares):,}" * (len(drawn) < len(shares))
+    chart = Chart("bars", title, series, "", "share of rows", [str(label) for label in drawn])
+    kept = [(drawn.index(label), check) for label, check in judged if label in drawn]
+    return chart.showing([check for _, check in kept], [at for at, _ in kept])
 
 
 def _plain(label: Any) -> Any:
@@ -146,22 +151,16 @@ def _count(y: Any) -> tuple[dict[Any, int], int]:
 
 def _expectations(
     shares: dict[Any, float], counts: dict[Any, int], rows: int, tolerance: float | None
-) -> list[Check]:
+) -> _Judged:
     limit = 0.05 if tolerance is None else allowance("tolerance", tolerance, 1)
     total = sum(share(f"expected[{label!r}]", part) for label, part in shares.items())
     if not shares or (total > 1.02 and sum(counts.values()) == rows):
         raise GateUsageError(f"The shares in expected must add up to at most 1, not {total:g}.")
     if total > 0.98:  # it accounts for every row, so any other class should have none
         shares = dict.fromkeys(counts, 0.0) | shares
-    checks = [
-        # Rounded, so that 0.55 is within 0.05 of 0.5.
-        Check(
-            f"class {label!r} off its share",
-            round(abs(counts[label] / rows - part), 12),
-            "<=",
-            limit,
-        )
-        for label, part in shares.items()
-    ]
+    # Rounded, so that 0.55 is within 0.05 of 0.5.
+    off = {label: round(abs(counts[label] / rows - part), 12) for label, part in shares.items()}
     absent = [label for label, part in shares.items() if part and not counts[label]]
-    return [Check(f"count of class {label!r}", 0, ">=", 1) for label in absent] + checks
+    return [(label, Check(f"count of class {label!r}", 0, ">=", 1)) for label in absent] + [
+        (label, Check(f"class {label!r} off its share", off[label], "<=", limit)) for label in off
+    ]

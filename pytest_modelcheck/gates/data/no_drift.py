@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from pytest_modelcheck.analysis import shifts
+from pytest_modelcheck.core.charts import check_bars
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count
 from pytest_modelcheck.data.spans import Size
 from pytest_modelcheck.gates.data import newest_period
-from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 
@@ -68,6 +68,15 @@ def assert_no_drift(
         before, after, ignore, shifts.has_bare_array(reference, current), limits
     )
     _refuse_all_skipped(compared)
+    rows = f"{len(before):,} rows against {len(after):,} now"
+    return _verdict(
+        compared, rows, by_distance=max_distance is not None, by_psi=max_psi is not None
+    )
+
+
+def _verdict(
+    compared: list[shifts.ColumnDrift], rows: str, *, by_distance: bool, by_psi: bool
+) -> GateResult:
     ranked = sorted(compared, key=lambda column: column.worst.severity, reverse=True)
     failing = [column for column in ranked if not column.worst.holds]
     checks = [
@@ -79,10 +88,10 @@ def assert_no_drift(
     return verdict(
         checks[: max(len(failing), 1)],
         metric="drift",
-        value=max((psi if psi and max_distance is None else distances).values()),
+        value=max((psi if psi and not by_distance else distances).values()),
         details={"distances": distances, "drifted": [column.title for column in failing]}
-        | ({} if max_psi is None else {"psi": psi}),
-        lines=[f"{count(len(checks), 'column')}, {len(before):,} rows against {len(after):,} now"],
+        | ({"psi": psi} if by_psi else {}),
+        lines=[f"{count(len(checks), 'column')}, {rows}"],
         advice=lambda: [
             *(f"{column.title} {column.worst.summary}" for column in failing[:_MOST_SHOWN]),
             "Look for a change upstream. If the world changed, retrain and renew the reference.",

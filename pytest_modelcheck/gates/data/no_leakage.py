@@ -7,11 +7,11 @@ import numpy as np
 
 from pytest_modelcheck.analysis import lone_columns, near_copies
 from pytest_modelcheck.analysis.lone_columns import Finding
+from pytest_modelcheck.core.charts import check_bars
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
-from pytest_modelcheck.kit.explain import check_bars
 from pytest_modelcheck.kit.limits import allowance
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.safeguards.copies import TOLERATED_SHARE, comparable

@@ -10,7 +10,7 @@ import numpy as np
 from pytest_modelcheck.analysis.comparison import Comparison
 from pytest_modelcheck.baselines import changes
 from pytest_modelcheck.baselines.entry import Entry, Scores
-from pytest_modelcheck.core.result import Check, GateResult
+from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.text import apart, listing, number
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import Paired, paired_scores
@@ -87,7 +87,8 @@ class Side:
         # Format 1 does not say whether its model was a constant too, but a drop shows that.
         varied_before = not old.constant if old.exam else drop.size > comparison.margin
         checks = drop.checks(became_constant=now.constant and varied_before)
-        checks += self._segment_checks(old, same_exam)
+        segments = dict(self._segment_drops(old, same_exam))
+        checks += [check for name, part in segments.items() for check in part.segment_checks(name)]
 
         def why() -> causes.Causes:
             change = pair and causes.row_changes(pair, metric)
@@ -106,6 +107,7 @@ class Side:
             value=self.paired.score,
             scores=self.paired.scores,
             details=drop.details | {"compared": [score, now.score]},
+            segments=segments,
             notes=notes,
             warnings=[_large_gain(drop, why())] if suspicious else (),
         )
@@ -142,14 +144,13 @@ class Side:
         error = abs(metric.perfect - old.score) if np.isfinite(metric.perfect) else 0.0
         return error * min(max(shares[1] / shares[0] - 1, 0.0), float(by_chance))
 
-    def _segment_checks(self, old: Entry, same_exam: bool) -> Iterator[Check]:
+    def _segment_drops(self, old: Entry, same_exam: bool) -> Iterator[tuple[str, Drop]]:
         limits = self.question.limits
         for name in (name for name in old.slices if name in self.now.slices):
             before, after = old.slices[name], self.now.slices[name]
             alpha = limits.alpha / len(old.slices)
             comparison = self._comparison(old, before, after, after.rows, alpha, same_exam)
-            drop = Drop(before.score, after.score, comparison, "block", limits, self.scored)
-            yield from drop.segment_checks(name)
+            yield name, Drop(before.score, after.score, comparison, "block", limits, self.scored)
 
     def _slipped(self, old: Scores, new: Scores) -> bool:
         return (

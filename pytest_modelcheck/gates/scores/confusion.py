@@ -75,6 +75,7 @@ def assert_confusion(
         "false negatives": counts.actual,
     }
     missed: dict[tuple[str, int], None] = {}
+    misses: list[tuple[int, Check]] = []
     checks, amount = [], "count" if evaluation.data.weights is None else "weight"
     for what, by_class in limits.items():
         if (
@@ -96,18 +97,20 @@ def assert_confusion(
                 checks.append(Check(f"{what} of class {label}", value, ">=", limit))
             if not checks[-1].holds:
                 missed[_MISTAKES.get(what, what), index] = None
+                misses.append((index, checks[-1]))
+    misses.sort(key=lambda miss: miss[1].margin)
     return verdict(
         sorted(checks, key=lambda check: check.margin),
         metric="confusion",
         details={"matrix": matrix.cells.tolist(), "classes": task.classes.tolist()},
         lines=[evaluation.describe()],
-        sketch=matrix.lines() if missed else (),
+        sketch=matrix.lines(misses) if missed else (),
         advice=lambda: [
             *_mistakes(evaluation, list(missed)[:_MOST_LISTS]),
             "To trade one kind of error for another, move the threshold or weight classes.",
         ],
         notes=evaluation.notes,
-        charts=lambda: [matrix.chart()],
+        charts=lambda: [matrix.chart(misses)],
     )
 
 

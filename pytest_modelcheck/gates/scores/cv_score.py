@@ -56,11 +56,9 @@ def assert_cv_score(
         widest = (metric.high - metric.low) / 2 * (folds / (folds - 1)) ** 0.5
         max_std = allowance("max_std", max_std, widest)
 
-    def spread_checks(scores: Array) -> list[Check]:
+    def more_scores(scores: Array) -> list[Check]:
         lowest = metric.sign * (metric.sign * scores).min()
         checks = worst.checks(f"worst fold's {metric.name}", lowest)
-        if max_std is not None:
-            checks.append(Check(f"sd of {metric.name}", scores.std(ddof=1), "<=", max_std))
         return checks + explain.handed_in_checks(evaluation, metric, limits, worst)
 
-    return judge_score(evaluation, metric, limits, confidence, spread_checks)
+    return judge_score(evaluation, metric, limits, confidence, more_scores, max_std)

@@ -28,8 +28,10 @@ def judge_score(
     metric: Metric,
     limits: Limits,
     confidence: float | None = None,
-    more_checks: Callable[[Array], Iterable[Check]] = lambda scores: (),
+    more_scores: Callable[[Array], Iterable[Check]] = lambda scores: (),
+    max_std: float | None = None,
 ) -> GateResult:
+    """`more_scores` gives further checks on the metric's own scale, from the folds' scores."""
     if confidence is not None:
         confidence = probability("confidence", confidence, 0.5, 1)
     scores = measure(evaluation, metric)
@@ -67,8 +69,12 @@ def judge_score(
             yield from explain.worst_rows(evaluation, metric)
         yield from diagnosis()
 
+    levels = [*checks, *more_scores(scores)]
+    spread: list[Check] = []
+    if max_std is not None:
+        spread.append(Check(f"sd of {metric.name}", scores.std(ddof=1), "<=", max_std))
     return verdict(
-        [*checks, *more_checks(scores)],
+        [*levels, *spread],
         metric=metric.name,
         value=value,
         scores=scores,
@@ -77,7 +83,7 @@ def judge_score(
         advice=advice,
         notes=[*evaluation.notes, *explain.limit_notes(evaluation, metric, limits)],
         charts=lambda: [
-            explain.fold_chart(metric.name, {"held out": scores}, limits.rules(), of=evaluation)
+            explain.fold_chart(metric.name, {"held out": scores}, of=evaluation).showing(levels)
         ],
     )
 

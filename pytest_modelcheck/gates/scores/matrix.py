@@ -1,10 +1,12 @@
 """The confusion matrix of all held-out rows, as text and as a chart."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pytest_modelcheck.core.charts import Chart, Series
+from pytest_modelcheck.core.result import Check
 from pytest_modelcheck.core.text import number, table
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.responses.source import pooled
@@ -17,6 +19,9 @@ MOST_CLASSES = 2000
 
 
 _MOST_SHOWN = 10
+
+type Misses = Sequence[tuple[int, Check]]
+"""Each with its class."""
 
 
 def has_matrix(task: Task) -> bool:
@@ -38,30 +43,36 @@ class HeldOutMatrix:
             sample = replace(sample, weights=weights / times)
         self.cells = confusion.matrix(sample).round(9)
 
-    def _shown(self) -> tuple[list[str], list[str], list[list[float]]]:
-        """The names of the rows and columns, and the cells, of the most confused classes."""
+    def _shown(self, misses: Misses) -> list[int]:
+        """The classes that missed a limit, and then the most confused."""
         counts = confusion.Counts.of_matrix(self.cells)
         errors = counts.predicted + counts.actual - 2 * counts.hits
-        shown = sorted(np.argsort(-errors, kind="stable")[:_MOST_SHOWN].tolist())
+        ranked = [*(index for index, _ in misses), *np.argsort(-errors, kind="stable").tolist()]
+        return sorted(list(dict.fromkeys(ranked))[:_MOST_SHOWN])
+
+    def _part(self, shown: list[int]) -> tuple[list[str], list[str], list[list[float]]]:
+        """The names of the rows and columns, and the cells."""
         names = [str(label) for label in self.task.classes[shown].tolist()]
         strays = list(range(*self.cells.shape))
         cells = self.cells[np.ix_(shown, shown + strays)].tolist()
         return names, names + ["no label"] * len(strays), cells
 
-    def lines(self) -> list[str]:
+    def lines(self, misses: Misses = ()) -> list[str]:
         if not self.cells.size:
             return []
-        names, heads, cells = self._shown()
+        names, heads, cells = self._part(self._shown(misses))
         rows = [[name, *map(number, row)] for name, row in zip(names, cells, strict=True)]
         if sum(map(len, names)) > 60:  # too wide to head the columns
             rows = [[f"({i + 1}) {name}", *row] for i, (name, *row) in enumerate(rows)]
             heads[: len(names)] = [f"({i + 1})" for i in range(len(names))]
         more = len(self.cells) - len(names)
         lines = table([["true \\ predicted", *heads], *rows])
-        return lines + ([f"({more:,} classes with fewer errors are left out)"] if more else [])
+        return lines + ([f"({more:,} other classes are left out)"] if more else [])
 
-    def chart(self) -> Chart:
-        names, heads, cells = self._shown()
+    def chart(self, misses: Misses) -> Chart:
+        names, heads, cells = self._part(shown := self._shown(misses))
         series = [Series(name, row) for name, row in zip(names, cells, strict=True)]
-        scope = ", most confused classes" if len(names) < len(self.cells) else ""
-        return Chart("matrix", f"Confusion matrix{scope}", series, "predicted", "true", heads)
+        scope = f", {len(names)} of {len(self.cells):,} classes" * (len(names) < len(self.cells))
+        chart = Chart("matrix", f"Confusion matrix{scope}", series, "predicted", "true", heads)
+        kept = [(shown.index(index), check) for index, check in misses if index in shown]
+        return chart.showing([check for _, check in kept], [at for at, _ in kept])

@@ -60,9 +60,8 @@ def assert_metrics(
 
     def charts() -> Iterator[Chart]:
         for metric, scores, limits in (missed or found)[:_MOST_CHARTS]:
-            yield explain.fold_chart(
-                metric.name, {"held out": scores}, limits.rules(), of=evaluation
-            )
+            chart = explain.fold_chart(metric.name, {"held out": scores}, of=evaluation)
+            yield chart.showing(limits.checks(metric.name, mean(scores)))
 
     checks = [check for m, scores, limits in found for check in limits.checks(m.name, mean(scores))]
     return verdict(

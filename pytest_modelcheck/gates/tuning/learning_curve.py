@@ -86,8 +86,8 @@ def assert_learning_curve(
         "<=",
         flat if max_final_gain is None else max_final_gain,
     )
-    checks = limits.checks(metric.name, value) + explain.handed_in_checks(base, metric, limits)
-    checks += [gap] if defaults or max_gap is not None else []
+    levels = limits.checks(metric.name, value) + explain.handed_in_checks(base, metric, limits)
+    checks = levels + ([gap] if defaults or max_gap is not None else [])
     checks += [gain] if defaults or max_final_gain is not None else []
     diagnosis = _diagnose(base, curve, limits, flat, gap, gain, gain in checks)
     return verdict(
@@ -99,9 +99,7 @@ def assert_learning_curve(
         lines=[base.describe(metric)],
         sketch=[*curve.sketch("rows", [f"{size:,}" for size in sizes], {}), REMEDIES[diagnosis]],
         notes=base.notes,
-        charts=lambda: [
-            curve.chart("Learning curve", "training rows", x=sizes, rules=limits.rules())
-        ],
+        charts=lambda: [curve.chart("Learning curve", "training rows", x=sizes).showing(levels)],
     )
 
 

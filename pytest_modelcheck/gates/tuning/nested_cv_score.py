@@ -57,8 +57,9 @@ def assert_nested_cv_score(
     winners, tunings = nest(base)
     scores, inner = measure(winners, metric), np.array([tuning.best_score for tuning in tunings])
     optimism = metric.sign * (mean(inner) - mean(scores))
-    checks = limits.checks(f"nested {metric.name}", mean(scores))
-    checks += explain.handed_in_checks(handed_in, metric, limits)
+    levels = limits.checks(f"nested {metric.name}", mean(scores))
+    levels += explain.handed_in_checks(handed_in, metric, limits)
+    checks = list(levels)
     if max_optimism is not None:
         checks.append(Check("optimism of the inner loop", optimism, "<=", max_optimism))
     chosen = Counter(show(tuning.best_params) for tuning in tunings)
@@ -83,6 +84,6 @@ def assert_nested_cv_score(
         ],
         notes=[*base.notes, *searching.failure_notes(tunings)],
         charts=lambda: [
-            explain.fold_chart(metric.name, {"outer": scores, "inner best": inner}, limits.rules())
+            explain.fold_chart(metric.name, {"outer": scores, "inner best": inner}).showing(levels)
         ],
     )

@@ -17,7 +17,7 @@ from pytest_modelcheck.gates.tuning.searches import (
     with_outer_folds,
 )
 from pytest_modelcheck.kit import explain
-from pytest_modelcheck.kit.limits import Limits, read_limits
+from pytest_modelcheck.kit.limits import read_limits
 from pytest_modelcheck.kit.verdicts import gate, verdict
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import mean
@@ -81,8 +81,8 @@ def assert_search_score(
         value, method = mean(scores), "nested cross-validation"
 
     found = list(edges(base.model, tuning.best_params))
-    checks = limits.checks(f"corrected {metric.name}", value)
-    checks += explain.handed_in_checks(base, metric, limits)
+    corrected = limits.checks(f"corrected {metric.name}", value)
+    checks = corrected + explain.handed_in_checks(base, metric, limits)
     if not allow_edge:
         checks.append(Check("number of parameters on an edge", len(found), "<=", 0))
     edge = f"The winner is on an edge: {'; '.join(found)}. Widen the search."
@@ -105,19 +105,19 @@ def assert_search_score(
         ],
         sketch=[f"best: {show(tuning.best_params)} (best_score {number(tuning.best_score)})"],
         notes=[*judged.notes, *([edge] if found else ()), *searching.failure_notes([tuning])],
-        charts=lambda: [_ranking(tuning, metric, limits, value)],
+        charts=lambda: [_ranking(tuning, metric, corrected)],
     )
 
 
-def _ranking(tuning: Tuning, metric: Metric, limits: Limits, corrected: float) -> Chart:
+def _ranking(tuning: Tuning, metric: Metric, corrected: list[Check]) -> Chart:
     order = [int(i) for i in np.argsort(-metric.sign * tuning.means, kind="stable")]
     shown = [tuning.best, *(i for i in order if i != tuning.best and np.isfinite(tuning.means[i]))]
     shown = shown[:_MOST_DRAWN]
-    return Chart(
+    chart = Chart(
         "bars",
-        f"The best {len(shown)} of {len(order):,} candidates",
-        [Series(metric.name, tuning.means[shown].tolist())],
+        f"The corrected score, and the best {len(shown)} of {len(order):,} candidates",
+        [Series(metric.name, [corrected[0].value, *tuning.means[shown].tolist()])],
         y_label=metric.name,
-        ticks=[show(tuning.candidates[i]) for i in shown],
-        rules=[*limits.rules(), ("corrected", corrected)],
+        ticks=[corrected[0].label, *(show(tuning.candidates[i]) for i in shown)],
     )
+    return chart.showing(corrected, [0] * len(corrected))

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pytest_modelcheck.core.charts import Chart
-from pytest_modelcheck.core.text import number, width
+from pytest_modelcheck.core.text import apart, number, width
 from pytest_modelcheck.reports.cells import finite
 from pytest_modelcheck.reports.drawing.canvas import CELL, WIDTH, Canvas, Point, colour, rules
 from pytest_modelcheck.reports.drawing.scale import Scale
@@ -33,12 +33,13 @@ def draw(chart: Chart) -> Canvas:
 
 def _bars(chart: Chart) -> Iterator[_Bar]:
     several = len(chart.series) > 1
+    written = {check.value: apart(check.value, check.limit)[0] for check in chart.checks}
     for index, tick in enumerate(chart.ticks):
-        marked = index in chart.marked
         for place, series in enumerate(chart.series):
+            marked = index in chart.marked and not place
             name, value = f"{'✕ ' * marked}{tick}{f', {series.label}' * several}", series.y[index]
             lines = wrap(clip(name, _LONGEST_NAME), WIDTH // CELL - 1, "")
-            text = number(value) if finite(value) else "n/a"
+            text = written.get(value) or (number(value) if finite(value) else "n/a")
             yield _Bar(name, lines, value, text, "marked" if marked else colour(place))
 
 
@@ -95,7 +96,9 @@ class _BarChart:
             self._notches(style, text, [level] * len(self._bars))
         if chart.limits:
             limits = (limit for limit in chart.limits for _ in chart.series)
-            self._notches("rule own" if chart.rules else "rule", "each bar's own limit", limits)
+            levels = set(filter(finite, chart.limits))
+            text = f"limit {number(levels.pop())}" if len(levels) == 1 else "each bar's own limit"
+            self._notches("rule own" if chart.rules else "rule", text, limits)
 
     def _notches(self, style: str, text: str, levels: Iterable[float]) -> None:
         """A notch on each bar, since one long line would strike through the names."""

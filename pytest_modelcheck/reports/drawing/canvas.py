@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from pytest_modelcheck.core.charts import Chart
-from pytest_modelcheck.core.text import number, width
-from pytest_modelcheck.reports.cells import finite
+from pytest_modelcheck.core.text import width
+from pytest_modelcheck.reports.cells import distinct, finite
 
 type Point = tuple[int, int]
 
@@ -61,8 +61,13 @@ def colour(index: int) -> str:
 
 def rules(chart: Chart) -> list[tuple[str, str, float]]:
     """The style, the legend and the level of each rule that can be drawn."""
+    values = [value for series in chart.series for value in series.y if finite(value)]
+
+    def text(level: float) -> str:
+        return distinct([level, min(values, key=lambda v: abs(v - level), default=level)])[0]
+
     return [
-        (f"rule r{index % 2}", f"{name} {number(level)}", level)
+        (f"rule r{index % 2}", f"{name} {text(level)}", level)
         for index, (name, level) in enumerate(chart.rules)
         if finite(level)
     ]

@@ -8,12 +8,23 @@ from pytest_modelcheck.reports.cells import finite
 
 _SHADES = 4
 _LONGEST_NAME = 14
+_PHONE = 46
+"""The characters that fit across a phone, with one between columns."""
+
+
+def is_dense(chart: Chart) -> bool:
+    """Whether a phone needs smaller type for it."""
+    rows = ([name, *(text for _, text in cells)] for name, cells in shade(chart))
+    columns = (
+        max(4 if not i else 2, *map(width, c)) for i, c in enumerate(zip(*rows, strict=False))
+    )
+    return sum(size + 1 for size in columns) > _PHONE
 
 
 def labels(chart: Chart) -> tuple[list[str], list[str]]:
     """What heads the columns and the rows. Long names give way to their numbers in a key."""
     names = [series.label for series in chart.series]
-    if max(map(width, names)) <= _LONGEST_NAME:
+    if max(map(width, names)) <= (4 if is_dense(chart) else _LONGEST_NAME):
         return list(chart.ticks), names
     numbers = {name: f"({index})" for index, name in enumerate(names, 1)}
     return [numbers.get(tick, tick) for tick in chart.ticks], [numbers[name] for name in names]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pytest_modelcheck.core.charts import Chart, Series
-from pytest_modelcheck.core.text import width
+from pytest_modelcheck.core.text import apart, width
 from pytest_modelcheck.reports.cells import finite
 from pytest_modelcheck.reports.drawing.canvas import CELL, WIDTH, Canvas, Point, colour, rules
 from pytest_modelcheck.reports.drawing.scale import Scale
@@ -27,6 +27,8 @@ class _Plot:
         self.canvas = Canvas(self._bottom + (70 if chart.x_label else 42))
         unit = (0, 1) if chart.diagonal else ()
         values = [v for series in chart.series for v in (*series.y, *series.low, *series.high)]
+        self._misses = [c for c in chart.checks if not c.holds and finite(c.value)]
+        values += [check.value for check in self._misses]
         self._y = Scale([*values, *unit, *(level for _, level in chart.rules)], rounded=True)
         self._numeric = any(series.x for series in chart.series)
         self._count = max(len(chart.ticks), *(len(series.y) for series in chart.series))
@@ -108,6 +110,11 @@ class _Plot:
         for style, text, level in rules(chart):
             canvas.strokes(style, [self._level(level)])
             canvas.add_legend(style, text)
+        for check in self._misses:
+            canvas.strokes("line marked", [self._level(check.value)])
+            canvas.add_legend(
+                "line marked", f"✕ {check.label} {apart(check.value, check.limit)[0]}"
+            )
         for index in chart.marked:
             x = self._across(chart.series[0].x[index] if self._numeric else index)
             canvas.strokes("guide", [[(x, _TOP), (x, self._bottom)]])

@@ -5,6 +5,7 @@ if (filters) {
   const expand = document.getElementById("expand");
   const gates = [...document.querySelectorAll(".gate")];
   const texts = new Map(gates.map((gate) => [gate, gate.textContent.replace(gate.querySelector("a").text, "").toLowerCase()]));
+  const unfolded = new Set(document.querySelectorAll(".tests [open]"));
   const visible = () => gates.filter((gate) => !gate.hidden);
   const allOpen = () => visible().every((gate) => gate.open);
   const relabel = () => (expand.textContent = allOpen() ? "Close all" : "Open all");
@@ -12,7 +13,14 @@ if (filters) {
   const apply = () => {
     const outcome = filters.querySelector(":checked").value;
     const words = search.value.toLowerCase().split(/\s+/);
-    const found = new Set(gates.filter((gate) => words.every((word) => texts.get(gate).includes(word))));
+    const matches = (text) => words.every((word) => text.includes(word));
+    const found = new Set(gates.filter((gate) => matches(texts.get(gate))));
+    for (const list of document.querySelectorAll(".tests")) {
+      for (const test of list.querySelectorAll("li")) test.hidden = !matches(test.textContent.toLowerCase());
+      list.hidden = Boolean(outcome) || !list.querySelector("li:not([hidden])");
+      const fold = list.firstElementChild;
+      fold.open = Boolean(search.value.trim()) || unfolded.has(fold);
+    }
     const fits = (gate, wanted) =>
       found.has(gate) && (!wanted || gate.parentNode.dataset.outcome === wanted);
     for (const gate of gates) gate.hidden = !fits(gate, outcome);
@@ -31,6 +39,8 @@ if (filters) {
   // A link shows its gate, whatever the filters were.
   const follow = () => {
     const gate = document.getElementById(location.hash.slice(1))?.closest(".gate");
+    // After a reload, the browser would go back to a position on the page as it was filtered.
+    history.scrollRestoration = gate ? "manual" : "auto";
     if (!gate) return;
     if (gate.hidden) {
       search.value = "";

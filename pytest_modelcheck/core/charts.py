@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from pytest_modelcheck.core.result import Check
+from pytest_modelcheck.core.checks import Check
 
 _SIDES = {">=": "at least", "<=": "at most", ">": "above", "<": "below"}
 

@@ -246,9 +246,23 @@ def every_gate():
     print(python(HERE / "every_gate.py", *(["1000"] if QUICK else []))[1], end="")
 
 
+def moving_data():
+    print(python(HERE / "moving_data.py", *(["10000"] if QUICK else []))[1], end="")
+
+
 SECTIONS = {
     section.__name__: section
-    for section in (commits, curve, network, overhead, all_cores, pools, start_up, every_gate)
+    for section in (
+        commits,
+        curve,
+        network,
+        overhead,
+        all_cores,
+        pools,
+        start_up,
+        every_gate,
+        moving_data,
+    )
 }
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from pytest_modelcheck import GateUsageError, evaluate
 
-# The refusals in docs/from-cross-val-score.md that these inputs can meet.
+# The refusals in docs/reference/from-cross-val-score.md that these inputs can meet.
 DOCUMENTED = re.compile("is undefined|on both sides of the split|pos_label|learn from the future")
 
 

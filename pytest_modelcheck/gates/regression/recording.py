@@ -15,6 +15,8 @@ from pytest_modelcheck.core.text import apart, number
 
 BASELINE, SAVED = "baseline", "saved run"
 LOCK_IN = "Lock that in"
+_NOT_SAVED = "The saved run has no entry for this gate, so only its baseline judges it."
+_ACCEPT_DATA = "If the data is as it should be, run this and commit the baseline:"
 _ACCEPT = "To accept the change, run this and commit the baseline:"
 
 
@@ -38,10 +40,11 @@ def unjudged(metric: str, value: float, reason: str | None, **more: Any) -> Gate
 def with_advice(result: GateResult, baseline: Claim[Any], command: str) -> GateResult:
     if result.passed or result.value is None:
         return result
+    accept = _ACCEPT_DATA if result.details.get("blamed") == "data" else _ACCEPT
     path = f"{file.FOLDER}/{baseline.place.file.stem}.json"
     record = f"{result.metric} is {number(result.value)} now. Record it, and commit {path}:"
     return replace(
-        result, lines=(*result.lines, _ACCEPT if result.checks else record), command=command
+        result, lines=(*result.lines, accept if result.checks else record), command=command
     )
 
 
@@ -67,6 +70,8 @@ def settle[R: (Entry, Value)](baseline: Claim[R], subject: Subject[R]) -> GateRe
             baseline.use["remark"] = f" (on the baseline's own {shared['by']}, {scores})"
         return own if own.passed else _settled(own, "accepted as the new baseline")
     own = _with_gain(with_advice(own, baseline, baseline.command), baseline.command)
+    if settings.against and target is None:
+        return replace(own, notes=(*own.notes, _NOT_SAVED))
     return own if target is None else _with_saved_run(baseline, own, target)
 
 

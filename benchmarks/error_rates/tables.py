@@ -184,7 +184,8 @@ MOVING = [
           groups="state", time="year", season=2),
     Table("AER/Guns", "panel", "amount", "violent", "prisoners afam income density law",
           groups="state", time="year", season=2),
-    Table("wooldridge/driving", "panel", "amount", "totfatrte", "seatbelt unem perc14_24 vehicmilespc",
+    Table("wooldridge/driving", "panel", "amount", "totfatrte",
+          "seatbelt unem perc14_24 vehicmilespc",
           groups="state", time="year", season=2),
 ]
 # fmt: on

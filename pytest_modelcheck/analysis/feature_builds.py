@@ -51,7 +51,11 @@ class Builder:
         """`donors` has, by column, the row from which each of `rows` takes its value."""
         given = tables.take(self._raw, rows)
         for position, own in donors.items():
-            given = columns.graft(given, position, self._frame.columns[position], self._raw, own)
+            label = self._frame.columns[position]
+            if isinstance(given, pd.DataFrame):  # which is our own copy already
+                given.isetitem(position, self._frame[label].array.take(own))
+            else:
+                given = columns.graft(given, position, label, self._raw, own)
         if self.ids and isinstance(getattr(self._raw, "index", None), pd.RangeIndex):
             given = given.reset_index(drop=True)
         table = self._table(made := self._build(given))

@@ -82,6 +82,10 @@ def read_times(given: Any) -> tuple[Array, tzinfo | None]:
 def read_ids(given: Any) -> Array:
     """Each id as text, so that 7, 7.0 and "7" are one id."""
     source = one_column(given, "ids")
+    if source.dtype.kind in "iu" or pd.api.types.infer_dtype(source) == "string":
+        texts = source.astype("str")
+        labels.refuse_missing((texts.isna() | (texts.str.strip() == "")).to_numpy(), "ids")
+        return texts.to_numpy(object, copy=True)
     ids = [
         str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one)
         for one in source.tolist()

@@ -161,7 +161,7 @@ def panel_periods(data: Dataset, rows: Array, groups: Array | None) -> Array | N
 
 def order_among(a: Dataset, b: Dataset) -> Array:
     """For each row of the first, its position in the second: by id, where both have ids."""
-    if a.ids is None or b.ids is None:
+    if a.ids is None or b.ids is None or np.array_equal(a.ids, b.ids):
         return np.arange(len(b))
     order: Array = pd.Index(b.ids).get_indexer(a.ids)
     only = {"the model's": a.ids[order < 0], "the champion's": np.delete(b.ids, order[order >= 0])}

@@ -76,10 +76,16 @@ def evaluate_predictions(
     evaluation = _evaluation(
         [rows_of(every, rows, (*_COLUMNS, "X", "taken")) for rows in rows_of_each_run(named)]
     )
-    guessed = evaluation.task.guessed and y_score is None
-    if guessed or (task is None and groups is not None):
+    _allow_rereading(evaluation, given)
+    return evaluation
+
+
+def _allow_rereading(evaluation: Evaluation, given: dict[str, Any]) -> None:
+    """Where no one said what the task is, a gate's metric still may."""
+    guessed = evaluation.task.guessed and given["y_score"] is None
+    if guessed or (given["task"] is None and given["groups"] is not None):
         kept: Any = deepcopy({name: given[name] for name in given if name != "X"})
-        kept["X"] = evaluation.data.table if runs is None else X
+        kept["X"] = evaluation.data.table if given["runs"] is None else given["X"]
 
         def reread(other: type[Task]) -> Evaluation:
             if guessed or other.needs_groups:
@@ -87,7 +93,6 @@ def evaluate_predictions(
             return evaluation
 
         evaluation.reread = cache(reread)
-    return evaluation
 
 
 def rows_of_each_run(named: dict[str, Any]) -> list[Array | None]:

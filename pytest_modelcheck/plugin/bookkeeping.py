@@ -23,12 +23,18 @@ if TYPE_CHECKING:
 def update_baselines(
     session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
 ) -> list[str]:
-    """Write what `--modelcheck-update` and `--modelcheck-prune` ask for, and describe it."""
+    """Write what an update, a pruning or a saved run asks for, and describe it."""
     if folder := options.saved_run(session.config, "save"):
         from pytest_modelcheck.baselines import saved_runs
 
         uses = (use for attempt in attempts.values() for use in attempt.baselines)
         return [saved_runs.write(folder, uses, session.config.rootpath)]
+    return _maintain(session, attempts, recorder)
+
+
+def _maintain(
+    session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
+) -> list[str]:
     folders = {os.path.join(os.path.dirname(file), "__modelcheck__") for file in recorder.collected}
     present = [Path(folder) for folder in folders if os.path.isdir(folder)]
     if not present and not any(attempt.baselines for attempt in attempts.values()):

@@ -16,8 +16,11 @@ from support import cancer
 yaml = pytest.importorskip("yaml")
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not on PATH")
 
-PAGE = (Path(__file__).parents[1] / "docs" / "ci.md").read_text("utf-8")
-GITHUB, GITLAB, NIGHTLY = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+DOCS = Path(__file__).parents[1] / "docs"
+PAGE, FIRST_STEPS = ((DOCS / name).read_text("utf-8") for name in ("ci.md", "guide.md"))
+GITHUB, GITLAB, NIGHTLY, GUIDE = map(
+    yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE + FIRST_STEPS, re.DOTALL)
+)
 (PROMOTION,) = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 SCORES = """
 from pathlib import Path
@@ -56,7 +59,7 @@ def sh(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("recipe", [GITHUB, GITLAB], ids=["github", "gitlab"])
+@pytest.mark.parametrize("recipe", [GITHUB, GITLAB, GUIDE], ids=["github", "gitlab", "guide"])
 def test_a_pull_request(sh, tmp_path, recipe):
     def job():
         base, head = sh("git rev-parse HEAD~ HEAD").stdout.split()

@@ -30,7 +30,7 @@ class Builder:
         self, build: Callable[[Any], Any], raw: Any, frame: pd.DataFrame, ids: Any
     ) -> None:
         """`frame` is `raw` as pandas sees it."""
-        self._build, self._raw, self._frame = build, raw, frame
+        self._build, self._raw, self._untouched, self._frame = build, raw, raw, frame
         self.ids = [] if ids is None else columns.listed(ids, frame)
         if self.ids:
             if not all(isinstance(name, str) for name in self.ids[:2]):
@@ -68,6 +68,22 @@ class Builder:
         places = np.full(len(self._frame), -1)
         places[self._positions(index, rows)] = np.arange(len(table))
         return Built(table, places)
+
+    def check_repeats(self, full: Built, skipped: set[str]) -> None:
+        """Build once more, on the table's own index: code may align its parts by that."""
+        every = np.arange(len(self._frame))
+        if self.ids:
+            again = self.run(every, {})
+        else:
+            table = self._table(self._build(tables.take(self._untouched, every)))
+            again = Built(table, full.places if len(table) == len(full.table) else -1 - every)
+        if unsteady := moved(full, again, every, skipped):
+            by_index = f" If it goes by an index from 0, as after a merge: {_PASS_IDS}"
+            raise GateUsageError(
+                "build does not repeat itself: two calls on the same rows differ in "
+                f"{listing(unsteady)}. "
+                f"Seed what it draws, or name such columns in ignore=.{by_index * (not self.ids)}"
+            )
 
     def _table(self, made: Any) -> pd.DataFrame:
         named = isinstance(made, pd.DataFrame | pd.Series) or tables.foreign_table(made) is not None
@@ -129,31 +145,37 @@ def _key(table: pd.DataFrame, ids: list[Any], subject: str) -> pd.Index:
         parts.append(pd.Index(table[name]) if name in table else table.index.get_level_values(name))
     index = parts[0] if len(parts) == 1 else pd.MultiIndex.from_arrays(parts)
     if subject == "The raw table" and not index.is_unique:
-        keys.refuse_repeated(index.map(str).to_numpy(object))
+        raise GateUsageError(
+            f"ids must be unique, but {index[index.duplicated()][0]} comes again. For a panel, "
+            "list both the series' column and the time's."
+        )
     return index
 
 
 class Labels:
     """Alters a column that is not known yet, each value to another that the column has."""
 
-    def __init__(self, source: pd.Series) -> None:
-        self._codes = values.read(source).codes()
-        known = np.flatnonzero(self._codes >= 0)[::-1]
-        self._first = np.empty(self._codes.max() + 1, np.intp)
-        self._first[self._codes[known]] = known
-        if len(self._first) < 2:
+    def __init__(self, source: pd.Series, full: Built) -> None:
+        self._codes = codes = values.read(source).codes()
+        # Being missing may give the label away, unless `build` drops such rows.
+        self._blanks = bool((full.places[codes < 0] >= 0).any())
+        self._first = np.empty(codes.max() + 2, np.intp)  # the last is a row where it is missing
+        self._first[codes[::-1]] = np.arange(len(codes))[::-1]
+        if codes.max() + 1 + self._blanks < 2:
             raise GateUsageError(
                 f"{source.name!r} has no two values, so the experiment would alter nothing. Pass "
                 "a table in which y varies."
             )
 
     def donors(self, rows: Array, chosen: Array, rng: np.random.Generator) -> Array:
-        """A missing label stays, since `build` may rightly drop its row."""
-        found, size = rows.copy(), len(self._first)
-        chosen = chosen & (self._codes[rows] >= 0)
-        found[chosen] = self._first[
-            (self._codes[rows[chosen]] + rng.integers(1, size, chosen.sum())) % size
-        ]
+        """For each row, the row whose value it gets."""
+        found, size = rows.copy(), len(self._first) - 1
+        chosen = chosen & ((self._codes[rows] >= 0) | self._blanks)
+        own = self._codes[rows[chosen]]
+        other = (own + rng.integers(1, max(size, 2), len(own))) % size
+        if self._blanks:
+            other[(own >= 0) & ((other == own) | (rng.random(len(own)) < 0.5))] = -1
+        found[chosen] = self._first[other]
         return found
 
 

@@ -1,7 +1,7 @@
 """Compares a mean over the rows of one held-out set by those rows, or by their groups."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from pytest_modelcheck.evaluations.responses.source import pooled
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.stats.arrays import Array
 
+_FEWEST_LOSSES = 10
 _WILD = 3 * 2**0.5
 """How many times the old side's own noise a difference may have, however wild the new side is."""
 
@@ -78,7 +79,12 @@ class RowComparison(Comparison):
         """A few wild rows would hide in their own noise. A rate has none."""
         if self.metric.scale == "rate":
             return math.inf
-        return max(self._with_luck(_WILD * self._by_t(self.before_by_unit)), self.large_drop)
+        cap = max(self._with_luck(_WILD * self._by_t(self.before_by_unit)), self.large_drop)
+        if np.count_nonzero(self.before_by_unit) >= _FEWEST_LOSSES:
+            return cap
+        # An old side with hardly any loss does not show how large one is. A usual new one does.
+        grown = self.changes[self.changes > 0]
+        return max(cap, _FEWEST_LOSSES * float(np.median(grown))) if len(grown) else cap
 
     @property
     def allowed(self) -> float:
@@ -113,14 +119,17 @@ def by_row(
     metric, data = blocks.metric, new.data
     if len(first_run(new).folds) > 1 or not (metric.fast.losses or metric.fast.mistakes):
         return blocks
-    (now, weights), before = _losses(new, metric), _losses(old, old_metric)[0][order]
+    (now, weights), before = (
+        _losses(new, metric),
+        _losses(old, replace(old_metric, fast=metric.fast))[0][order],
+    )
     rows = np.flatnonzero(weights)
     groups = data.strata(rows)[1]
     periods = panel_periods(data, rows, groups)
     unit, units = ("group", groups) if periods is None else ("period", periods)
     if units is None:
         unit, units = "row", np.arange(len(rows))
-    if units.max() < 1:
+    if 0.5 ** (units.max() + 1) > blocks.alpha:  # so few could never show a drop by their signs
         return blocks
     shares, now, before = weights[rows] / weights.sum(), now[rows], before[rows]
     changes = np.where(unchanged(before, now), 0, now - before)

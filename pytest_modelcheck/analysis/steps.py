@@ -101,5 +101,6 @@ def _size(known: list[Array]) -> Shift:
     floored = means.clip(min=0.05 * means[:-1].mean() or 0.05 * means[-1] or 1)
     error = math.sqrt(sum(sizes[i].var() / len(sizes[i]) / floored[i] ** 2 for i in (-2, -1)))
     summary = f"has a mean size of {number(means[-1])}, from {number(means[-2])}"
-    measure = f"{'least ' * bool((floored != means)[-2:].any())}factor of change in the size of"
+    bound = "lower bound of the " * bool((floored != means)[-2:].any())
+    measure = f"{bound}factor of change in the mean size of"
     return _ratio(measure, floored, max(math.log(_LEAST_RATIO), 4 * error), summary, _FOR_SIZES)

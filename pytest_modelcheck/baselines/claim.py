@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from pytest_modelcheck.baselines import file, saved_runs
-from pytest_modelcheck.baselines.entry import Entry, Origin, Value, digest
+from pytest_modelcheck.baselines.entry import Entry, Origin, Record, Value, digest
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.secrets import without_passwords
 from pytest_modelcheck.core.session import BaselineUse, Place, current
@@ -68,11 +68,12 @@ def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
     if place.former_name in entries and not entries[place.former_name].checksum:
         use["found_under"] = place.former_name
     old = entries.pop(use["found_under"], None)
-    in_saved_run = {}
+    in_saved_run: dict[str, Record] = {}
     if folder := current().settings.against:
         test = saved_runs.test_id(path, place.name, current().root)
         in_saved_run = file.read(folder / saved_runs.FILE).get(test, {})
-    saved = found if isinstance(found := in_saved_run.get(key), kind) else None
+    found = in_saved_run.get(key)
+    saved = found if isinstance(found, kind) else None
     test_keys = {*file.read(path).get(use["found_under"], {}), *in_saved_run}
     # Format 1 knew a fixture's parameter by its position, whatever its id.
     if not place.positional and use["found_under"] == place.name:

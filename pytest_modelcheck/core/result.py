@@ -108,14 +108,15 @@ class GateResult:
 
 def _chart(data: dict[str, Any]) -> Chart:
     series = tuple(Series(**series) for series in data["series"])
-    return Chart(**data | {"series": series, "checks": _checks(data["checks"])})
+    fields: dict[str, Any] = data | {"series": series, "checks": _checks(data["checks"])}
+    return Chart(**fields)
 
 
 def _checks(data: Iterable[dict[str, Any]]) -> tuple[Check, ...]:
-    return tuple(
-        Check(**check | {key: math.nan for key, value in check.items() if value is None})
-        for check in data
-    )
+    def read(value: Any) -> Any:
+        return math.nan if value is None else value
+
+    return tuple(Check(**{key: read(value) for key, value in check.items()}) for check in data)
 
 
 def adding_up(old: float, new: float, change: str = "") -> tuple[str, str]:

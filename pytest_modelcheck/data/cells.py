@@ -24,11 +24,10 @@ def differ(first: pd.Series, second: pd.Series) -> Array:
         a, b = values.on_one_scale(a, b)
     changed: Array = (a.values != b.values) & ~(a.missing & b.missing)
     if a.kind == "number" and changed.any():
-        x, y, step = (
-            a.values[changed],
-            b.values[changed],
-            np.finfo(min(a.precision, b.precision)).eps,
-        )
+        x, y = a.values[changed], b.values[changed]
+        # Fractions that single precision holds exactly were computed in it.
+        single = not a.whole and all((values.rounded(v, np.float32) == v).all() for v in (x, y))
+        step = np.finfo(np.float32 if single else min(a.precision, b.precision)).eps
         known = a.values[np.isfinite(a.values)]
         spread = (
             np.ptp(np.quantile(known[:: len(known) // 10_000 + 1], [0.1, 0.9])) if len(known) else 0

@@ -84,10 +84,10 @@ def show_time(time: float, zone: tzinfo | None) -> str:
     """A date where that says it all, and a plain number for times that are no dates."""
     if zone is None:
         return repr(float(time)).removesuffix(".0")
-    local = moment(time, zone)
+    local: datetime = moment(time, zone).to_pydatetime()
     if local.time() == datetime.min.time():
         return local.date().isoformat()
-    return (local.tz_localize(None) if zone == UTC else local).isoformat(" ")
+    return (local.replace(tzinfo=None) if zone == UTC else local).isoformat(" ")
 
 
 def read_time(text: str, zone: tzinfo | None) -> float:

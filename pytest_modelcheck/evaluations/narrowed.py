@@ -36,8 +36,9 @@ def data_of(source: CrossValidated, rows: Array) -> Dataset:
 
 def _renumbered(part: Any, whole: Any) -> Any:
     index = getattr(whole, "index", None)
-    plain = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-    return part.set_axis(index[: len(part)]) if plain else part
+    if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
+        return part.set_axis(index[: len(part)])
+    return part
 
 
 def refitted(source: CrossValidated, data: Dataset, folds: Folds) -> CrossValidated:

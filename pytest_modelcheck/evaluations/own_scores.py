@@ -121,7 +121,7 @@ def refuse_gate(gate: str) -> GateUsageError:
 
 
 def _as_table(scores: Any) -> Any:
-    if not isinstance(scores, Mapping):
+    if not (isinstance(scores, Mapping) and scores):
         return scores
     tables.check_aligned(
         **{str(name): tables.sliceable(v, f"scores[{name!r}]") for name, v in scores.items()}

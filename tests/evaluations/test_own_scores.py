@@ -134,3 +134,19 @@ def test_bad_uses():
         mc.assert_not_worse_than(run, scored(F1, "lower"))
     with refused("different rows"):
         mc.assert_not_worse_than(run, mc.evaluate_scores(F1[1:], better="higher"))
+
+
+def test_scores_that_leave_the_unit_range_on_one_side_are_still_compared():
+    assert red([0.2] * 19 + [-0.01], [0.9] * 20)
+    assert not red([0.8] * 20, [0.75] * 19 + [1.01])
+
+
+def test_a_few_groups_can_still_fail():
+    assert red(np.zeros(200), np.ones(200), groups=np.arange(200) % 4)
+
+
+def test_rare_losses_raise_few_false_alarms():
+    rng = np.random.default_rng(0)
+    losses = (rng.random((200, 2, 100)) < 0.02) * rng.random((200, 2, 100))
+    assert np.mean([red(-new, -old) for new, old in losses]) <= 0.05
+    assert red(-np.arange(100.0), np.zeros(100))

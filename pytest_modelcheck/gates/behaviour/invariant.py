@@ -14,7 +14,7 @@ from pytest_modelcheck.evaluations.evaluate import Options, prepare
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.held_out import Prefit
 from pytest_modelcheck.evaluations.responses.source import fold_responses, has_response
-from pytest_modelcheck.fitting import estimators
+from pytest_modelcheck.fitting import boosters, estimators
 from pytest_modelcheck.folds.folds import Fold
 from pytest_modelcheck.gates.behaviour.probes import (
     MOST_SHOWN,
@@ -62,7 +62,9 @@ def assert_invariant(
     limit = allowance("max_changed", max_changed, 1)
     if not callable(change):
         raise GateUsageError(f"change must be a function of X, not {change!r}.")
-    evaluation = _without_y(model, X, options) if y is None else prepare(model, X, y, options)
+    evaluation = (
+        _without_y(model, X, options, tolerance) if y is None else prepare(model, X, y, options)
+    )
     task, methods = evaluation.task, _compared(evaluation, tolerance)
 
     def probe(fold: Fold, fitted: Any) -> tuple[Any, ...]:
@@ -92,8 +94,8 @@ def assert_invariant(
     before, after = (
         np.concatenate([task.decode(f[side], methods[0]) for f in found]) for side in (0, 1)
     )
-    slack = (tolerance or rounding(evaluation, before)) if numbers else 0
-    moved = np.flatnonzero(moves > (0 if tolerance == 0 else slack))
+    slack = (rounding(evaluation, before) if tolerance is None else tolerance) if numbers else 0
+    moved = np.flatnonzero(moves > slack)
     if numbers:
         moved = moved[np.argsort(-moves[moved], kind="stable")]
     show = partial(Task.show, task) if numbers else task.show
@@ -115,10 +117,10 @@ def _compared(evaluation: Evaluation, tolerance: float | None) -> Methods:
             "tolerance is for numbers and probabilities, and this model gives only labels. Use "
             "max_changed."
         )
-    return PROBA if tolerance else PREDICT
+    return PROBA if has_response(evaluation, PROBA) else PREDICT
 
 
-def _without_y(model: Any, X: Any, options: Options) -> Evaluation:
+def _without_y(model: Any, X: Any, options: Options, tolerance: float | None) -> Evaluation:
     """A fitted model's own answers to a few rows stand in for y, which no verdict here reads."""
     cv = options.get("cv")
     fitted = (
@@ -131,9 +133,12 @@ def _without_y(model: Any, X: Any, options: Options) -> Evaluation:
         return prepare(model, X, None, options)
     features = keys.take_named(X, {name: dict(options).get(name) for name in BY_ROW})[0]
     rows = np.arange(tables.length(tables.sliceable(features)) or 0)
-    said = output(
-        model, tables.take(tables.sliceable(features), rows[:: len(rows) // _SAMPLED + 1])
-    )
+    some = tables.take(tables.sliceable(features), rows[:: len(rows) // _SAMPLED + 1])
+    said, options = np.asarray(output(model, some)), {**options, "cv": "prefit"}
     if said.ndim == 1 and np.ndim(classes := getattr(model, "classes_", 0)) == 1:
         said = np.asarray(classes)
-    return prepare(model, X, said[rows % len(said)], {**options, "cv": "prefit"}, allow_seen=True)
+    elif boosters.is_booster(model) and boosters.purpose(model) == "classifier":
+        said = np.arange(said.shape[1] if said.ndim == 2 else 2)
+    elif tolerance and said.dtype.kind in "iuf" and options.get("task") is None:
+        options["task"] = "regression"
+    return prepare(model, X, said[rows % len(said)], options, allow_seen=True)

@@ -1,14 +1,16 @@
 """What the gates that change the input share: asking again, and naming the rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count
-from pytest_modelcheck.data import tables
+from pytest_modelcheck.data import columns, tables
 from pytest_modelcheck.data.labels import as_numpy
 from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.responses.source import ask_model
@@ -29,15 +31,22 @@ def ask(evaluation: Evaluation, fitted: Any, X: Any, methods: Methods) -> Array:
     raise GateUsageError(f"This gate needs {' or '.join(methods)}, which the model does not have.")
 
 
-def output(model: Any, X: Any, method: str = "predict") -> Array:
-    """What a fitted model or a function says of a copy of X, with no y to read it by."""
-    call = getattr(model, method, model)
+def output(model: Any, X: Any, method: str = "predict") -> Array | pd.DataFrame:
+    """What a fitted model or a function says of a copy of X, with no y to read it by.
+
+    Tables and records come back as a frame, so that their columns go by name.
+    """
+    call = (
+        partial(boosters.predict, model)
+        if boosters.is_booster(model)
+        else getattr(model, method, model)
+    )
     if not callable(call):
         raise GateUsageError(
             f"A {type(model).__name__} is no function, and has no {method}. Pass a fitted model."
         )
     try:
-        said = as_numpy(call(boosters.arranged(model, tables.duplicate(X))))
+        said = _read(call(boosters.arranged(model, tables.duplicate(X))))
     except NotFittedError:
         raise GateUsageError(
             f"The {type(model).__name__} is not fitted. Pass a fitted model."
@@ -47,11 +56,25 @@ def output(model: Any, X: Any, method: str = "predict") -> Array:
             f"The model must give one output for each of {rows:,} rows, but gave shape "
             f"{said.shape}."
         )
-    return said[:, 0] if said.shape[1:] == (1,) else said
+    return np.asarray(said)[:, 0] if said.shape[1:] == (1,) else said
+
+
+def _read(said: Any) -> Array | pd.DataFrame:
+    if isinstance(said, list) and said and all(isinstance(row, dict) for row in said):
+        said = pd.DataFrame(said)
+    if hasattr(said, "columns") and (table := columns.to_pandas(said)) is not None:
+        return table.infer_objects()
+    try:
+        found = as_numpy(said)
+    except ValueError:  # rows of several lengths, such as tokens or spans
+        return np.fromiter((np.asarray(row, object).tolist() for row in said), object)
+    plain = found.dtype != object or found.ndim != 1
+    return found if plain else np.asarray(pd.Series(found).infer_objects())
 
 
 def has_trees(model: Any) -> bool:
-    return any(hasattr(part, "max_depth") for part in (model, *estimators.members(model)))
+    parts = model, getattr(model, "source_", None), *estimators.members(model)
+    return any(hasattr(part, "max_depth") or boosters.is_booster(part) for part in parts)
 
 
 def differences(task: Task, before: Array, after: Array) -> Array:
@@ -92,7 +115,9 @@ def offending_rows(
         metric=label,
         value=share,
         details={"rows": rows[:MOST_LISTED].tolist(), "count": len(rows), "touched": touched},
-        sketch=[f"The change touched {touched:,} of {count(total, 'row')}."] if touched else (),
+        sketch=[f"The change touched {touched:,} of {count(len(counted), 'row')}."]
+        if touched
+        else (),
         lines=[evaluation.describe()],
         advice=lambda: [
             f"{len(rows):,} of {total:,} held-out rows:",

@@ -69,7 +69,7 @@ def assert_same_predictions(
         first = next(i for i, mark in enumerate(marks) if mark.any())
         for at in np.flatnonzero(marks[first])[:MOST_SHOWN]:
             row = model.data.row_names(rows[[at]]) if X is None else f"row {rows[at]}"
-            yield f"  {row}: {pairs[first].show(at)}"
+            yield f"  {row}: {pairs[first].show(int(at))}"
         named = listing(f"{title} in {count(n, 'row')}" for title, n in moved.items())
         yield f"X differs too: {named}." if moved else _ADVICE
 
@@ -134,7 +134,7 @@ def _rounding(values: Array) -> Array:
     """A sum in single precision is off by a share of its terms, which a small sum does not show."""
     sizes = np.abs(np.where(np.isfinite(values), values, 0))
     usual = np.quantile(sizes[:: len(sizes) // 10_000 + 1], 0.9, axis=0)
-    return np.asarray(1e-5 * (sizes + usual) + 2.5e-7 * min(sizes.max(), 1))
+    return np.asarray(1e-5 * sizes + 2e-6 * usual + 2.5e-7 * min(sizes.max(), 1))
 
 
 def _of_models(model: Any, other: Any, X: Any) -> tuple[Array, list[_Outputs]]:
@@ -143,14 +143,34 @@ def _of_models(model: Any, other: Any, X: Any) -> tuple[Array, list[_Outputs]]:
     classes = [
         np.asarray(side.classes_) for side in sides if np.ndim(getattr(side, "classes_", 0)) == 1
     ]
-    labels = bool(classes) or all(values.dtype.kind in "bOUS" for values in said)
-    pairs = [_Outputs("labels" if labels else "predictions", *said)]
+    pairs = list(_predictions(*said, are_labels=bool(classes)))
     if method := next((m for m in RANKING[::-1] if all(hasattr(side, m) for side in sides)), None):
-        ours, theirs = (output(side, X, method) for side in sides)
+        ours, theirs = (np.asarray(output(side, X, method)) for side in sides)
         if len(classes) == 2 and ours.ndim == 2 and ours.shape == theirs.shape:
             ours, theirs = ours[:, np.argsort(classes[0])], theirs[:, np.argsort(classes[1])]
         pairs.append(_Outputs("scores", ours, theirs))
     return np.arange(len(said[0])), pairs
+
+
+def _predictions(ours: Any, theirs: Any, *, are_labels: bool) -> Iterator[_Outputs]:
+    if isinstance(ours, pd.DataFrame) and isinstance(theirs, pd.DataFrame):
+        if len(pairs := columns.pair(ours, theirs)) < max(ours.shape[1], theirs.shape[1]):
+            sides = (listing(columns.names(side)) for side in (ours, theirs))
+            raise GateUsageError("One side gives the columns {}, and the other {}.".format(*sides))
+        for i, j in pairs:
+            what = f"values of {columns.title(ours.columns[i])}"
+            yield _Outputs(what, ours.iloc[:, i].to_numpy(), theirs.iloc[:, j].to_numpy())
+        return
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    if are_labels and any(
+        (side % 1 > 0).any() for side in (ours, theirs) if side.dtype.kind == "f"
+    ):
+        raise GateUsageError(
+            "One side gives labels, and the other fractions. Compare a function that gives "
+            "probabilities with model.predict_proba, in the same shape."
+        )
+    are_labels |= all(side.dtype.kind in "bOUS" for side in (ours, theirs))
+    yield _Outputs("labels" if are_labels else "predictions", ours, theirs)
 
 
 def _of_evaluations(ours: Evaluation, theirs: Evaluation) -> tuple[Array, list[_Outputs]]:

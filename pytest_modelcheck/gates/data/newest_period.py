@@ -58,17 +58,24 @@ def judge(table: Any, time: Any, period: Any, groups: Any, ignore: Any) -> GateR
         checks[: max(len(failing), 1)],
         metric="drift",
         value=checks[0].value,
+        headline=f"in the newest period, {failing[0][0]} {failing[0][1].summary}"
+        if failing
+        else None,
+        sketch=[]
+        if failing
+        else [f"That is the nearest to its limit of {count(len(checks), 'check')}."],
         details={
             "drifted": [title for title, _ in failing],
             "newest": newest,
             "partial": cut.partial,
         },
         lines=[
+            *(check.sentence for check in checks[:1] if failing),
             f"{count(len(rows[-1]), 'row')} of {newest}, with limits from how "
-            f"{count(len(rows) - 1, 'earlier period')} differed from each other"
+            f"{count(len(rows) - 1, 'earlier period')} differed from each other",
         ],
         advice=lambda: [
-            *(f"{title} {shift.summary}" for title, shift in failing[:_MOST_SHOWN]),
+            *(f"{title} {shift.summary}" for title, shift in failing[1:_MOST_SHOWN]),
             "Look for a change upstream. Name columns that are meant to jump in ignore=.",
         ],
         notes=[part] * cut.partial,

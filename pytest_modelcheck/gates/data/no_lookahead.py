@@ -53,13 +53,11 @@ def assert_no_lookahead(
         assert_no_lookahead(build, loans, "bad", time="issued", ids="loan_id", gap="3 months")
     """
     frame = _read_raw(build, raw, y)
-    labels = {
-        (position := columns.find(frame, label, "y")): Labels(frame.iloc[:, position])
-        for label in columns.listed(y, frame)
-    }
+    unknown = [columns.find(frame, label, "y") for label in columns.listed(y, frame)]
     builder, every = Builder(build, raw, frame, ids), np.arange(len(frame))
     experiments = list(_experiments(frame, time, gap))
     full = builder.run(every, {})
+    labels = {position: Labels(frame.iloc[:, position], full) for position in unknown}
     skipped = _skipped(full.table, frame, ignore) | {str(frame.columns[i]) for i in labels}
     if not (features := set(columns.names(full.table)) - skipped - set(builder.ids)) or not len(
         full.table
@@ -67,12 +65,7 @@ def assert_no_lookahead(
         raise GateUsageError(
             "build returns no row, or no column but y and the ids: there is nothing to compare."
         )
-    if unsteady := moved(full, builder.run(every, {}), every, skipped):
-        raise GateUsageError(
-            "build does not repeat itself: two calls on the same table differ in "
-            f"{listing(unsteady)}. "
-            "Seed what it draws, or name such columns in ignore=."
-        )
+    builder.check_repeats(full, skipped)
     search = _Search(builder, labels, full, skipped)
     for experiment in experiments:
         search.run(experiment)
@@ -128,9 +121,10 @@ class _Search:
         if self.builds + 2 > _MOST_BUILDS:
             return
         rows, self.tried = experiment.rows, self.tried + 1
-        donors = {
-            i: own.donors(rows, experiment.altered, self.rng) for i, own in self.labels.items()
-        }
+        chosen = list(self.labels)
+        if self.tried % 2 == 0:  # one label alone, since two that flip together may cancel out
+            chosen = [chosen[self.tried // 2 % len(chosen)]]
+        donors = {i: self.labels[i].donors(rows, experiment.altered, self.rng) for i in chosen}
         after = self._build(experiment, donors)
         self.altered |= len(after.table) > 0 and any((own != rows).any() for own in donors.values())
         found = {
@@ -173,8 +167,10 @@ def _read_raw(build: Any, raw: Any, y: Any) -> pd.DataFrame:
 
 def _skipped(built: pd.DataFrame, raw: pd.DataFrame, ignore: Any) -> set[str]:
     names = {str(name) for name in columns.listed(ignore, built)}
-    for name in names - set(columns.names(raw)):
-        columns.find(built, name, "ignore")
+    if odd := sorted(names - {*columns.names(raw), *columns.names(built)}):
+        raise GateUsageError(
+            f"ignore names {odd[0]!r}, but build returns {listing(map(repr, built.columns))}."
+        )
     return names
 
 
@@ -196,10 +192,14 @@ def _experiments(frame: pd.DataFrame, time: Any, gap: Size) -> Iterator[_Experim
     tables.check_aligned(raw=frame, time=time)
     times, zone = keys.read_times(time)
     line, span = Timeline(times, zone), Span.read("gap", gap, dated=zone is not None, zero=True)
+    if len(line) < 2:
+        raise GateUsageError(
+            "All rows have the same time, so there are no later ones to remove. Drop time=."
+        )
     ends = np.cumsum(np.bincount(line.places)) / len(times)
     places = np.searchsorted(ends, _MOMENTS).tolist()
     # However the rows are spread, one moment must have later ones to remove.
-    for place in dict.fromkeys([max(min(places[0], len(line) - 2), 0), *places[1:]]):
+    for place in dict.fromkeys([min(places[0], len(line) - 2), *places[1:]]):
         rows = np.flatnonzero(line.places <= place)
         altered = line.places[rows] >= line.before_gap(place, span)
         yield _Experiment(rows, altered, show_time(line.distinct[place], zone))
@@ -222,6 +222,11 @@ def _verdict(search: _Search, features: int, *, dated: bool) -> GateResult:
         remedy = (
             "Shift windows by a step and the gap, and fit encoders and scalers inside the model's "
             "pipeline."
+        )
+    if list(leaks) == [ROWS]:
+        remedy = (
+            "Look for a lead before dropna(). Rows that are dropped for their target must be "
+            "dropped after build."
         )
     return verdict(
         [Check("number of features that look ahead", len(leaks), "<=", 0)],

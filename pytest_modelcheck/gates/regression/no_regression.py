@@ -106,7 +106,8 @@ class _Model:
     def judge(self, old: Entry | None, whose: str) -> GateResult:
         side, metric = self._side(old), self.question.metric
         others = self.baseline.other_cases if whose == BASELINE else None
-        if (reason := side.old and incomparable(side.old, side.now, others)) or side.old is None:
+        reason = incomparable(side.old, side.now, others) if side.old else None
+        if reason or side.old is None:
             return unjudged(
                 metric.name,
                 side.paired.score,

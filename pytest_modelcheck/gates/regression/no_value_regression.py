@@ -49,7 +49,8 @@ class _OwnNumber:
     def judge(self, old: Value | None, whose: str) -> GateResult:
         name, now, tolerance = self.name, self.now, self.tolerance
         others = self.other_cases if whose == BASELINE else None
-        if (reason := old and value_incomparable(old, now, others)) or old is None:
+        reason = value_incomparable(old, now, others) if old else None
+        if reason or old is None:
             return unjudged(name, now.score, reason, details={"baseline": old and old.score})
         # The subtraction's own rounding must not break a tolerance that is met exactly.
         loss = (

@@ -7,7 +7,7 @@ from pytest_modelcheck.baselines import changes
 from pytest_modelcheck.baselines.entry import Entry
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
-from pytest_modelcheck.core.text import apart
+from pytest_modelcheck.core.text import number
 from pytest_modelcheck.gates.regression import shared_exam
 from pytest_modelcheck.gates.regression.new_rows import NewRows
 from pytest_modelcheck.gates.regression.shared_exam import SharedExam
@@ -24,6 +24,7 @@ _UNPAIRED = (
 def judge(side: Side, old: Entry, whose: str) -> GateResult:
     """`whose` is what messages call the entry."""
     result = _answer(side, old, whose)
+    result = replace(result, notes=(*side.notes(old), *result.notes))
     found = [*changes.of_data(old, side.now), *changes.besides_data(old, side.now)]
     details = {"changes": found, "blamed": None, **result.details}
     details |= {"baseline": old.score, "data_changed": changes.data_change(old, side.now)}
@@ -35,7 +36,8 @@ def judge(side: Side, old: Entry, whose: str) -> GateResult:
 def _answer(side: Side, old: Entry, whose: str) -> GateResult:
     same, exam = changes.same_exam(old, side.now), shared_exam.by_id(old, side.evaluation)
     if same or (exam and not (exam.left_out or exam.new.any())):
-        return _blaming("model", side.against(old, whose, same_exam=True, then=exam and exam.then))
+        then = exam.then if exam else None
+        return _blaming("model", side.against(old, whose, same_exam=True, then=then))
     exam = exam or shared_exam.by_place(old, side.evaluation)
     whole = side.against(old, whose, same_exam=False)
     if exam is None or (own := _on_shared_exam(side, exam, whose)) is None:
@@ -60,10 +62,10 @@ def _answer(side: Side, old: Entry, whose: str) -> GateResult:
     checks = new.checks(old, side.question.limits) if new else []
     checks += [replace(check, label=f"{check.label} on all rows") for check in whole.checks]
     if new and new.score is not None and not checks[0].holds:
-        headline = new.headline(old, whose)
+        headline = f"{new.headline(old, whose)}; the limit is {number(checks[0].limit)}"
     else:
         headline = own.headline if whole.passed else f"on all of today's rows, {whole.headline}"
-    held = f"The model scores as before {place} ({{}} -> {{}})".format(*apart(before, now))
+    held = f"The model scores as before {place} ({number(before)} -> {number(now)})"
     if own.details["improved"]:
         held = held.replace("as before", "better", 1)
     result = verdict(
@@ -73,7 +75,7 @@ def _answer(side: Side, old: Entry, whose: str) -> GateResult:
         headline=headline,
         lines=told,
         advice=lambda: [f"{held}, so look at the data."],
-        notes=[*whole.notes, *_notes(exam, new)],
+        notes=[*(own.notes if all(check.holds for check in checks) else ()), *_notes(exam, new)],
         warnings=own.warnings,
         charts=lambda: own.charts,
     )

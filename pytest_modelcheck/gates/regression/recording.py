@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any, Protocol
 
-from pytest_modelcheck.baselines import file
+from pytest_modelcheck.baselines import file, saved_runs
 from pytest_modelcheck.baselines.claim import Claim
 from pytest_modelcheck.baselines.entry import Entry, Value, digest
 from pytest_modelcheck.core.result import GateResult
@@ -34,7 +34,8 @@ def unjudged(metric: str, value: float, reason: str | None, **more: Any) -> Gate
     """`reason` says why the entry cannot be used, if there is one."""
     missing = f"there is no baseline for {metric} yet"
     headline = f"a new baseline is needed: {reason}" if reason else missing
-    return GateResult("failed", headline, value, metric, **{"details": {"baseline": None}} | more)
+    more.setdefault("details", {"baseline": None})
+    return GateResult("failed", headline, value, metric, **more)
 
 
 def with_advice(result: GateResult, baseline: Claim[Any], command: str) -> GateResult:
@@ -49,7 +50,7 @@ def with_advice(result: GateResult, baseline: Claim[Any], command: str) -> GateR
 
 
 def settle[R: (Entry, Value)](baseline: Claim[R], subject: Subject[R]) -> GateResult:
-    settings, old = current().settings, baseline.old
+    settings, old, saved = current().settings, baseline.old, baseline.saved
 
     def entry(kept: R | None) -> R:
         return replace(subject.to_record(kept), session_fixture=baseline.place.session_fixture)
@@ -57,8 +58,8 @@ def settle[R: (Entry, Value)](baseline: Claim[R], subject: Subject[R]) -> GateRe
     if settings.save:
         baseline.save(entry(None))
         return _settled(subject.judge(None, BASELINE), f"saved{_of(settings.commit)}")
-    own = subject.judge(old, BASELINE)
-    target = subject.judge(saved, SAVED) if (saved := baseline.saved) else None
+    own: GateResult = subject.judge(old, BASELINE)
+    target = subject.judge(saved, SAVED) if saved else None
     if settings.update:
         dropped = saved.score if saved and target and not target.passed else None
         new = entry(old if own.passed and dropped is None else None)
@@ -71,6 +72,11 @@ def settle[R: (Entry, Value)](baseline: Claim[R], subject: Subject[R]) -> GateRe
         return own if own.passed else _settled(own, "accepted as the new baseline")
     own = _with_gain(with_advice(own, baseline, baseline.command), baseline.command)
     if settings.against and target is None:
+        if not (settings.against / saved_runs.FILE).exists():
+            current().alerts.add(
+                f"modelcheck found no saved run in {settings.against}, so nothing was compared "
+                "with it."
+            )
         return replace(own, notes=(*own.notes, _NOT_SAVED))
     return own if target is None else _with_saved_run(baseline, own, target)
 
@@ -131,7 +137,16 @@ def _with_saved_run[R: (Entry, Value)](
         )
         warning = f"This change records its own baseline: {own.metric} is {after}, against "
         warning += f"{before} in {name}.{doubt}"
-        return replace(own, warnings=(*own.warnings, warning))
+        headline = f"{own.metric} is {after}, accepted in place of {before}"
+        details = {**own.details, "changes": target.details.get("changes", [])}
+        return replace(
+            own,
+            headline=headline,
+            checks=(),
+            sketch=(),
+            details=details,
+            warnings=(*own.warnings, warning),
+        )
     folder = shlex.quote(os.path.relpath(current().settings.against or "."))
     # An update keeps a baseline that still holds, unless it is shown the drop.
     return with_advice(

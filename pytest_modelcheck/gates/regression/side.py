@@ -69,6 +69,11 @@ class Side:
     def _tracer(self) -> traces.Tracer:
         return traces.Tracer(self.evaluation, self.question.metric)
 
+    def notes(self, old: Entry) -> Iterator[str]:
+        yield from self.evaluation.notes
+        if new := sorted(self.now.slices.keys() - old.slices.keys()):
+            yield f"New segments, guarded from the next update on: {listing(new)}."
+
     def against(
         self, old: Entry, whose: str, *, same_exam: bool, then: Evaluation | None = None
     ) -> GateResult:
@@ -91,13 +96,10 @@ class Side:
         checks += [check for name, part in segments.items() for check in part.segment_checks(name)]
 
         def why() -> causes.Causes:
-            change = pair and causes.row_changes(pair, metric)
+            change = causes.row_changes(pair, metric) if pair else None
             return causes.since_baseline(self._tracer, old, now, self.question.by, change)
 
-        passed, notes = all(check.holds for check in checks), list(self.evaluation.notes)
-        notes += drop.power_notes() if passed else ()
-        if new := sorted(now.slices.keys() - old.slices.keys()):
-            notes.append(f"New segments, guarded from the next update on: {listing(new)}.")
+        passed = all(check.holds for check in checks)
         suspicious = same_exam and comparison.improved and _is_large(metric, score, now.score)
         return drop.verdict(
             checks,
@@ -108,7 +110,7 @@ class Side:
             scores=self.paired.scores,
             details=drop.details | {"compared": [score, now.score]},
             segments=segments,
-            notes=notes,
+            notes=drop.power_notes() if passed else (),
             warnings=[_large_gain(drop, why())] if suspicious else (),
         )
 

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from pytest_modelcheck import assert_same_predictions, evaluate, evaluate_predictions
+from pytest_modelcheck import (
+    assert_invariant,
+    assert_same_predictions,
+    evaluate,
+    evaluate_predictions,
+)
 
 from support import cancer, failure, logistic, refused
 
@@ -77,8 +82,34 @@ def test_bad_input():
         "different rows": (labels, evaluate_predictions(y[1:], y_pred=y[1:])),
         "two Evaluations and no X": (MODEL, labels, X),
         "not fitted": (MODEL, logistic(), X),
-        "shape": (MODEL, MODEL.predict_proba, X),
+        "shape": (MODEL.predict, MODEL.predict_proba, X),
         "one output for each": (MODEL, lambda X: [1], X),
     }.items():
         with refused(cause):
             assert_same_predictions(*arguments)
+
+
+def test_tables_records_and_ragged_rows():
+    def records(X, factor=1):
+        return [{"size": area * factor, "word": "large"} for area in X["worst area"]]
+
+    def spans(X, shift=0):
+        return [list(range(shift, int(radius))) for radius in X["mean radius"]]
+
+    assert assert_same_predictions(records, lambda X: records(X, 1 + 1e-7), X).passed
+    assert failure(assert_same_predictions, records, lambda X: records(X, 2), X).value == 1
+    assert assert_same_predictions(spans, spans, X).passed
+    failure(assert_same_predictions, spans, lambda X: spans(X, 1), X)
+    two = X.columns[:2]
+    failure(
+        assert_same_predictions, lambda X: X[two], lambda X: X[two].set_axis(two[::-1], axis=1), X
+    )
+
+
+def test_native_boosters():
+    xgboost, rows = pytest.importorskip("xgboost"), X.to_numpy()
+    booster = xgboost.train({"objective": "binary:logistic"}, xgboost.DMatrix(rows, y), 3)
+    assert assert_same_predictions(booster, booster.inplace_predict, rows).passed
+    failure(assert_invariant, booster, rows, change=lambda X: 2 * X)
+    with refused("labels, and the other fractions"):
+        assert_same_predictions(MODEL, lambda X: MODEL.predict_proba(X)[:, 1], X)

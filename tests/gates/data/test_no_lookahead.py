@@ -115,5 +115,28 @@ def test_an_experiment_that_alters_nothing_is_refused():
         assert_no_lookahead(lambda t: t, RAW.assign(y=1), "y")
     with refused("altered nothing"):
         assert_no_lookahead(
-            lambda t: t, RAW.assign(y=RAW["y"].where(RAW["id"] < 20)), "y", time="day"
+            lambda t: t.dropna(), RAW.assign(y=RAW["y"].where(RAW["id"] < 20)), "y", time="day"
         )
+
+
+def test_code_that_aligns_by_a_fresh_index_is_asked_for_ids():
+    def build(t):
+        means = t.groupby("shop", as_index=False).agg(mean=("y", "mean"))
+        return t.assign(f=t.merge(means, on="shop")["mean"].fillna(0))
+
+    with refused("Pass ids="):
+        assert_no_lookahead(build, RAW, "y", time="day")
+    failure(assert_no_lookahead, build, RAW, "y", time="day", ids="id")
+
+
+@pytest.mark.parametrize("time", ["day", None])
+@pytest.mark.parametrize(
+    ("feature", "y"),
+    [
+        (lambda t: t["recovered"].notna(), ["y", "recovered"]),
+        (lambda t: t["y"] != t["z"], ["y", "z"]),
+    ],
+)
+def test_labels_leak_by_being_missing_and_in_pairs(feature, y, time):
+    raw = RAW.assign(recovered=RAW["x"].where(RAW["y"] == 1), z=RAW["x"] > 0)
+    failure(assert_no_lookahead, lambda t: t.assign(f=feature(t)), raw, y, time=time)

@@ -172,7 +172,7 @@ def _families(evaluation: Evaluation, by: Any, changed: Iterable[Any]) -> Iterat
 
 def _verb(evaluation: Evaluation, change: ErrorChange) -> str:
     if not evaluation.task.methods:
-        return "have a worse score, the largest drop first"
+        return "scored worse, the largest drop first"
     if evaluation.task.continuous:
         return "have a larger error, the worst first"
     if change.now.by_score:

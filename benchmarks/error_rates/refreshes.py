@@ -85,7 +85,8 @@ def stories(whole, trials):
             moves = {UNCHANGED: order[:size], "appended rows": order[: size * 21 // 20]}
             yield Story(whole, trial, moves | {SAVED[1]: order[-size:]})
             edited = np.concatenate([rng.choice(order[:600], 590, replace=False), order[600:630]])
-            moves = {UNCHANGED: order[:600], "an edited set, with ids kept": edited}
+            moves = {UNCHANGED: order[:600], "edited: rows added, relabelled and dropped": edited}
+            moves["edited: rows added and relabelled"] = order[:630]
             yield Story(whole, trial, moves, fixed=order[700:3000])
 
 

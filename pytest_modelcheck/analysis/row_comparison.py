@@ -144,7 +144,7 @@ def by_row(
 
 
 def unchanged(before: Array, now: Array) -> Array:
-    """Kept responses have eight digits, and what lies beyond those is no change of a loss."""
+    """Kept scores have eight digits, and what lies beyond those is no change of a loss."""
     return np.isclose(now, before, rtol=1e-6, atol=1e-6 * float(np.nanmedian(np.abs(before))))
 
 

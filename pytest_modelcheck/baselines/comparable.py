@@ -70,7 +70,7 @@ def _relabelled(old: Entry, new: Entry) -> Iterator[str]:
     if old.examples or old.periods or not (old.exam and new.exam and old.exam.ids):
         return
     if old.exam.ids == new.exam.ids and old.exam.labels != new.exam.labels:
-        yield "the same ids have other labels, and it takes keep_ids=True to tell which"
+        yield "the same ids have other labels, and without keep_ids it cannot tell which"
 
 
 def _edited(old: Entry, new: Entry) -> bool:

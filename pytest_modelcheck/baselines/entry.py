@@ -47,6 +47,8 @@ class Exam:
     """One digest of all the ids."""
     dealt: str = ""
     """One digest of which rows each fold trains on and scores."""
+    weights: list[float] = field(default_factory=list)
+    """A few sums of all the weights, each with other random signs."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,8 @@ def cut(times: Array, zone: tzinfo | None, span: Span) -> Periods:
     ends = pd.DataFrame({"offset": offsets, "rest": lengths - offsets}).groupby(numbers)
     first, last, rest = ends["offset"].min(), ends["offset"].max(), ends["rest"].min()
     slack, kept = 0.01 * lengths.max(), np.ones(len(distinct), bool)
+    if len(first) == len(distinct):  # one time a period may be any day of it, such as a workday
+        slack = np.inf
     if first.iloc[0] > first.iloc[1:].max() + slack:  # the table starts within a period
         kept = numbers != numbers.min()
     if partial := bool(rest.iloc[-1] > rest.iloc[:-1].max() + slack):

@@ -24,7 +24,9 @@ def update_baselines(
     session: pytest.Session, attempts: Mapping[str, Attempt], recorder: Recorder
 ) -> list[str]:
     """Write what an update, a pruning or a saved run asks for, and describe it."""
-    if folder := options.saved_run(session.config, "save"):
+    if (
+        folder := options.saved_run(session.config, "save")
+    ) and not session.config.option.collectonly:
         from pytest_modelcheck.baselines import saved_runs
 
         uses = (use for attempt in attempts.values() for use in attempt.baselines)

@@ -138,6 +138,8 @@ def open_saved_runs(config: pytest.Config) -> None:
     for other in ("--modelcheck-update", "--modelcheck-prune", "--modelcheck-against"):
         if config.getoption(other):
             raise pytest.UsageError(f"--modelcheck-save judges nothing, so drop {other}.")
+    if config.getoption("collectonly"):
+        return
     from pytest_modelcheck.baselines import saved_runs
 
     try:

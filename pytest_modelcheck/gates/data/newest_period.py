@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modelcheck.analysis import shifts, steps
+from pytest_modelcheck.analysis.drift import shifts, steps
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult
 from pytest_modelcheck.core.text import count

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pytest_modelcheck.analysis import shifts
+from pytest_modelcheck.analysis.drift import shifts
 from pytest_modelcheck.core.charts import check_bars
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import Check, GateResult

@@ -51,7 +51,7 @@ def keep(entry: Entry, evaluation: Evaluation, metric: Metric) -> Entry:
             found[PREDICT[0]] = sample.replies
         methods, place = list(found), np.full(len(data), -1)
         place[sample.rows[::-1]] = np.arange(len(sample))[::-1]
-        for values in map(_plain, found.values()):
+        for values in (_plain(v, exact=run.task.continuous) for v in found.values()):
             columns.append([values[i] if i >= 0 else None for i in place.tolist()])
     rows = map(list, zip(*columns, strict=True))
     return replace(entry, examples=dict(zip(data.ids, rows, strict=True)), methods=methods)
@@ -61,12 +61,11 @@ def _labels(data: Dataset) -> list[Any]:
     return [None] * len(data) if data.given_y is None else _plain(data.target.values())
 
 
-def _plain(values: Array) -> list[Any]:
-    """Values that JSON holds. Numbers get eight digits, as scores do."""
-    if values.dtype.kind == "f":
-        values = np.array([float(f"{v:.8g}") for v in values.ravel().tolist()]).reshape(
-            values.shape
-        )
+def _plain(values: Array, *, exact: bool = True) -> list[Any]:
+    """Values that JSON holds. A measurement must be exact, since its error may be far smaller."""
+    if values.dtype.kind == "f" and not exact:
+        rounded = [float(f"{value:.8g}") for value in values.ravel().tolist()]
+        values = np.reshape(rounded, values.shape)
     plain: list[Any] = values.tolist()
     if values.dtype.kind in "biufU":
         return plain
@@ -84,7 +83,7 @@ def matched(old: Entry, data: Dataset) -> tuple[Array, Array]:
     if before.shape == now.shape:
         numbers = data.target.task.continuous and before.dtype.kind in "iuf"
         equal = (
-            np.isclose(before, now, 1e-6, 0)
+            np.isclose(before, now, 1e-15, 1e-6 * float(now.std()))
             if numbers
             else before.astype(object) == np.array(_plain(now), object)
         )

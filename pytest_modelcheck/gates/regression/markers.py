@@ -18,6 +18,7 @@ from pytest_modelcheck.stats.dealing import scramble
 from pytest_modelcheck.tasks.dataset import Dataset
 
 _MOST_PERIODS = 200
+_WEIGHT_SUMS = 12
 
 
 def label(value: object) -> str:
@@ -63,6 +64,15 @@ class Markers:
             for fold in folds.folds
         ]
         return _digest(scramble(np.concatenate(sums) + np.arange(len(sums), dtype=np.uint64)))
+
+    def weights(self, rows: Array | slice = slice(None)) -> list[float]:
+        """A few sums with random signs, which lie about as far apart as two sets of weights do."""
+        if self._data.weights is None:
+            return []
+        own, keys = self._data.weights[rows], scramble(self._data.row_keys[rows])
+        own = own / own.sum() * len(own) ** 0.5 if own.any() else own
+        signs = (1.0 - 2 * (keys >> np.uint64(bit) & np.uint64(1)) for bit in range(_WEIGHT_SUMS))
+        return [round(float(own @ sign), 2) for sign in signs]
 
     def side(self, rows: Array) -> list[str]:
         """One side of a period."""

@@ -1,5 +1,6 @@
 """Judges the rows that came since a baseline by themselves, against the baseline's folds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +15,11 @@ from pytest_modelcheck.evaluations.evaluation import Evaluation
 from pytest_modelcheck.evaluations.paired import one_row_effect
 from pytest_modelcheck.evaluations.responses.scores import with_subsets
 from pytest_modelcheck.gates.comparisons.drops import DropLimits
-from pytest_modelcheck.gates.regression.shared_exam import SharedExam
 from pytest_modelcheck.metrics.base import Metric
 from pytest_modelcheck.metrics.sample import Undefined
 from pytest_modelcheck.stats.arrays import Array
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _FEWEST_NEWEST = 10, 20
 _DEVIATIONS, _DEVIATIONS_IN_TIME = 4, 6
 """How far out new rows may lie, in standard deviations of the baseline's folds."""
 _LEAST_DROP, _LEAST_SHARE = 0.1, 0.5
@@ -30,28 +30,43 @@ _LEAST_DROP, _LEAST_SHARE = 0.1, 0.5
 class NewRows:
     evaluation: Evaluation
     metric: Metric
-    exam: SharedExam
     rows: Array
     score: float | None
     """None if they are too few to score."""
+    title: str = "new rows"
 
     @classmethod
-    def of(cls, evaluation: Evaluation, metric: Metric, exam: SharedExam) -> NewRows | None:
-        among = np.flatnonzero((exam.new & evaluation.data.counted)[evaluation.rows])
+    def of(
+        cls, evaluation: Evaluation, metric: Metric, new: Array, title: str = "new rows"
+    ) -> NewRows | None:
+        """`new` says of each row whether it is one."""
+        among = np.flatnonzero((new & evaluation.data.counted)[evaluation.rows])
         if not len(rows := np.unique(evaluation.rows[among])):
             return None
-        try:
-            score = with_subsets(evaluation, metric, lambda score: score(among))
-        except Undefined, GateUsageError, ValueError:
-            return cls(evaluation, metric, exam, rows, None)
-        return cls(evaluation, metric, exam, rows, score if len(rows) >= _FEWEST_ROWS else None)
+        score = None
+        with suppress(Undefined, GateUsageError, ValueError):
+            if len(rows) >= _FEWEST_ROWS:
+                score = with_subsets(evaluation, metric, lambda score: score(among))
+        return cls(evaluation, metric, rows, score, title)
+
+    def newest(self, old: Entry) -> NewRows | None:
+        """The latest of many by themselves, since sound months would water a broken one down."""
+        times, least = self.evaluation.data.times, max(int(_fold_rows(old)) // 4, _FEWEST_NEWEST)
+        if times is None or len(self.rows) < 2 * least:
+            return None
+        start = np.sort(times[self.rows])[-least]
+        if start == times[self.rows].min():
+            return None
+        return NewRows.of(self.evaluation, self.metric, times >= start, "newest rows")
 
     def checks(self, old: Entry, limits: DropLimits) -> list[Check]:
         if self.score is None:
             return []
         metric, scores = self.metric, np.array(old.scores)
-        level, scored = float(scores.mean()), old.exam.scored_rows if old.exam else old.rows
-        widening = max(scored * old.repeats / len(scores) / self._independent(old), 1) ** 0.5
+        level, widening = (
+            float(scores.mean()),
+            max(_fold_rows(old) / self._independent(old), 1) ** 0.5,
+        )
         deviations = _DEVIATIONS if self.evaluation.data.times is None else _DEVIATIONS_IN_TIME
         least = _LEAST_DROP if metric.unit_free else _LEAST_SHARE * abs(level)
         if metric.scale == "rate":
@@ -61,7 +76,7 @@ class NewRows:
         if metric.scale == "explained" and self.evaluation.task.continuous:
             limit = 1 - (1 - limit) * self._narrowing
         op: Any = ">=" if metric.higher_is_better else "<="
-        return [Check(f"{metric.name} on the new rows", self.score, op, limit)]
+        return [Check(f"{metric.name} on the {self.title}", self.score, op, limit)]
 
     def _independent(self, old: Entry) -> float:
         """The rows. A few groups with many rows each count as rows of the usual groups would."""
@@ -73,9 +88,13 @@ class NewRows:
     @property
     def _narrowing(self) -> float:
         """How much less y varies than in a fold, which lowers R² with no larger an error."""
-        shared, own = self.exam.evaluation, self.evaluation.data.target.truth[self.rows].var(axis=0)
-        usual = [shared.data.target.truth[fold.test].var(axis=0) for fold in shared.folds.folds]
-        return max(float(np.mean(usual) / own.mean()), 1) if own.any() else 1
+        truth = self.evaluation.data.target.truth
+        others = (np.setdiff1d(fold.test, self.rows) for fold in self.evaluation.folds.folds)
+        usual, own = (
+            [truth[rows].var(axis=0) for rows in others if len(rows) > 1],
+            truth[self.rows].var(axis=0),
+        )
+        return max(float(np.mean(usual) / own.mean()), 1) if usual and own.any() else 1
 
     def headline(self, old: Entry, whose: str) -> str:
         assert self.score is not None
@@ -83,7 +102,7 @@ class NewRows:
             "periods" if len(old.periods) > 1 else "folds" if old.folds["count"] > 1 else "blocks"
         )
         span = " to ".join(dict.fromkeys(map(number, (min(old.scores), max(old.scores)))))
-        found = f"{self.metric.name} on the new rows is {number(self.score)}"
+        found = f"{self.metric.name} on the {self.title} is {number(self.score)}"
         return f"{found}, where the {whose}'s {parts} had {span}"
 
     @property
@@ -99,17 +118,24 @@ class NewRows:
 
     @property
     def _level(self) -> str:
-        data, shared = self.evaluation.data, self.exam.evaluation
+        data = self.evaluation.data
         if not self.evaluation.task.continuous or data.given_y is None:
             return ""
-        periods = self.exam.unit == "periods" and len(shared.folds) > 1
-        before = shared.data.target.truth[shared.folds.folds[-1].test if periods else shared.rows]
-        now = data.target.truth[self.rows].mean()
-        if before.mean() * now <= 0 or 0.8 < (ratio := now / before.mean()) < 1.25:
+        others, name = np.delete(np.arange(len(data)), self.rows), "other rows"
+        if data.times is not None:
+            latest = np.argsort(data.times[others], kind="stable")[-len(self.rows) :]
+            others, name = others[latest], "period before"
+        now, before = (
+            data.target.truth[rows].mean() if len(rows) else 0 for rows in (self.rows, others)
+        )
+        if before * now <= 0 or 0.8 < now / before < 1.25:
             return ""
-        others = "period before" if periods else "other rows"
-        return f"; the mean of y is {ratio:,.2f} times that of the {others}"
+        return f"; the mean of y is {now / before:,.2f} times that of the {name}"
 
     @property
     def details(self) -> dict[str, Any]:
         return {"rows": len(self.rows), "score": self.score}
+
+
+def _fold_rows(old: Entry) -> float:
+    return (old.exam.scored_rows if old.exam else old.rows) * old.repeats / len(old.scores)

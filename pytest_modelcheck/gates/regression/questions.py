@@ -8,8 +8,9 @@ from pytest_modelcheck.baselines.entry import Entry
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.result import GateResult
 from pytest_modelcheck.core.text import number
-from pytest_modelcheck.gates.regression import shared_exam
+from pytest_modelcheck.gates.regression import shared_exam, snapshot
 from pytest_modelcheck.gates.regression.new_rows import NewRows
+from pytest_modelcheck.gates.regression.recording import unjudged
 from pytest_modelcheck.gates.regression.shared_exam import SharedExam
 from pytest_modelcheck.gates.regression.side import Side
 from pytest_modelcheck.kit.explain import labelled
@@ -34,67 +35,99 @@ def judge(side: Side, old: Entry, whose: str) -> GateResult:
 
 
 def _answer(side: Side, old: Entry, whose: str) -> GateResult:
-    same, exam = changes.same_exam(old, side.now), shared_exam.by_id(old, side.evaluation)
-    if same or (exam and not (exam.left_out or exam.new.any())):
+    today, metric = side.evaluation, side.question.metric
+    exam = shared_exam.by_id(old, today)
+    if changes.same_exam(old, side.now) or (exam and not (exam.left_out or exam.new.any())):
         then = exam.then if exam else None
         return _blaming("model", side.against(old, whose, same_exam=True, then=then))
-    exam = exam or shared_exam.by_place(old, side.evaluation)
-    whole = side.against(old, whose, same_exam=False)
-    if exam is None or (own := _on_shared_exam(side, exam, whose)) is None:
-        return replace(whole, notes=(*whole.notes, _UNPAIRED.format(whose)))
-    new = NewRows.of(side.evaluation, side.question.metric, exam)
-    told = [
-        *labelled("Left out", filter(None, [exam.left_out])),
-        *labelled("New rows", [new.line] if new else []),
-    ]
+    exam = exam or shared_exam.by_place(old, today)
+    if exam and shared_exam.reweighted(old, today, exam):
+        return unjudged(metric.name, side.paired.score, "the same rows have other weights")
+    own = _on_shared_exam(side, exam, whose) if exam else None
+    new = NewRows.of(today, metric, exam.new if exam else shared_exam.later_rows(old, today))
+    told = labelled("New rows", [new.line] if new else [])
+    if exam is None or own is None:
+        result = _of_data(side, old, whose, new, None)
+        notes = (*result.notes, _UNPAIRED.format(whose))
+        return replace(result, lines=(*told, *result.lines), notes=notes)
+    told = [*labelled("Left out", filter(None, [exam.left_out])), *told]
+    return _paired(side, old, whose, exam, own, new, told)
+
+
+def _paired(
+    side: Side,
+    old: Entry,
+    whose: str,
+    exam: SharedExam,
+    own: GateResult,
+    new: NewRows | None,
+    told: list[str],
+) -> GateResult:
+    """`own` is the result on the shared exam, and `told` says how today's rows differ from it."""
     before, now = own.details["compared"]
-    details = {**own.details, "new_rows": new and new.details}
-    details["shared_exam"] = {
-        "by": exam.unit,
-        "before": before,
-        "now": now,
-        "left_out": exam.left_out,
-    }
+    shared = {"by": exam.unit, "before": before, "now": now, "left_out": exam.left_out}
+    details = {**own.details, "new_rows": new and new.details, "shared_exam": shared}
     place = f"on the {whose}'s own {exam.unit}"
     if not own.passed:
         headline, lines = f"{place}, {own.headline}", (*own.lines, *told)
         return _blaming("model", replace(own, headline=headline, lines=lines, details=details))
-    checks = new.checks(old, side.question.limits) if new else []
+    result = _of_data(side, old, whose, new, own)
+    result = replace(result, details=details, notes=(*result.notes, *_notes(exam, new)))
+    held = "better" if own.details["improved"] else "as before"
+    held = f"The model scores {held} {place} ({number(before)} -> {number(now)})"
+    if result.passed:
+        return replace(result, lines=tuple(told), sketch=(f"{held}.", *own.sketch))
+    if old.slices and not exam.old.slices and side.now.slices:
+        doubt = "Its segments could not be paired, so the cause may be the model or the data."
+        return replace(result, lines=(*result.lines, *told, f"{held}. {doubt}"))
+    lines = (*result.lines, *told, f"{held}, so look at the data.")
+    return _blaming("data", replace(result, lines=lines))
+
+
+def _of_data(
+    side: Side, old: Entry, whose: str, new: NewRows | None, own: GateResult | None
+) -> GateResult:
+    """The checks on the new rows and on the whole. `own` is a pass on the shared exam."""
+    whole, parts = side.against(old, whose, same_exam=False), [new, new.newest(old)] if new else []
+    judged = [
+        (part, check) for part in parts if part for check in part.checks(old, side.question.limits)
+    ]
+    checks, missed = [check for _, check in judged], [pair for pair in judged if not pair[1].holds]
+    if own is None and not missed:
+        return replace(whole, checks=(*whole.checks, *checks))
     checks += [replace(check, label=f"{check.label} on all rows") for check in whole.checks]
-    if new and new.score is not None and not checks[0].holds:
-        headline = f"{new.headline(old, whose)}; the limit is {number(checks[0].limit)}"
-    else:
-        headline = own.headline if whole.passed else f"on all of today's rows, {whole.headline}"
-    held = f"The model scores as before {place} ({number(before)} -> {number(now)})"
-    if own.details["improved"]:
-        held = held.replace("as before", "better", 1)
-    result = verdict(
-        [*own.checks, *checks],
-        metric=own.metric,
-        details=details,
+    lead, lines = own or whole, []
+    headline = lead.headline if whole.passed else f"on all of today's rows, {whole.headline}"
+    if missed:
+        part, check = missed[0]
+        headline = f"{part.headline(old, whose)}; the limit is {number(check.limit)}"
+        lines = [] if part is new else labelled("Newest", [part.line])
+    return verdict(
+        [*(own.checks if own else ()), *checks],
+        metric=lead.metric,
+        details=lead.details,
         headline=headline,
-        lines=told,
-        advice=lambda: [f"{held}, so look at the data."],
-        notes=[*(own.notes if all(check.holds for check in checks) else ()), *_notes(exam, new)],
-        warnings=own.warnings,
-        charts=lambda: own.charts,
-    )
-    return _blaming(
-        "data", replace(result, sketch=(f"{held}.", *own.sketch) if result.passed else ())
+        lines=lines,
+        notes=lead.notes if whole.passed and not missed else (),
+        warnings=lead.warnings,
+        charts=lambda: lead.charts,
     )
 
 
 def _on_shared_exam(side: Side, exam: SharedExam, whose: str) -> GateResult | None:
     """None where too little is left of it to score."""
-    by = side.question.by
-    # Segments are on record for the whole exam only.
-    by = None if by is None or exam.left_out else segments.on_rows(side.evaluation, by, exam.rows)
-    shared = Side(replace(side.question, by=by), exam.evaluation, exam.old)
+    asked, old = side.question, exam.old
+    paired = asked.by is not None and old.slices
+    by = segments.on_rows(side.evaluation, asked.by, exam.rows) if paired else None
+    shared = Side(replace(asked, by=by), exam.evaluation, old)
     try:
         _ = shared.now
+        if by and exam.then and exam.left_out:  # segments are on record for the whole exam
+            found = snapshot.slices(exam.then, asked.metric, by, asked.min_rows, old.slices)
+            old = replace(old, slices={key: found[key] for key in old.slices if key in found})
     except GateUsageError:
         return None
-    return shared.against(exam.old, whose, same_exam=True, then=exam.then)
+    return shared.against(old, whose, same_exam=True, then=exam.then, wider=exam.wider)
 
 
 def _notes(exam: SharedExam, new: NewRows | None) -> list[str]:

@@ -23,6 +23,8 @@ from pytest_modelcheck.gates.regression.markers import Markers
 from pytest_modelcheck.stats.arrays import Array
 
 _FEWEST_PERIODS = 3
+_MOST_REWEIGHTING = 0.2
+"""Weights by class or by age move a little with every refresh."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class SharedExam:
     left_out: str = ""
     then: Evaluation | None = None
     """The old model on it, where the entry kept its responses."""
+    wider: Evaluation | None = None
+    """Today's model on it and on the rows that were left out for their labels."""
 
 
 def by_id(old: Entry, today: Evaluation) -> SharedExam | None:
@@ -57,7 +61,8 @@ def by_id(old: Entry, today: Evaluation) -> SharedExam | None:
         "now gone": len(old.examples) - int(known.sum()),
     }
     left_out = " and ".join(f"{count(n, 'example')} {why}" for why, n in lost.items() if n)
-    return SharedExam("examples", old, shared, rows, ~known, left_out, then)
+    wider = Narrowed(today, np.flatnonzero(known)) if (known & ~same).any() else None
+    return SharedExam("examples", old, shared, rows, ~known, left_out, then, wider)
 
 
 def by_place(old: Entry, today: Evaluation) -> SharedExam | None:
@@ -67,7 +72,9 @@ def by_place(old: Entry, today: Evaluation) -> SharedExam | None:
     marks = Markers(today.data)
     if old.periods and today.data.times is not None:
         with suppress(ValueError):  # the times are of another kind now
-            return _by_periods(old, today, marks)
+            if found := _by_periods(old, today, marks):
+                return found
+    if today.data.given_y is None and today.data.ids is None:  # any rows would pass for the first
         return None
     rows = np.arange(min(old.rows, len(today.data)))
     if old.examples and today.data.ids is not None:
@@ -79,6 +86,26 @@ def by_place(old: Entry, today: Evaluation) -> SharedExam | None:
         if marks.dealt(first_run(shared).folds, rows) == old.exam.dealt:
             return SharedExam("rows", old, shared, rows, new)
     return None
+
+
+def later_rows(old: Entry, today: Evaluation) -> Array:
+    """Whether each row is later than the entry's periods."""
+    times, zone = today.data.times, today.data.zone
+    with suppress(ValueError):
+        if old.periods and times is not None:
+            return times > max(read_time(period.scored[1], zone) for period in old.periods)
+    return np.zeros(len(today.data), bool)
+
+
+def reweighted(old: Entry, today: Evaluation, exam: SharedExam) -> bool:
+    """Whether the old rows now weigh so differently that theirs is another exam."""
+    marks, rows = Markers(today.data), np.flatnonzero(~exam.new)
+    if not (old.exam and old.exam.weights) or marks.labels(rows) != old.exam.labels:
+        return False
+    before, now = np.array(old.exam.weights), np.array(marks.weights(rows))
+    return now.shape != before.shape or bool(
+        np.linalg.norm(now - before) > _MOST_REWEIGHTING * np.linalg.norm(before)
+    )
 
 
 def _on_rows(today: Evaluation, rows: Array) -> Iterator[Evaluation]:
@@ -117,7 +144,7 @@ def _by_periods(old: Entry, today: Evaluation, marks: Markers) -> SharedExam | N
     found = {n: fold for n, period in enumerate(old.periods) if (fold := fold_of(n, period))}
     if len(found) < min(_FEWEST_PERIODS, len(old.periods)):
         return None
-    new = times > max(read_time(period.scored[1], zone) for period in old.periods)
+    new = later_rows(old, today)
     shared: Evaluation
     if isinstance(today, CrossValidated):
         rows = np.flatnonzero(~new)

@@ -75,9 +75,18 @@ class Side:
             yield f"New segments, guarded from the next update on: {listing(new)}."
 
     def against(
-        self, old: Entry, whose: str, *, same_exam: bool, then: Evaluation | None = None
+        self,
+        old: Entry,
+        whose: str,
+        *,
+        same_exam: bool,
+        then: Evaluation | None = None,
+        wider: Evaluation | None = None,
     ) -> GateResult:
-        """`then` is what the old model said of these very rows, where the entry kept that."""
+        """`then` is what the old model said of these very rows, where the entry kept that.
+
+        `wider` also has the entry's rows that were left out.
+        """
         now, metric, limits = self.now, self.question.metric, self.question.limits
         old = old if old.repeats == now.repeats else old.first_repeat()
         comparison = self._comparison(old, old, now, self.paired.rows, limits.alpha, same_exam)
@@ -97,7 +106,8 @@ class Side:
 
         def why() -> causes.Causes:
             change = causes.row_changes(pair, metric) if pair else None
-            return causes.since_baseline(self._tracer, old, now, self.question.by, change)
+            table = traces.Tracer(wider, metric) if wider else None
+            return causes.since_baseline(self._tracer, old, now, self.question.by, change, table)
 
         passed = all(check.holds for check in checks)
         suspicious = same_exam and comparison.improved and _is_large(metric, score, now.score)

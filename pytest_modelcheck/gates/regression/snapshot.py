@@ -76,7 +76,13 @@ def entry(evaluation: Evaluation, metric: Metric, paired: Paired, old: Entry | N
         parameters=parameters.describe(evaluation.model) | threshold,
         versions=libraries.versions(used & libraries.LIBRARIES | libraries.FOUNDATION | {"pandas"}),
         constant=is_constant(evaluation, metric),
-        exam=replace(exam, labels=marks.labels(), ids=marks.ids, dealt=marks.dealt(folds)),
+        exam=replace(
+            exam,
+            labels=marks.labels(),
+            ids=marks.ids,
+            dealt=marks.dealt(folds),
+            weights=marks.weights(),
+        ),
         periods=marks.periods(evaluation),
     )
 

@@ -67,3 +67,18 @@ def test_too_little_to_judge():
         assert_no_drift(sales(), time="day", period="1 year")
     with refused("one table with time="):
         assert_no_drift(sales(), sales(), time="day")
+
+
+def test_a_season_does_not_excuse_everything():
+    t = sales()
+    t["kind"] = t["kind"].where(t["day"].dt.month != 11, "sale")
+    t.loc[t["id"] % 4 == 0, "kind"] = "new"
+    newest = t["day"] >= "2025-06-01"
+    t.loc[newest, ["kind", "heat"]] = "unknown", 22.0
+    assert sorted(failure(assert_no_drift, t, **MONTHLY).details["drifted"]) == ["heat", "kind"]
+
+
+def test_months_stamped_with_their_last_workday_are_whole():
+    months = pd.date_range("2023-05-01", "2023-12-31", freq="BME").repeat(30)
+    table = pd.DataFrame({"month": months, "x": np.arange(240) % 30})
+    assert assert_no_drift(table, time="month", period="1 month").passed

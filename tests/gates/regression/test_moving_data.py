@@ -246,3 +246,67 @@ def test_a_large_gain_is_a_warning(gate):
 def test_the_time_of_a_period_is_read_as_it_was_written(time, zone):
     zone = pd.Timestamp(0, tz=zone).tzinfo
     assert read_time(show_time(float(time), zone), zone) == time
+
+
+def test_kept_measurements_keep_their_errors(gate):
+    y, errors = 1.7e9 + np.arange(300.0), np.random.default_rng(0).normal(size=300)
+
+    def judge(factor, **options):
+        run = mc.evaluate_predictions(y, y_pred=y + factor * errors, ids=range(300))
+        return gate(run, scoring="mae", keep_ids=True, **options)
+
+    judge(1, update=True)
+    assert (judge(1).details["drop"], judge(1.1).passed) == (0, False)
+
+
+def test_segments_and_columns_survive_a_corrected_label(gate):
+    def judge(broken=False, **options):
+        row, rng = np.arange(1000), np.random.default_rng(0)
+        t = pd.DataFrame({"id": row, "kind": np.where(row < 100, "a", "b"), "x": rng.random(1000)})
+        wrong = (row % 10 == 0) ^ (broken & ((row < 12) | ((row > 870) & (row % 10 == 0))))
+        t = t.assign(
+            y=row % 2 ^ (broken & (row == 501)),
+            said=row % 2 ^ wrong,
+            x=t["x"] * (1 + broken),
+            z=rng.random(1000),
+        )
+        run = mc.evaluate_predictions("y", y_pred="said", X=t, ids="id")
+        return gate(run, scoring="accuracy", by="kind", keep_ids=True, **options)
+
+    judge(update=True)
+    result = judge(True)
+    assert (result.details["blamed"], result.details["changed_columns"]) == ("model", ["x"])
+    assert "kind = 'a'" in result.message
+
+
+def test_appended_rows_do_not_hide_other_weights(gate):
+    def judge(rows, weight, **options):
+        y, hard = np.arange(rows) % 2, np.arange(rows) % 7 == 0
+        run = mc.evaluate_predictions(y, y_pred=y ^ hard, sample_weight=np.where(hard, weight, 1))
+        return gate(run, scoring="accuracy", **options)
+
+    judge(1000, 2, update=True)
+    assert judge(1020, 1.98).passed
+    assert "other weights" in judge(1020, 0.5).headline
+
+
+@pytest.mark.parametrize(("months", "start"), [(60, 0), (49, 1)])
+def test_a_broken_month_shows_after_sound_ones_and_in_a_rolled_window(gate, months, start):
+    gate(forecast(panel(48)), scoring="mae", update=True)
+    t = panel(months, start)
+    assert gate(forecast(t), scoring="mae").passed
+    t.loc[t["month"] == t["month"].max(), "units"] *= 0.8
+    assert re.match("mae on the new(est)? rows", gate(forecast(t), scoring="mae").headline)
+
+
+def test_other_scores_are_not_taken_for_the_first_rows(gate):
+    scores = np.random.default_rng(0).random(630)
+    gate(mc.evaluate_scores(scores[:300], better="higher"), update=True)
+    assert "cannot tell" in gate(mc.evaluate_scores(scores[300:], better="higher")).message
+
+
+def test_folds_that_part_a_period_are_found_as_the_first_rows(gate):
+    options = {"time": "month", "cv": TimeSeriesSplit(4), "scoring": "mae"}
+    gate(LinearRegression(), panel(48), "units", update=True, **options)
+    result = gate(LinearRegression(), panel(49), "units", **options)
+    assert result.details["shared_exam"]["by"] == "rows"

@@ -39,17 +39,27 @@ class Causes:
 
 
 def since_baseline(
-    tracer: Tracer, old: Entry, now: Entry, by: Any, change: ErrorChange | None = None
+    tracer: Tracer,
+    old: Entry,
+    now: Entry,
+    by: Any,
+    change: ErrorChange | None = None,
+    wider: Tracer | None = None,
 ) -> Causes:
-    """`change` is that of the rows, where it is known better than the trace knows it."""
-    data, found = changes.of_data(old, now), None
+    """`change` is that of the rows, where it is known better than the trace knows it.
+
+    `wider` also has the entry's rows that were left out, which a column's digest needs.
+    """
+    data, found, table = changes.of_data(old, now), None, wider or tracer
     if trace := old.trace:
-        found = tracer.columns_since(trace)
+        found = table.columns_since(trace)
         same_X = "X" in now.digests and old.digests.get("X") == now.digests["X"]
-        if same := tracer.same_rows(trace, found, same_X):
+        if same := table.same_rows(trace, found, same_X):
             change = change or tracer.change_since(trace)
         if found:
-            seen = list(_of_data(trace, tracer.header, found, same, (old.rows, now.rows)))
+            seen = list(
+                _of_data(trace, table.header, found, same, (old.rows, len(table.evaluation.data)))
+            )
             data = seen or ["the data's types, column names or order, but no value"] * len(data)
         found = found if same else None
     others = list(changes.besides_data(old, now))
@@ -58,7 +68,7 @@ def since_baseline(
         said = ["no data, parameter or library, so it is the code or something that it reads"]
     elif old.parameters == now.parameters and old.versions == now.versions:
         said[-1] += "; no parameter or library"
-    causes = _causes(tracer, trace, change, found, said, by)
+    causes = _causes(tracer, None if wider else trace, change, found, said, by)
     return replace(causes, details=causes.details | {"changes": [*data, *others]})
 
 

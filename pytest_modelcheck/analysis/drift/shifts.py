@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pytest_modelcheck.analysis import correlations, surges
+from pytest_modelcheck.analysis.drift import correlations, surges
 from pytest_modelcheck.core.errors import GateUsageError
 from pytest_modelcheck.core.text import count, listing, number
 from pytest_modelcheck.data import columns, tables, values

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pytest_modelcheck.analysis.shifts import Shift
+from pytest_modelcheck.analysis.drift.shifts import Shift
 from pytest_modelcheck.core.text import count, listing, number
 from pytest_modelcheck.data.values import FEWEST_NAMED, Column
 from pytest_modelcheck.stats import drift
@@ -15,6 +15,7 @@ from pytest_modelcheck.stats.arrays import Array
 
 MOST_PERIODS = 60
 _ALPHA = 0.002
+_HEAD, _VARIED = 1000, 10
 _LEAST_DISTANCE, _LEAST_MISSING, _LEAST_RATIO = 0.1, 0.05, 1.25
 """Steps that are allowed however still the earlier periods were."""
 _FOR_ROWS, _FOR_SIZES = 0.8, 1.5
@@ -78,6 +79,13 @@ def of_column(column: Column, periods: Sequence[Array], columns: int) -> Iterato
         yield _distance(column, known, alpha)
     if column.kind != "text":
         yield _size(known)
+    if (stuck := [len(pd.unique(values[:_HEAD])) for values in known])[-1] == 1 and min(
+        stuck[:-1]
+    ) >= _VARIED:
+        summary = f"has one value throughout, where each earlier period had {_VARIED} or more"
+        yield Shift(
+            "share of one value in", float(np.mean(known[-1] == known[-1][0])), 0.99, summary
+        )
 
 
 def _distance(column: Column, known: list[Array], alpha: float) -> Shift:
@@ -90,7 +98,9 @@ def _distance(column: Column, known: list[Array], alpha: float) -> Shift:
     summary = "has other shares of its values"
     if column.kind != "text":
         summary = "has median {}, from {}".format(*(number(np.median(v)) for v in known[:-3:-1]))
-    return Shift("drift in", steps[-1], max(_usual(steps), _LEAST_DISTANCE, chance[-1]), summary)
+    # A distance ends at 1, which no limit may be beyond.
+    usual = min(_usual(steps), (2 + max(steps[:-1])) / 3)
+    return Shift("drift in", steps[-1], max(usual, _LEAST_DISTANCE, chance[-1]), summary)
 
 
 def _size(known: list[Array]) -> Shift:

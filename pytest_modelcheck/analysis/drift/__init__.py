@@ -1,0 +1,1 @@
+"""How far a table has moved: from a reference, or from its own earlier periods."""

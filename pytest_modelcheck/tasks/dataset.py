@@ -53,6 +53,8 @@ class Dataset:
     decision_threshold: float | None = None
     history: Dataset | None = None
     """What a fitted model was trained on, before these rows."""
+    positions: Array | None = None
+    """Where these are only some rows of the user's table, their positions in it."""
     watched: bool = False
     """X is the user's own object, too large to copy, and may change after it was keyed."""
 
@@ -80,11 +82,16 @@ class Dataset:
         """X as the user gave it, with the columns that the model does not see."""
         return keys.joined(self.X, self.taken)
 
+    def in_table(self, rows: Array) -> Array:
+        return rows if self.positions is None else self.positions[rows]
+
     def row_names(self, rows: Array, most: int = 5) -> str:
         """Some rows as a message names them: by id, or else by position."""
         if self.ids is not None:
             return f"{self.ids_name} {listing(self.ids[rows], most)}"
-        return f"{'row' if len(rows) == 1 else 'rows'} {listing(map(str, rows), most)}"
+        return (
+            f"{'row' if len(rows) == 1 else 'rows'} {listing(map(str, self.in_table(rows)), most)}"
+        )
 
     def example_names(self, rows: Array) -> str:
         """The same, but by their queries where rows are scored only as a query's."""
@@ -172,6 +179,7 @@ class Dataset:
             times=part(self.times),
             ids=part(self.ids),
             taken=part(self.taken) if with_X else None,
+            positions=self.in_table(rows),
             watched=False,
         )
 

@@ -65,7 +65,7 @@ def assert_same_predictions(
     moved = _moved_columns(model, other) if X is None and len(changed) else {}
 
     def advice() -> Iterator[str]:
-        yield "; ".join(f"{what} differ in {count(n, 'row')}" for what, n in by_output.items())
+        yield " ".join(f"The {what} differ in {count(n, 'row')}." for what, n in by_output.items())
         first = next(i for i, mark in enumerate(marks) if mark.any())
         for at in np.flatnonzero(marks[first])[:MOST_SHOWN]:
             row = model.data.row_names(rows[[at]]) if X is None else f"row {rows[at]}"
@@ -83,7 +83,7 @@ def assert_same_predictions(
             "outputs": by_output,
             "changed_columns": list(moved),
         },
-        lines=[f"{' and '.join(by_output)} of {count(len(rows), 'row')}"],
+        lines=[f"It compared the {' and '.join(by_output)} of {count(len(rows), 'row')}."],
         advice=advice,
     )
 

@@ -310,3 +310,10 @@ def test_folds_that_part_a_period_are_found_as_the_first_rows(gate):
     gate(LinearRegression(), panel(48), "units", update=True, **options)
     result = gate(LinearRegression(), panel(49), "units", **options)
     assert result.details["shared_exam"]["by"] == "rows"
+
+
+def test_rows_go_by_their_positions_in_the_table_of_today(gate):
+    old, new = (panel(n).sort_values(["shop", "month"], ignore_index=True) for n in (48, 49))
+    gate(forecast(old), scoring="mae", update=True)
+    new.loc[broken := (new["shop"] == 30) & (new["month"] >= "2024-01-01"), "plan"] = 900
+    assert broken[gate(forecast(new), scoring="mae").details["worse_rows"][:5]].all()

@@ -163,7 +163,9 @@ def _causes(
         sample = f", in a sample of {len(change.rows):,} rows" if change.sampled else ""
         named = [f"{evaluation.data.example_names(worse)} {_verb(evaluation, change)}{sample}"]
         ids, details["worse_count"] = evaluation.data.ids, len(worse)
-        details["worse_rows"] = (worse if ids is None else ids[worse])[:_MOST_DETAILED].tolist()
+        details["worse_rows"] = (evaluation.data.in_table(worse) if ids is None else ids[worse])[
+            :_MOST_DETAILED
+        ].tolist()
     lines = [*labelled("Where", where), *labelled("Changed", said), *labelled("Rows", named)]
     return Causes(lines, details)
 

@@ -244,4 +244,5 @@ def test_the_regression_gate(task, kind, pytester, run, monkeypatch):
 def test_the_table_has_every_model_gate():
     gates = {name.removeprefix("assert_") for name in mc.__all__ if name.startswith("assert_")}
     without_model = {"value", "balanced_classes", "no_drift", "no_value_regression"}
+    without_model |= {"no_lookahead", "same_predictions"}  # these need no task
     assert gates - without_model - {"no_regression", "healthy"} == {*JUDGE_SKILL, *OTHERS}

@@ -68,16 +68,20 @@ def claim[R: (Entry, Value)](name: str, kind: type[R]) -> Claim[R]:
     if place.former_name in entries and not entries[place.former_name].checksum:
         use["found_under"] = place.former_name
     old = entries.pop(use["found_under"], None)
-    in_saved_run: dict[str, Record] = {}
-    if folder := current().settings.against:
-        test = saved_runs.test_id(path, place.name, current().root)
-        in_saved_run = file.read(folder / saved_runs.FILE).get(test, {})
+    in_saved_run = _saved_entries(place)
     found = in_saved_run.get(key)
     saved = found if isinstance(found, kind) else None
-    test_keys = {*file.read(path).get(use["found_under"], {}), *in_saved_run}
+    test_keys = file.read(path).get(use["found_under"], {}).keys() | in_saved_run.keys()
     # Format 1 knew a fixture's parameter by its position, whatever its id.
     if not place.positional and use["found_under"] == place.name:
         return Claim(place, use, old, None, test_keys, saved)
     function = place.name.partition("[")[0]
     others = [entry for test, entry in entries.items() if test.partition("[")[0] == function]
     return Claim(place, use, old, others, test_keys, saved)
+
+
+def _saved_entries(place: Place) -> dict[str, Record]:
+    if (folder := current().settings.against) is None:
+        return {}
+    test = saved_runs.test_id(file.path_for(place.file), place.name, current().root)
+    return file.read(folder / saved_runs.FILE).get(test, {})

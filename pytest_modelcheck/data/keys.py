@@ -85,7 +85,7 @@ def read_ids(given: Any) -> Array:
     if source.dtype.kind in "iu" or pd.api.types.infer_dtype(source) == "string":
         texts = source.astype("str")
         labels.refuse_missing((texts.isna() | (texts.str.strip() == "")).to_numpy(), "ids")
-        return texts.to_numpy(object, copy=True)
+        return np.array(texts, object)
     ids = [
         str(int(one) if isinstance(one, float | np.floating) and one % 1 == 0 else one)
         for one in source.tolist()

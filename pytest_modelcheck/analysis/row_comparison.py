@@ -101,8 +101,12 @@ class RowComparison(Comparison):
         return max(self.allowed, self._with_luck(sure))
 
     @property
-    def allowed_if_steady(self) -> None:
-        return None
+    def allowed_if_steady(self) -> float | None:
+        """A large drop fails if clearly most units are worse, whatever a few wild ones do."""
+        worse, better = self.counts
+        if self._step or stats.binom.sf(worse - 1, worse + better, 0.5) > self.alpha / 10:
+            return None
+        return max(self.large_drop, self.margin, self._with_luck(0))
 
     @property
     def allowed_in_one_fold(self) -> float:

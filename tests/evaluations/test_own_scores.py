@@ -150,3 +150,9 @@ def test_rare_losses_raise_few_false_alarms():
     losses = (rng.random((200, 2, 100)) < 0.02) * rng.random((200, 2, 100))
     assert np.mean([red(-new, -old) for new, old in losses]) <= 0.05
     assert red(-np.arange(100.0), np.zeros(100))
+
+
+def test_a_wild_row_on_each_side_does_not_hide_a_drop_in_all_the_others():
+    old, new = (np.where(np.arange(300) == n, 3000 * n, SECONDS * n) for n in (1, 2))
+    result = failure(mc.assert_not_worse_than, scored(new, "lower"), scored(old, "lower"))
+    assert "with 299 worse and 1 better" in result.headline

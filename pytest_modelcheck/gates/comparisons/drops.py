@@ -241,7 +241,9 @@ class Drop:
 
     @property
     def _how_many_worse(self) -> str:
-        drops = self.comparison.drops
+        comparison, drops = self.comparison, self.comparison.drops
+        if isinstance(comparison, RowComparison):
+            return f"with {comparison.counts[0]:,} worse and {comparison.counts[1]:,} better"
         return f"with {np.count_nonzero(drops > 0)} of {len(drops)} {self.unit}s worse"
 
 

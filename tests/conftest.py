@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -32,6 +33,7 @@ settings.load_profile("quick")
 def session(monkeypatch, tmp_path_factory):
     """The shipped defaults, with empty stores. Its gates stay out of this run's summary."""
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+    np.random.seed(0)  # for the estimators that tests fit themselves
     cache_dir = cache(lambda: tmp_path_factory.mktemp("cache"))
     with activate(Session(Settings(charts=True), cache_dir=cache_dir)) as fresh:
         yield fresh

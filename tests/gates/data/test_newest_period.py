@@ -17,7 +17,7 @@ def sales(until="2025-06-30"):
         False
     )
     rng = np.random.default_rng(0)
-    t["heat"] = 15 - 10 * np.cos(t["day"].dt.dayofyear / 58) + rng.normal(0, 2, len(t))
+    t["heat"] = 15 - 10 * np.cos(t["day"].dt.day_of_year / 58) + rng.normal(0, 2, len(t))
     t["units"], t["kind"] = rng.poisson(20, len(t)) * 1.0, rng.choice(["new", "used"], len(t))
     return t.assign(id=t.index)[t["day"] <= until]
 
